@@ -1,0 +1,282 @@
+//! An Allocation's status. Only the controller writes it, and it is the controller's only durable memory.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::wire::{Directive, Kind, Millis, TaskStatus, Timings, WallTime, is_default};
+
+/// What Cadenza has done with the Allocation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    /// The generation of the spec that this status describes.
+    pub observed_generation: i64,
+    /// Pending, Running or Stopping; or, once everything has ended and no successor is coming, Complete, Failed,
+    /// Stopped or Lost.
+    pub phase: Phase,
+    /// One word for why it is in that phase.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reason: String,
+    /// What holds it up, or how it ended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub message: String,
+    /// Counts this Allocation's pods. Tasks see it as CADENZA_EPOCH.
+    pub epoch: u32,
+    /// The pod of this epoch.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pod_name: String,
+    /// The node of that pod.
+    #[serde(skip_serializing_if = "is_default")]
+    pub node_name: String,
+    /// Running tasks out of all tasks, such as 2/5.
+    #[serde(skip_serializing_if = "is_default")]
+    pub running: String,
+    /// The restarts of all tasks in this pod.
+    pub restarts: u32,
+    /// The tasks of this epoch's pod.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tasks: Vec<TaskStatus>,
+    /// The gates of the Allocation and its tasks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub gates: Vec<GateStatus>,
+    /// The last 5 epochs that ended, oldest first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub history: Vec<EndedEpoch>,
+    /// Ready, Complete, Failed, Reconciling and Stalled.
+    #[serde(skip_serializing_if = "is_default")]
+    pub conditions: Vec<Condition>,
+    /// The answer to the last restart request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub restart: Option<RestartStatus>,
+    /// The pod's heartbeat, with spec.disconnect.
+    #[serde(skip_serializing_if = "is_default")]
+    pub heartbeat: Option<Heartbeat>,
+    /// What was fixed for this epoch when its pod was made.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pod: Option<PodRecord>,
+    /// The current run: every pod since the Allocation was created, edited, started again or given a new pod.
+    #[serde(skip_serializing_if = "is_default")]
+    pub run: RunStatus,
+    /// The controller's instructions to the pod.
+    #[serde(skip_serializing_if = "is_default")]
+    pub directive: Option<Directive>,
+}
+
+impl Default for Status {
+    fn default() -> Self {
+        Self {
+            // No generation is negative, so a new object never reads as ready.
+            observed_generation: -1,
+            phase: Phase::Pending,
+            reason: String::new(),
+            message: String::new(),
+            epoch: 0,
+            pod_name: String::new(),
+            node_name: String::new(),
+            running: String::new(),
+            restarts: 0,
+            tasks: Vec::new(),
+            gates: Vec::new(),
+            history: Vec::new(),
+            conditions: Vec::new(),
+            restart: None,
+            heartbeat: None,
+            pod: None,
+            run: RunStatus::default(),
+            directive: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    Pending,
+    Running,
+    Stopping,
+    Complete,
+    Failed,
+    Stopped,
+    Lost,
+}
+
+impl Phase {
+    pub fn is_final(self) -> bool {
+        !matches!(self, Phase::Pending | Phase::Running | Phase::Stopping)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// True or False.
+    pub status: String,
+    pub reason: String,
+    #[serde(default)]
+    pub message: String,
+    pub observed_generation: i64,
+    pub last_transition_time: WallTime,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PodRecord {
+    /// The only pod that this epoch will ever have.
+    pub uid: String,
+    /// The only Lease that this epoch will ever have.
+    #[serde(rename = "leaseUID")]
+    pub lease_uid: String,
+    /// The revision of the spec that it runs.
+    pub revision: String,
+    /// A digest of the restart policies and checks that it began with.
+    pub settings: String,
+    #[serde(rename = "type")]
+    pub kind: Kind,
+    pub service_account: String,
+    /// The longest that its ordered stop can take, in milliseconds.
+    pub grace_period: Millis,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub disconnect: Option<Timings>,
+    pub created_at: WallTime,
+    /// When it last began to work towards Ready. Unset while it is Ready.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unready_since: Option<WallTime>,
+    /// Why the controller is stopping it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stopping: Option<EndReason>,
+    /// None of its tasks runs, or ever will. The last entry of history says why.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ended: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RunStatus {
+    /// The revision of the spec that it is for.
+    pub revision: String,
+    /// The epoch of its first pod.
+    pub first_epoch: u32,
+    /// How many reschedule attempts it has spent.
+    #[serde(skip_serializing_if = "is_default")]
+    pub attempts: u32,
+    /// How many disruptions have followed closely on each other.
+    #[serde(skip_serializing_if = "is_default")]
+    pub disruptions: u32,
+    /// When its next pod is due.
+    #[serde(skip_serializing_if = "is_default")]
+    pub next_pod_at: Option<WallTime>,
+    /// How it ended, once no successor is coming.
+    #[serde(skip_serializing_if = "is_default")]
+    pub result: Option<RunResult>,
+    /// It has seen spec.stop, so clearing that begins a new run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stopped: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RunResult {
+    pub phase: Phase,
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EndedEpoch {
+    pub epoch: u32,
+    pub pod_name: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub node_name: String,
+    pub started_at: WallTime,
+    /// When it became certain that none of its tasks runs.
+    pub ended_at: WallTime,
+    pub reason: EndReason,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: String,
+}
+
+/// Why an epoch ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum EndReason {
+    Complete,
+    TaskFailed,
+    Stopped,
+    Edited,
+    RestartRequested,
+    Deleted,
+    Evicted,
+    PodDeleted,
+    Disrupted,
+    NeverStarted,
+    HeartbeatLost,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Heartbeat {
+    /// Pending before the first renewal, Alive, Late once stopAfter has passed without one, Lost, or Ended.
+    pub state: HeartbeatState,
+    /// While Late or Lost: when the controller saw the last renewal, or began to watch.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_seen_at: Option<WallTime>,
+    /// While Late or Lost: when it is safe to replace the pod.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub safe_at: Option<WallTime>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum HeartbeatState {
+    Pending,
+    Alive,
+    Late,
+    Lost,
+    Ended,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GateStatus {
+    /// The task that it holds back; unset if it holds back the pod.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub task: String,
+    /// The object, such as "Deployment db".
+    pub object: String,
+    /// Pending until its wait begins, then Waiting, then Open or Failed.
+    pub state: GateState,
+    /// What it waits for, or why it opened or failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: String,
+    /// When its wait began.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub started_at: Option<WallTime>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum GateState {
+    Pending,
+    Waiting,
+    Open,
+    Failed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RestartStatus {
+    /// The ID in the cadenza.dev/restart annotation.
+    pub id: String,
+    /// Pending until the pod answers, then Accepted or Refused.
+    pub state: RestartState,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: String,
+    /// Recent IDs before this one, which are not acted on again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub earlier: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum RestartState {
+    Pending,
+    Accepted,
+    Refused,
+}
