@@ -1,0 +1,34 @@
+# The scripts in hack/ do the work; each opens with its own usage.
+.PHONY: help demo test lint build image generate tools down
+.NOTPARALLEL:
+
+help: ## List these commands
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
+
+demo: ## Start a local cluster, install Cadenza and watch an example run
+	@hack/cluster up
+	@hack/build image
+	@hack/demo
+
+test: tools lint ## Run the linters, then the unit, local and cluster tests
+	@hack/with-tools cargo test --locked --lib --test local
+	@hack/build image
+	@hack/test
+
+lint: ## Check formatting and run the linters
+	@hack/lint
+
+build: ## Build static release programs in dist/bin/
+	@hack/build
+
+image: ## Build dist/image.tar with no Docker engine; PROFILE=dev is quicker
+	@hack/build image
+
+generate: ## Regenerate the CRD and what derives from it
+	@hack/generate
+
+tools: ## Install what the tests need into .tools/
+	@hack/tools test
+
+down: ## Take the local cluster down
+	@hack/cluster down

@@ -1,0 +1,31 @@
+# shellcheck shell=bash
+# Sourced by every script in hack/: where things are, and how to fail.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+tools=$(realpath -m "${CADENZA_TOOLS:-$root/.tools}")
+export CADENZA_TOOLS=$tools PATH=$tools/bin:$PATH:/usr/sbin:/sbin
+
+say() { echo "==> $*" >&2; }
+
+die() {
+  echo "${0##*/}: $*" >&2
+  exit 1
+}
+
+# Prints the comment that opens the running script.
+usage() {
+  sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0" >&2
+  exit 2
+}
+
+has() { command -v "$1" >/dev/null; }
+
+# await WHAT CMD...: retries CMD for three minutes.
+await() {
+  local deadline=$((SECONDS + 180)) output
+  until output=$("${@:2}" 2>&1); do
+    ((SECONDS < deadline)) || die "timed out waiting for $1${output:+: $output}"
+    sleep 0.5
+  done
+}

@@ -1,0 +1,83 @@
+# shellcheck shell=bash
+# The kind back end of hack/cluster.
+: "${name:?}" "${dir:?}"
+
+node_image=${KIND_IMAGE:-kindest/node:v1.34.3@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48}
+api_manifest=/etc/kubernetes/manifests/kube-apiserver.yaml
+parked_manifest=/etc/kubernetes/kube-apiserver.yaml
+export KIND_EXPERIMENTAL_PROVIDER=docker
+
+all_nodes() { printf '%s\n' "$name"-{control-plane,worker,worker2}; }
+
+beside_api() { "$@"; }
+
+on_node() { docker exec --interactive "$@"; }
+
+host_address() {
+  docker inspect --format '{{.NetworkSettings.Networks.kind.Gateway}}' "$name-control-plane"
+}
+
+alive() {
+  for node in $(all_nodes); do
+    [[ $(docker inspect --format '{{.State.Running}}' "$node" 2>/dev/null) == true ]] || return 1
+  done
+}
+
+create() {
+  docker info >/dev/null || die "kind needs a Docker engine. Start one, or run as root with CLUSTER=netns"
+  if docker container inspect "$name-control-plane" &>/dev/null; then
+    die "a kind cluster named $name exists that this script did not make. Set CADENZA_CLUSTER to another name"
+  fi
+  echo kind >"$dir/backend"
+  local mounts="extraMounts: [{hostPath: $dir/shared, containerPath: /cadenza-test}]"
+  # With leader election, each API outage would send these two into a crash loop.
+  kind create cluster --name "$name" --image "$node_image" --kubeconfig "$KUBECONFIG" --config - >&2 <<YAML
+kind: Cluster
+apiVersion: kind.x-k8s.io/v1alpha4
+kubeadmConfigPatches:
+  - |
+    kind: ClusterConfiguration
+    controllerManager: {extraArgs: {leader-elect: "false"}}
+    scheduler: {extraArgs: {leader-elect: "false"}}
+nodes:
+  - {role: control-plane, $mounts}
+  - {role: worker, $mounts}
+  - {role: worker, $mounts}
+YAML
+}
+
+destroy() {
+  # Pods leave files there that only root may remove.
+  on_node "$name-control-plane" find /cadenza-test -mindepth 1 -delete </dev/null &>/dev/null || true
+  kind delete cluster --name "$name" --kubeconfig "$KUBECONFIG" ||
+    die "kind could not delete $name. Start its Docker engine, or remove $dir if the engine is gone"
+}
+
+load_image() { kind load image-archive --name "$name" "$1"; }
+
+# kill_on_node NODE PROGRAM: the node's own pid namespace holds nothing but this cluster.
+kill_on_node() {
+  local pid
+  for pid in $(on_node "$1" pidof "$2" </dev/null); do on_node "$1" sh -c "kill -KILL $pid" </dev/null || true; done
+}
+
+api_is_gone() {
+  kill_on_node "$name-control-plane" kube-apiserver
+  ! on_node "$name-control-plane" pidof kube-apiserver </dev/null
+}
+
+move_manifest() { on_node "$name-control-plane" sh -c "test ! -f $1 || mv $1 $2" </dev/null; }
+
+stop_api() {
+  move_manifest $api_manifest $parked_manifest
+  await "the API server to stop" api_is_gone
+}
+
+start_api() { move_manifest $parked_manifest $api_manifest; }
+
+filter_api() { on_node "$name-control-plane" nft -f -; }
+
+# The node's init starts it again.
+restart_kubelet() { kill_on_node "$1" kubelet; }
+
+restart_node() { docker restart --signal KILL "$1" >/dev/null; }

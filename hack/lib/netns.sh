@@ -1,0 +1,192 @@
+# shellcheck shell=bash
+# The back end of hack/cluster that needs no Docker engine and no image registry.
+#
+# Every host is a network namespace with no route out. The hub holds the bridge, etcd, the API server, the
+# controller manager and the scheduler. Each node adds mount and pid namespaces, whose init is netns-node.
+: "${name:?}" "${dir:?}" "${root:?}" "${tools:?}"
+
+hub_address=10.77.0.1
+nodes=(control-plane worker1 worker2)
+
+all_nodes() { printf '%s\n' "${nodes[@]}"; }
+
+host_address() { echo $hub_address; }
+
+# nsenter rather than `ip netns exec`, which would hide /sys/fs/cgroup. No proxy can be reached from inside.
+enter=(env -u http_proxy -u https_proxy -u all_proxy -u HTTP_PROXY -u HTTPS_PROXY -u ALL_PROXY nsenter)
+
+on_host() { "${enter[@]}" --net="/run/netns/$name-$1" "${@:2}"; }
+
+beside_api() { on_host hub "$@"; }
+
+on_node() {
+  local parent
+  parent=$(pid_of "$1") || die "the node $1 is not running. Run: hack/cluster up"
+  "${enter[@]}" --target "$(pgrep -P "$parent")" --mount --uts --pid --net "${@:2}"
+}
+
+# A pid alone may have passed to a stranger; with the boot and the start time it names one process.
+identity() {
+  local stat
+  read -ra stat 2>/dev/null <"/proc/$1/stat" && [[ ${stat[2]} != Z ]] &&
+    echo "$1 ${stat[21]} $(</proc/sys/kernel/random/boot_id)"
+}
+
+pid_of() {
+  local recorded
+  read -r recorded 2>/dev/null <"$dir/$1.pid" && [[ $(identity "${recorded%% *}") == "$recorded" ]] &&
+    echo "${recorded%% *}"
+}
+
+# start LABEL HOST CMD...: detached, and holding none of hack/cluster's locks.
+start() {
+  (
+    cd "$dir" || exit
+    GOGC=200 setsid "${enter[@]}" --net="/run/netns/$name-$2" "${@:3}" </dev/null >>"$1.log" 2>&1 7>&- 8>&- 9>&- &
+    identity $! >"$1.pid"
+  )
+}
+
+has_ended() { ! pid_of "$1"; }
+
+stop() {
+  local pid
+  pid=$(pid_of "$1") || return 0
+  # A node's init goes first, because its parent ends only once everything in the node has.
+  kill -KILL "$(pgrep -P "$pid" || echo "$pid")" 2>/dev/null || true
+  await "$1 to end" has_ended "$1"
+}
+
+# The API server may be stopped on purpose.
+alive() {
+  for label in etcd controller-manager scheduler "${nodes[@]}"; do pid_of "$label" >/dev/null || return 1; done
+}
+
+make_credentials() (
+  cd "$dir" || exit
+  local key=(-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 365) token
+  openssl req -x509 "${key[@]}" -subj /CN=kube-ca -keyout ca.key -out ca.crt
+  openssl req -x509 "${key[@]}" -subj /CN=kube-apiserver -CA ca.crt -CAkey ca.key -keyout api.key -out api.crt \
+    -addext basicConstraints=CA:FALSE -addext "subjectAltName=IP:$hub_address,IP:10.96.0.1,DNS:kubernetes.default.svc"
+  openssl ecparam -name prime256v1 -genkey -noout -out accounts.key
+  token=$(openssl rand -hex 16)
+  echo "$token,admin,admin,system:masters" >tokens.csv
+  cat >"$KUBECONFIG" <<YAML
+apiVersion: v1
+kind: Config
+current-context: $name
+contexts: [{name: $name, context: {cluster: $name, user: admin}}]
+users: [{name: admin, user: {token: "$token"}}]
+clusters:
+  - name: $name
+    cluster: {server: "https://$hub_address:6443", certificate-authority-data: $(base64 -w0 ca.crt)}
+YAML
+  chmod 600 "$KUBECONFIG"
+)
+
+add_host() {
+  ip netns add "$name-$1"
+  on_host "$1" sh -ec 'ip link set lo up; echo 1 >/proc/sys/net/ipv4/ip_forward'
+}
+
+# Node N has the address 10.77.0.1N, and its pods 10.78.N.0/24.
+make_network() {
+  add_host hub
+  on_host hub sh -ec "ip link add br0 address 02:00:0a:4d:00:01 type bridge
+    ip addr add $hub_address/24 dev br0; ip link set br0 up"
+  for i in "${!nodes[@]}"; do
+    add_host "${nodes[i]}"
+    on_host hub sh -ec "ip link add node$i type veth peer name eth0 netns $name-${nodes[i]}
+      ip link set node$i master br0 up; ip route add 10.78.$i.0/24 via 10.77.0.1$i"
+    on_host "${nodes[i]}" sh -ec "ip addr add 10.77.0.1$i/24 dev eth0; ip link set eth0 up
+      ip route add default via $hub_address"
+  done
+}
+
+make_cgroup() {
+  local controller hierarchy file
+  if [[ -f /sys/fs/cgroup/cgroup.controllers ]]; then
+    for controller in $(</sys/fs/cgroup/cgroup.controllers); do
+      [[ $controller =~ ^(cpu|cpuset|memory|pids|hugetlb|io)$ ]] || continue
+      echo "+$controller" >/sys/fs/cgroup/cgroup.subtree_control ||
+        die "cannot delegate the $controller cgroup controller. Run on the host, not in a container, or use kind"
+    done
+    mkdir -p "/sys/fs/cgroup/$1"
+  else
+    for hierarchy in /sys/fs/cgroup/*/; do mkdir -p "$hierarchy$1"; done
+    for file in cpuset.cpus cpuset.mems; do cat "/sys/fs/cgroup/cpuset/$file" >"/sys/fs/cgroup/cpuset/$1/$file"; done
+  fi
+}
+
+start_api() {
+  pid_of apiserver >/dev/null && return
+  start apiserver hub kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address $hub_address \
+    --tls-cert-file api.crt --tls-private-key-file api.key --token-auth-file tokens.csv \
+    --authorization-mode RBAC --service-cluster-ip-range 10.96.0.0/16 --allow-privileged \
+    --enable-admission-plugins OwnerReferencesPermissionEnforcement \
+    --service-account-issuer https://kubernetes.default.svc --service-account-key-file accounts.key \
+    --service-account-signing-key-file accounts.key --kubelet-preferred-address-types InternalIP
+}
+
+stop_api() { stop apiserver; }
+
+filter_api() { on_host hub nft -f -; }
+
+start_node() {
+  for i in "${!nodes[@]}"; do
+    [[ ${nodes[i]} != "$1" ]] || start "$1" "$1" unshare --mount --uts --pid --fork --kill-child --mount-proc \
+      bash netns-node "$1" "$i" "$name-$1"
+  done
+}
+
+create() {
+  ((EUID == 0)) || die "no Docker engine answers, and a cluster without one needs root. Start Docker, or run as root"
+  "$root/hack/tools" netns
+  echo netns >"$dir/backend"
+  # Copied, so that the cluster outlives a change to the checkout.
+  cp "$root/hack/lib/netns-node" "$dir/"
+  mkdir "$dir/cni"
+  local plugins=$tools/conda/node/lib/cni
+  [[ -d $plugins ]] || plugins=/opt/cni/bin
+  cp "$plugins"/{bridge,host-local,loopback} "$dir/cni/" || die "install the CNI plugins in /opt/cni/bin"
+  "$root/hack/busybox-image" cadenza.local/pause:test "$dir/pause.tar"
+  make_credentials 2>"$dir/openssl.log"
+  make_network
+  start etcd hub etcd --data-dir etcd --logger zap --log-level warn --unsafe-no-fsync \
+    --heartbeat-interval 500 --election-timeout 2500
+  start_api
+  await "the API server" kube get --raw /readyz
+  # As its own ServiceAccounts, like a production cluster's, so that admission policies see the usual users.
+  start controller-manager hub kube-controller-manager --kubeconfig kubeconfig --leader-elect=false --secure-port 0 \
+    --root-ca-file ca.crt --service-account-private-key-file accounts.key --use-service-account-credentials
+  start scheduler hub kube-scheduler --kubeconfig kubeconfig --leader-elect=false --secure-port 0
+  for node in "${nodes[@]}"; do
+    make_cgroup "$name-$node"
+    start_node "$node"
+  done
+  await "the control-plane node" kube label node control-plane node-role.kubernetes.io/control-plane=
+  await "its taint" kube taint node control-plane node-role.kubernetes.io/control-plane:NoSchedule
+}
+
+destroy() {
+  local label host cgroup
+  for label in "${nodes[@]}" scheduler controller-manager apiserver etcd; do stop "$label"; done
+  for host in hub "${nodes[@]}"; do
+    [[ ! -e /run/netns/$name-$host ]] || ip netns delete "$name-$host"
+    for cgroup in /sys/fs/cgroup/{,*/}"$name-$host"; do
+      [[ ! -d $cgroup ]] || await "$cgroup to empty" find "$cgroup" -depth -type d -delete
+    done
+  done
+}
+
+load_image() {
+  for node in "${nodes[@]}"; do on_node "$node" ctr --namespace k8s.io images import - <"$1" >/dev/null; done
+}
+
+# The node's init starts it again.
+restart_kubelet() { on_node "$1" sh -c "kill -KILL $(<"$dir/$1/kubelet.pid")"; }
+
+restart_node() {
+  stop "$1"
+  start_node "$1"
+}
