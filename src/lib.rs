@@ -4,4 +4,6 @@
 //! `docs/architecture.md` has a map of it.
 
 mod api;
+mod net;
+mod probe;
 mod wire;
