@@ -1,12 +1,24 @@
 //! The Allocation resource: its types, and their validation into a [`Checked`] spec.
 
 mod checked;
+mod duration;
+mod problems;
+mod remedy;
 mod request;
+mod resource;
+mod revision;
+mod schema;
+mod shape;
+mod spec;
 mod status;
+mod syntax;
+mod validate;
 
 pub use checked::*;
 pub use request::*;
+pub use resource::*;
 pub use status::*;
+pub use validate::check;
 
 /// On everything that belongs to an Allocation: its name.
 pub const ALLOCATION_LABEL: &str = "cadenza.dev/allocation";
@@ -17,3 +29,13 @@ pub const EPOCH_LABEL: &str = "cadenza.dev/epoch";
 pub const SUPERVISOR_CONTAINER: &str = "cadenza";
 /// Where every task finds the shim and the supervisor's socket.
 pub const MOUNT_PATH: &str = "/.cadenza";
+/// The environment variables that Cadenza gives to tasks, which they may not set themselves.
+pub const RESERVED_VARIABLES: [&str; 7] = [
+    "CADENZA_ALLOCATION",
+    "CADENZA_ALLOCATION_UID",
+    "CADENZA_TASK",
+    "CADENZA_EPOCH",
+    "CADENZA_OUTCOME",
+    "CADENZA_FAILED_TASK",
+    "CADENZA_FAILED_EXIT_CODE",
+];

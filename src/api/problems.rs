@@ -1,0 +1,62 @@
+//! Gathers everything that is wrong with a spec, so that its author hears it all at once.
+
+use super::Problem;
+use crate::wire::excerpt;
+
+#[derive(Debug, Default)]
+pub struct Problems {
+    pub errors: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+    /// Fields that could not be read. What stands in for them is not the author's, so it draws no complaints.
+    unreadable: Vec<String>,
+}
+
+impl Problems {
+    pub fn refuse(&mut self, field: impl Into<String>, message: impl Into<String>) {
+        let field = field.into();
+        let is_echo = |unreadable: &String| {
+            is_within(&field, unreadable) || unreadable.rsplit_once('.').is_some_and(|(parent, _)| parent == field)
+        };
+        if !self.unreadable.iter().any(is_echo) {
+            self.errors.push(Problem { field, message: message.into() });
+        }
+    }
+
+    pub fn warn(&mut self, field: impl Into<String>, message: impl Into<String>) {
+        self.warnings.push(Problem { field: field.into(), message: message.into() });
+    }
+
+    pub fn unreadable(&mut self, field: &str, message: impl Into<String>) {
+        // Enough to act on, and a bound on the work for a spec that is all rubbish.
+        if self.errors.len() < 200 {
+            self.errors.push(Problem { field: field.into(), message: message.into() });
+            self.unreadable.push(field.into());
+        }
+    }
+}
+
+fn is_within(field: &str, outer: &str) -> bool {
+    field.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
+
+/// A user's word, fit to show in a message.
+pub fn shown(word: &str) -> String {
+    excerpt(word, 80)
+}
+
+/// The path of the field `key` of `parent`: `spec.stop`, or `labels[example.com/team]` for a key that is no plain word.
+pub fn field_path(parent: &str, key: &str) -> String {
+    let is_plain = |character: char| character.is_ascii_alphanumeric() || matches!(character, '-' | '_');
+    match parent {
+        _ if key.is_empty() || key.len() > 80 || !key.chars().all(is_plain) => format!("{parent}[{}]", shown(key)),
+        "" => key.into(),
+        _ => format!("{parent}.{key}"),
+    }
+}
+
+/// The one of `known` that `word` is most likely a slip for.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = shown(word).to_lowercase();
+    let distances = known.into_iter().map(|known| (strsim::osa_distance(&word, &known.to_lowercase()), known));
+    distances.filter(|(distance, _)| *distance <= (word.len() / 3).max(1)).min().map(|(_, known)| known)
+}

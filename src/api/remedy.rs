@@ -1,0 +1,105 @@
+//! The words of the refusals that both the API server and [`check`](super::check) can give.
+
+use std::fmt::Display;
+
+const PROBE: &str = "would fire on a task that is still waiting; use checks instead";
+const MESSAGE: &str = "is set by Cadenza, which leaves the task's result there; remove it";
+const TASKS: &str = "is set by Cadenza; list the containers under spec.tasks";
+
+/// The fields of a Container that a task may not have.
+pub const TASK_FIELDS: [(&str, &str); 7] = [
+    ("livenessProbe", PROBE),
+    ("readinessProbe", PROBE),
+    ("startupProbe", PROBE),
+    ("lifecycle", "would fire on a task that is still waiting; use a task with a hook, shutdownDelay or killSignal"),
+    ("restartPolicy", "is set by Cadenza; use restart, or sidecar: true with a hook"),
+    ("terminationMessagePath", MESSAGE),
+    ("terminationMessagePolicy", MESSAGE),
+];
+
+/// The fields of a PodSpec that `spec.pod` may not have.
+pub const POD_FIELDS: [(&str, &str); 7] = [
+    ("containers", TASKS),
+    ("initContainers", "is set by Cadenza; list them under spec.tasks with hook: Prestart"),
+    ("ephemeralContainers", "cannot be set on a new pod; use kubectl debug"),
+    ("restartPolicy", "is set by Cadenza; use spec.type and spec.restart"),
+    ("terminationGracePeriodSeconds", "is derived from the tasks; set their killTimeout and shutdownDelay"),
+    ("activeDeadlineSeconds", "is not supported; set timeout on the tasks"),
+    ("nodeName", "bypasses the scheduler; use nodeSelector with kubernetes.io/hostname"),
+];
+
+pub const NAME_TOO_LONG: &str = "is used as a label's value; shorten it to at most 63 characters";
+pub const NO_MAIN: &str = "has no main task; add a task with no hook";
+pub const TWO_LEADERS: &str = "may have only one leader; remove leader: true from the other tasks";
+pub const DUPLICATE_NAME: &str = "has the same name twice; give each its own";
+pub const TOO_MANY_GATES: &str = "has more than 64 gates, counting those of its tasks; remove some";
+pub const MAX_DELAY: &str = "is less than delay; raise it, or lower delay";
+pub const RESERVED_KEY: &str = "keys under cadenza.dev/ are set by Cadenza; use another prefix";
+pub const RESERVED_VOLUME: &str = "names that start with cadenza- are kept for Cadenza's volumes; rename it";
+pub const RESERVED_TASK: &str = "cadenza is the name of the supervisor's container; rename the task";
+pub const RESERVED_MOUNT: &str = "Cadenza mounts its own files at /.cadenza; choose another path";
+pub const RESERVED_VARIABLE: &str = "Cadenza sets this variable; remove or rename it";
+pub const DNS_LABEL: &str = "use lower-case letters, digits and '-', with a letter or digit at each end";
+pub const NO_IMAGE: &str = "is required; name the image that the task runs in";
+pub const SIDECAR_WITHOUT_HOOK: &str = "a main task cannot be a sidecar; add hook: Prestart or hook: Poststart";
+pub const SIGNAL: &str = "is not a Linux signal; write a name such as SIGTERM, SIGINT or SIGQUIT";
+pub const ONE_PROBE: &str = "needs exactly one of http, tcp, grpc and exec; add one, or split the check";
+pub const READINESS_RESTART: &str = "a Readiness check cannot restart its task; remove this, or use mode: Healthiness";
+pub const PORT: &str = "is not a port; write a number from 1 to 65535, or a port's name";
+pub const HTTP_PATH: &str = "must start with / and have no spaces; percent-encode what is not plain ASCII";
+pub const HEADER_NAME: &str = "is not a header's name; use letters, digits and '-'";
+pub const HEADER_VALUE: &str = "has a line break or a control character; write it on one line";
+pub const TLS_WITHOUT_HTTPS: &str = "has no effect on plain HTTP; add scheme: HTTPS, or remove it";
+pub const ONE_GOAL: &str = "may have only one of until, condition and jsonPath; use a gate for each";
+pub const API_VERSION: &str = "is not an apiVersion; write one such as v1 or apps/v1";
+pub const OBJECT_KIND: &str = "is not a kind; write it as in the object's manifest, such as Deployment";
+pub const OBJECT_NAME: &str = "is not an object's name; write the name alone, with no kind or namespace";
+
+/// The fields that a poststop may not have, and why.
+pub const POSTSTOP_FIELDS: [(&str, &str); 5] = [
+    ("sidecar", "a Poststop task runs to its end; remove sidecar, or change the hook"),
+    ("leader", "a Poststop task runs after all others, so it cannot lead them; remove leader"),
+    ("after", "a Poststop task runs once all others have ended, whatever they reached; remove after"),
+    ("waitFor", "a Poststop task must be able to run with no API server; remove waitFor"),
+    ("checks", "nothing acts on the health of a Poststop task; remove checks"),
+];
+
+pub fn endless_timeout(task: impl Display) -> String {
+    format!("task {task} is not meant to end, being a sidecar or a Service's main task; remove its timeout")
+}
+
+pub fn delay_without_attempts(task: impl Display) -> String {
+    format!("task {task} has restart.attempts 0 with mode Delay, so could never restart; allow 1, or use mode Fail")
+}
+
+/// Why an entry of `after` can never hold.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Never {
+    Unknown,
+    Itself,
+    Poststop,
+    Endless,
+    Leader,
+    Unchecked,
+    Ended,
+}
+
+impl Never {
+    pub fn explain(self, waiter: impl Display, awaited: impl Display) -> String {
+        let why = match self {
+            Never::Unknown => "which is not a task; name one of spec.tasks",
+            Never::Itself => "which is itself; name another task",
+            Never::Poststop => "a Poststop task, which starts only once all others have ended; remove that entry",
+            Never::Endless => "a sidecar or a Service's main task, which never succeeds; use state Started or Healthy",
+            Never::Leader => "the leader, whose success stops all other tasks; use state Started or Healthy",
+            Never::Unchecked => "which has no Healthiness check and is never Healthy; add one, or use state Started",
+            Never::Ended => "a Prestart task that has ended by then; use state Succeeded, or make it a sidecar",
+        };
+        format!("task {waiter} waits in after for {awaited}, {why}")
+    }
+}
+
+/// `path` reads `a -> b -> a`.
+pub fn cycle(path: impl Display) -> String {
+    format!("tasks wait for each other in a cycle: {path}; remove an entry of after, or change a hook")
+}

@@ -1,0 +1,122 @@
+//! The schema of the spec, from which the CRD, the reference and the check of a value's shape all derive.
+//!
+//! It is OpenAPI with three keywords of our own, which the CRD turns into what an API server understands.
+
+use std::sync::LazyLock;
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde_json::{Map, Value, json};
+
+use super::remedy;
+use super::spec::Spec;
+
+/// On a duration: its least value.
+pub const LEAST_MILLIS: &str = "x-least-millis";
+/// On a field that may not be set: why, and what to do instead.
+pub const REFUSED: &str = "x-refused";
+/// On a Kubernetes quantity, which may be a string, an integer or a fraction.
+pub const QUANTITY: &str = "x-quantity";
+pub const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
+
+pub static SPEC: LazyLock<Value> = LazyLock::new(|| {
+    let mut spec = of::<Spec>();
+    let pod = at(&mut spec, "pod");
+    refuse(pod, &remedy::POD_FIELDS);
+    pod.as_object_mut().expect("a schema").remove("required");
+
+    let task = at(&mut spec, "tasks[]");
+    refuse(task, &remedy::TASK_FIELDS);
+    at(task, "name")["maxLength"] = json!(63);
+    for (field, description) in [
+        ("name", "The name of the task and of its container, as a DNS label."),
+        ("image", "The container image. It is required on a cluster."),
+        ("command", "The program and its first arguments. Default: the image's ENTRYPOINT, read from its registry."),
+        ("args", "Further arguments. Default, for a task with no command: the image's CMD."),
+    ] {
+        at(task, field)["description"] = json!(description);
+    }
+    spec
+});
+
+/// The schema of `T`, with nothing in it that an API server would refuse or act on.
+pub fn of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft07().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+    visit(&mut schema, &mut simplify);
+    schema
+}
+
+/// The part of `schema` at a path such as `tasks[].name`.
+pub fn at<'a>(schema: &'a mut Value, path: &str) -> &'a mut Value {
+    let steps = path.split('.').filter(|step| !step.is_empty());
+    let pointer: String = steps.map(|step| format!("/properties/{}", step.replace("[]", "/items"))).collect();
+    schema.pointer_mut(&pointer).unwrap_or_else(|| panic!("the schema has no {path}"))
+}
+
+/// Calls `change` on `schema`, and then on every schema inside it.
+pub fn visit(schema: &mut Value, change: &mut impl FnMut(&mut Map<String, Value>)) {
+    let Value::Object(schema) = schema else { return };
+    change(schema);
+    for (keyword, inner) in schema {
+        match (keyword.as_str(), inner) {
+            ("properties", Value::Object(fields)) => fields.values_mut().for_each(|field| visit(field, change)),
+            ("items" | "additionalProperties", inner) => visit(inner, change),
+            _ => {}
+        }
+    }
+}
+
+fn simplify(schema: &mut Map<String, Value>) {
+    // A null counts as absent, here as in the API server, so an optional field is just its inner type.
+    if let Some(Value::Array(choices)) = schema.remove("anyOf")
+        && let Some(Value::Object(inner)) = choices.into_iter().next()
+    {
+        for (keyword, value) in inner {
+            schema.entry(keyword).or_insert(value);
+        }
+    }
+    if let Some(Value::Array(types)) = schema.get("type") {
+        schema.insert("type".into(), types[0].clone());
+    }
+    if let Some(Value::Array(choices)) = schema.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+    }
+    schema.remove("default");
+    schema.remove("title");
+    if schema.get("format").is_some_and(|format| format == "uint32") {
+        schema.insert("format".into(), json!("int64"));
+        schema.insert("maximum".into(), json!(u32::MAX));
+    }
+    if let Some(Value::String(description)) = schema.get_mut("description") {
+        *description = description.split_whitespace().collect::<Vec<_>>().join(" ");
+    }
+    mark_quantities(schema);
+}
+
+/// Kubernetes' schemas do not tell a quantity from a port, so the fields that hold one are known by name.
+fn mark_quantities(schema: &mut Map<String, Value>) {
+    let Some(Value::Object(fields)) = schema.get_mut("properties") else { return };
+    for (name, field) in fields {
+        let quantity = match name.as_str() {
+            "limits" | "requests" | "overhead" => field.get_mut("additionalProperties"),
+            "sizeLimit" | "divisor" => Some(field),
+            _ => None,
+        };
+        if let Some(Value::Object(quantity)) = quantity {
+            quantity.remove(INT_OR_STRING);
+            quantity.insert(QUANTITY.into(), json!(true));
+        }
+    }
+}
+
+/// Refused fields stay in the schema: one that was left out would be dropped without a word.
+fn refuse(parent: &mut Value, fields: &[(&str, &str)]) {
+    for (name, remedy) in fields {
+        let field = at(parent, name);
+        *field = json!({"type": field["type"], "description": format!("Refused: it {remedy}."), REFUSED: remedy});
+    }
+}

@@ -1,0 +1,80 @@
+//! Refuses an `after` that can never hold, alone or in a cycle with others and with the stages.
+
+use std::collections::VecDeque;
+
+use crate::api::CheckedTask;
+use crate::api::problems::{Problems, shown};
+use crate::api::remedy::{self, Never};
+use crate::wire::{After, CheckMode, Hook, Kind, Milestone, Role, TaskPlan};
+
+pub fn check(tasks: &[CheckedTask], kind: Kind, problems: &mut Problems) {
+    let tasks: Vec<&TaskPlan> = tasks.iter().map(|task| &task.plan).collect();
+    // Each entry is tried against the stages and the entries before it, so each cycle is reported once.
+    let mut waits: Vec<Vec<usize>> = vec![Vec::new(); tasks.len()];
+    for (waiter, task) in tasks.iter().enumerate().filter(|(_, task)| task.role != Role::Poststop) {
+        for (entry, after) in task.after.iter().enumerate() {
+            let field = format!("spec.tasks[{waiter}].after[{entry}]");
+            match awaited(task, after, &tasks, kind) {
+                Err(never) => problems.refuse(field, never.explain(shown(&task.name), shown(&after.task))),
+                Ok(awaited) => match chain(awaited, waiter, &tasks, &waits) {
+                    Some(chain) => problems.refuse(field, remedy::cycle(show(waiter, &chain, &tasks))),
+                    None => waits[waiter].push(awaited),
+                },
+            }
+        }
+    }
+}
+
+/// The index of the task that `after` names.
+fn awaited(waiter: &TaskPlan, after: &After, tasks: &[&TaskPlan], kind: Kind) -> Result<usize, Never> {
+    let index = tasks.iter().position(|task| task.name == after.task).ok_or(Never::Unknown)?;
+    let task = tasks[index];
+    let has_health = task.settings.checks.iter().any(|check| check.mode == CheckMode::Healthiness);
+    match after.state {
+        _ if task.name == waiter.name => Err(Never::Itself),
+        _ if task.role == Role::Poststop => Err(Never::Poststop),
+        Milestone::Succeeded if !task.role.is_meant_to_end(kind) => Err(Never::Endless),
+        Milestone::Succeeded if task.leader => Err(Never::Leader),
+        Milestone::Healthy if !has_health => Err(Never::Unchecked),
+        Milestone::Healthy if task.role == Role::Prestart && stage(waiter) > stage(task) => Err(Never::Ended),
+        _ => Ok(index),
+    }
+}
+
+fn stage(task: &TaskPlan) -> u8 {
+    match task.role.hook() {
+        Some(Hook::Prestart) => 0,
+        None => 1,
+        Some(Hook::Poststart) => 2,
+        Some(Hook::Poststop) => 3,
+    }
+}
+
+/// The shortest chain of tasks from `first` to `last` in which each waits for the next.
+fn chain(first: usize, last: usize, tasks: &[&TaskPlan], waits: &[Vec<usize>]) -> Option<Vec<usize>> {
+    let mut seen = vec![false; tasks.len()];
+    let mut queue = VecDeque::from([(first, vec![first])]);
+    while let Some((end, chain)) = queue.pop_front() {
+        if end == last {
+            return Some(chain);
+        }
+        for next in 0..tasks.len() {
+            let is_awaited = waits[end].contains(&next) || stage(tasks[next]) < stage(tasks[end]);
+            if is_awaited && !std::mem::replace(&mut seen[next], true) {
+                queue.push_back((next, [&chain[..], &[next]].concat()));
+            }
+        }
+    }
+    None
+}
+
+fn show(waiter: usize, chain: &[usize], tasks: &[&TaskPlan]) -> String {
+    let mut path = shown(&tasks[waiter].name);
+    let mut previous = tasks[waiter];
+    for task in chain.iter().map(|index| tasks[*index]) {
+        let by_stage = if stage(task) < stage(previous) { " (an earlier stage)" } else { "" };
+        path += &format!(" -> {}{by_stage}", shown(&task.name));
+        previous = task;
+    }
+    path
+}

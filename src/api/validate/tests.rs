@@ -1,0 +1,165 @@
+use serde_json::{Value, json};
+
+use super::check;
+use crate::api::{Checked, Reschedule, Until};
+use crate::wire::{CheckRestart, Millis, Probe, RestartMode, RestartPolicy, Role, Timings, Tls};
+
+/// A spec from YAML, with an image for each task.
+fn spec(yaml: &str) -> Value {
+    let mut spec: Value = serde_saphyr::from_str(yaml).unwrap();
+    for task in spec["tasks"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+        task.entry("image").or_insert(json!("app"));
+    }
+    spec
+}
+
+fn checked(yaml: &str) -> Checked {
+    check("shop", &spec(yaml)).unwrap()
+}
+
+fn refusals(yaml: &str) -> Vec<String> {
+    check("shop", &spec(yaml)).unwrap_err().iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn a_bare_service_and_batch_get_their_defaults() {
+    let service = checked("{disconnect: {stopAfter: 1m}, tasks: [{name: web}, {name: last, hook: Poststop}]}");
+    let (delay, mode) = (Millis::seconds(15), RestartMode::Fail);
+    let [web, last] = [0, 1].map(|index| &service.tasks[index].plan);
+    assert_eq!(web.settings.restart, RestartPolicy { attempts: 2, interval: Millis::seconds(1800), delay, mode });
+    assert_eq!((web.role, web.kill_timeout, web.timeout), (Role::Main, Millis::seconds(30), None));
+    assert_eq!(last.timeout, Some(Millis::seconds(300)));
+    assert_eq!(service.disconnect, Some(Timings { stop_after: Millis::seconds(60), grace: Millis::seconds(10) }));
+    let reschedule =
+        Reschedule { attempts: None, delay: Millis(5000), max_delay: Millis(300_000), replace_on_disruption: true };
+    assert_eq!((service.reschedule, service.progress_deadline), (reschedule, Millis::seconds(600)));
+    assert_eq!(service.warnings, []);
+
+    let batch = checked("{type: Batch, tasks: [{name: job}]}");
+    let policy = RestartPolicy { attempts: 3, interval: Millis::seconds(86_400), delay, mode };
+    assert_eq!((batch.tasks[0].plan.settings.restart, batch.reschedule.attempts), (policy, Some(0)));
+}
+
+#[test]
+fn a_tasks_restart_is_merged_over_the_specs_field_by_field() {
+    let spec = checked("{restart: {attempts: 1, delay: 1s}, tasks: [{name: a, restart: {attempts: 5, mode: Delay}}]}");
+    let policy =
+        RestartPolicy { attempts: 5, interval: Millis(1_800_000), delay: Millis(1000), mode: RestartMode::Delay };
+    assert_eq!(spec.tasks[0].plan.settings.restart, policy);
+}
+
+#[test]
+fn one_reschedule_delay_moves_the_default_of_the_other() {
+    assert_eq!(checked("{reschedule: {delay: 1h}, tasks: [{name: a}]}").reschedule.max_delay, Millis::seconds(3600));
+    assert_eq!(checked("{reschedule: {maxDelay: 1s}, tasks: [{name: a}]}").reschedule.delay, Millis::seconds(1));
+}
+
+#[test]
+fn a_port_name_is_sought_in_the_task_before_the_others() {
+    let spec = checked(
+        "tasks:
+        - {name: a, ports: [{name: http, containerPort: 1}, {name: admin, containerPort: 2}]}
+        - name: b
+          ports: [{name: http, containerPort: 3}]
+          checks:
+          - {name: own, http: {port: http, scheme: HTTPS}, checkRestart: {limit: 2}}
+          - {name: other, tcp: {port: admin}, checkRestart: {limit: 0}}",
+    );
+    let [own, other] = &spec.tasks[1].plan.settings.checks[..] else { panic!("{spec:?}") };
+    let (Probe::Http(http), Probe::Tcp(tcp)) = (&own.probe, &other.probe) else { panic!("{spec:?}") };
+    assert_eq!((http.endpoint.port, &*http.method, &*http.path, &http.tls), (3, "GET", "/", &Some(Tls::default())));
+    assert_eq!((own.interval, own.timeout), (Millis::seconds(10), Millis::seconds(2)));
+    assert_eq!(own.restart, Some(CheckRestart { limit: 2, grace: Millis::seconds(1) }));
+    assert_eq!((tcp.port, other.restart), (2, None));
+}
+
+#[test]
+fn kubernetes_fields_and_gates_pass_through() {
+    let spec = checked(
+        "pod: {labels: {app: shop}, volumes: [{name: data, emptyDir: {sizeLimit: 1Gi}}], hostname: null}
+tasks:
+- name: a
+  resources: {limits: {cpu: 0.5}}
+  waitFor: [{apiVersion: apps/v1, kind: Deployment, name: db, condition: {type: Available}}]",
+    );
+    let task = &spec.tasks[0];
+    assert_eq!(task.container.resources.as_ref().unwrap().limits.as_ref().unwrap()["cpu"].0, "0.5");
+    assert_eq!((&*spec.labels["app"], spec.pod.volumes.as_ref().unwrap().len()), ("shop", 1));
+    assert_eq!(task.gates[0].target.until, Until::Condition { kind: "Available".into(), status: "True".into() });
+    assert!(task.plan.gated);
+}
+
+#[test]
+fn errors_of_shape_and_of_meaning_come_together_and_once_each() {
+    let found = refusals(
+        "stop: maybe
+tasks:
+- {name: a, hook: prestart, sidecar: true, killTimeout: 5, comand: [x]}
+- {name: b, killSignal: SIGNOPE, env: [{name: PORT, value: 80}], checks: [{name: up, tcp: 80}]}
+- 7",
+    );
+    let expected = [
+        "spec.stop: must be true or false",
+        "spec.tasks[0].comand: unknown field; did you mean command?",
+        "spec.tasks[0].hook: must be one of Prestart, Poststart, Poststop",
+        "spec.tasks[0].killTimeout: must be a duration of at least 0s",
+        "spec.tasks[1].checks[0].tcp: must be a mapping",
+        "spec.tasks[1].env[0].value: must be a string, but reads as 80; put it in quotes",
+        "spec.tasks[2]: must be a mapping",
+        "spec.tasks[1].killSignal: is not a Linux signal",
+    ];
+    assert_eq!(found.len(), expected.len(), "{found:#?}");
+    for (found, expected) in found.iter().zip(expected) {
+        assert!(found.starts_with(expected), "{found}");
+    }
+}
+
+#[test]
+fn a_cycle_through_stages_and_after_is_shown_as_a_path() {
+    let found = refusals(
+        "tasks:
+        - {name: a, after: [{task: b, state: Started}]}
+        - {name: b, after: [{task: warm, state: Started}]}
+        - {name: warm, hook: Poststart}",
+    );
+    assert!(found[0].starts_with("spec.tasks[1].after[0]: ") && found.len() == 1, "{found:?}");
+    assert!(found[0].contains("b -> warm -> b (an earlier stage);"), "{found:?}");
+}
+
+#[test]
+fn kill_timeouts_that_outlast_grace_and_attempts_that_never_run_out_draw_warnings() {
+    let fields = |yaml| checked(yaml).warnings.into_iter().map(|warning| warning.field).collect::<Vec<_>>();
+    let waves =
+        "{disconnect: {stopAfter: 5s}, tasks: [{name: a, killTimeout: 6s, leader: true}, {name: b, killTimeout: 6s}]}";
+    assert_eq!(fields(waves), ["spec.disconnect.grace"]);
+    assert_eq!(checked(&waves.replace(", leader: true", "")).warnings, []);
+    assert_eq!(fields("{restart: {attempts: 5, interval: 1m}, tasks: [{name: a}, {name: b}]}"), ["spec.restart"]);
+}
+
+#[test]
+fn only_an_edit_that_needs_a_new_pod_changes_the_revision() {
+    let revision = checked("tasks: [{name: a}]").revision;
+    // The start of the SHA-256 of {"tasks":[{"image":"app","name":"a"}]}. A new value replaces every user's pods.
+    assert_eq!(revision, "3bba3e1a1536963b");
+    for same in [
+        "{type: Service, stop: true, pod: {}, waitFor: [], disconnect: null, tasks: [{name: a, leader: false}]}",
+        "{restart: {attempts: 9}, reschedule: {attempts: 1}, tasks: [{name: a, restart: {delay: 1s}}]}",
+        "{pod: {labels: {a: b}, annotations: {c: d}}, tasks: [{name: a, checks: [{name: up, tcp: {port: 1}}]}]}",
+    ] {
+        assert_eq!(checked(same).revision, revision, "{same}");
+    }
+    for other in [
+        "{type: Batch, tasks: [{name: a}]}",
+        "{pod: {automountServiceAccountToken: false}, tasks: [{name: a}]}",
+        "{disconnect: {stopAfter: 5s}, tasks: [{name: a}]}",
+        "tasks: [{name: a, image: other}]",
+    ] {
+        assert_ne!(checked(other).revision, revision, "{other}");
+    }
+}
+
+#[test]
+fn a_spec_that_is_no_mapping_and_a_long_name_are_both_refused() {
+    let fields: Vec<_> = check(&"a".repeat(64), &Value::Null).unwrap_err().into_iter().map(|p| p.field).collect();
+    assert_eq!(fields, ["metadata.name", "spec"]);
+}
