@@ -4,6 +4,7 @@
 //! `docs/architecture.md` has a map of it.
 
 mod api;
+mod controller;
 mod net;
 mod probe;
 mod wire;

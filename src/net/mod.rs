@@ -20,7 +20,7 @@ use tokio::net::TcpStream;
 
 pub use dns::use_built_in_resolver;
 pub use exchange::{Reply, send, tunnel};
-pub use tls::{Protocol, Trust, certificates};
+pub use tls::{NOT_TLS, Protocol, Trust, certificates};
 pub use url::{Url, authority, percent_encode};
 
 pub const USER_AGENT: &str = concat!("cadenza/", env!("CARGO_PKG_VERSION"));

@@ -137,7 +137,7 @@ impl Identity {
     fn acceptor(&self) -> tokio_rustls::TlsAcceptor {
         let chain = certificates(&std::fs::read(self.file("server.crt")).unwrap());
         let key = PrivateKeyDer::from_pem_file(self.file("server.key")).unwrap();
-        let builder = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        let builder = rustls::ServerConfig::builder_with_provider(super::tls::PROVIDER.clone());
         let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         Arc::new(builder.with_single_cert(chain, key).unwrap()).into()
     }

@@ -13,7 +13,12 @@ use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStor
 
 use super::{Error, Stream};
 
-static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(rustls::crypto::ring::default_provider()));
+/// The reason given when a server answers a handshake with something else.
+pub const NOT_TLS: &str = "the server does not speak TLS";
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is the provider that kube uses")]
+pub(super) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
+    LazyLock::new(|| Arc::new(rustls::crypto::ring::default_provider()));
 
 #[derive(Clone, Copy)]
 pub enum Protocol {
@@ -93,7 +98,7 @@ fn handshake_failure(error: &io::Error, name: &str) -> Error {
             }
             _ => "the server's certificate is not valid".into(),
         },
-        Some(rustls::Error::InvalidMessage(_)) => "the server does not speak TLS".into(),
+        Some(rustls::Error::InvalidMessage(_)) => NOT_TLS.into(),
         Some(_) => "the TLS handshake failed".into(),
     };
     Error { reason, detail: error.to_string() }

@@ -1,0 +1,198 @@
+//! From a reference and its logins to the image's digest and programs, asking registries as little as possible.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use anyhow::Context;
+use hyper_util::client::proxy::matcher::Matcher;
+use rustls::pki_types::CertificateDer;
+use tokio::sync::Semaphore;
+
+use super::cache::Cache;
+use super::credentials::Login;
+use super::lock;
+use super::manifest::{self, Manifest};
+use super::reference::{Digest, Reference};
+use super::registry::{Failure, Session};
+use crate::net::{self, Trust};
+use crate::wire::{Millis, Program};
+
+pub const TAG_LIFETIME: Duration = Duration::from_secs(15);
+const DIGEST_LIFETIME: Duration = Duration::from_secs(3600);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(120);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(900);
+pub const TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Look-ups at once. A slow registry uses up only its own share, and one Allocation at most half of the whole.
+const AT_ONCE: usize = 64;
+const AT_ONCE_FOR_A_REGISTRY: usize = 8;
+const MANIFEST_LIMIT: usize = 8;
+
+#[derive(Clone, Debug)]
+pub struct Contents {
+    pub digest: Digest,
+    pub programs: BTreeMap<String, Program>,
+}
+
+#[derive(Clone)]
+struct Outcome {
+    result: Result<Contents, Failure>,
+    failures_in_a_row: u32,
+}
+
+pub struct Lookups {
+    cache: Cache<(Reference, Vec<Login>), Outcome>,
+    turns: Semaphore,
+    turns_by_registry: Mutex<HashMap<String, Weak<Semaphore>>>,
+    system_cas: Vec<CertificateDer<'static>>,
+    ca_dir: Option<PathBuf>,
+    pub proxies: Matcher,
+}
+
+impl Lookups {
+    pub fn new(ca_dir: Option<PathBuf>) -> anyhow::Result<Self> {
+        if let Some(dir) = &ca_dir {
+            read_cas(dir).with_context(|| format!("cannot read the registries' CAs in {}", dir.display()))?;
+        }
+        Ok(Self {
+            cache: Cache::new(),
+            turns: Semaphore::new(AT_ONCE),
+            turns_by_registry: Mutex::default(),
+            system_cas: rustls_native_certs::load_native_certs().certs,
+            ca_dir,
+            proxies: Matcher::from_env(),
+        })
+    }
+
+    /// A failure is cached too, for longer each time: that is what spares a registry in trouble.
+    pub async fn get(&self, image: &Reference, logins: Vec<Login>) -> Result<Contents, Failure> {
+        let logins = &logins;
+        let refresh = |expired: Option<Outcome>| async move {
+            let earlier_failures = expired.as_ref().map_or(0, |outcome| outcome.failures_in_a_row);
+            let known = expired.and_then(|outcome| outcome.result.ok());
+            let result = self.in_turn(image, Box::pin(self.with_each_login(image, logins, known.as_ref()))).await;
+            let (failures_in_a_row, lifetime) = match &result {
+                Ok(_) if image.digest.is_some() => (0, DIGEST_LIFETIME),
+                Ok(_) => (0, TAG_LIFETIME),
+                Err(failure) => (earlier_failures + 1, back_off(earlier_failures, failure.retry_after)),
+            };
+            (Outcome { result, failures_in_a_row }, lifetime)
+        };
+        self.cache.get((image.clone(), logins.clone()), refresh).await.result
+    }
+
+    async fn in_turn<T>(
+        &self,
+        image: &Reference,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        let registry_turns = self.turns_of(&image.registry);
+        let _turns = (registry_turns.acquire().await, self.turns.acquire().await);
+        let late = || format!("{} did not answer within {}", image.registry, Millis::from(TIMEOUT));
+        tokio::time::timeout(TIMEOUT, work).await.unwrap_or_else(|_| Err(late().into()))
+    }
+
+    fn turns_of(&self, registry: &str) -> Arc<Semaphore> {
+        let mut registries = lock(&self.turns_by_registry);
+        registries.retain(|_, turns| turns.strong_count() > 0);
+        let turns = registries.get(registry).and_then(Weak::upgrade);
+        let turns = turns.unwrap_or_else(|| Arc::new(Semaphore::new(AT_ONCE_FOR_A_REGISTRY)));
+        registries.insert(registry.to_owned(), Arc::downgrade(&turns));
+        turns
+    }
+
+    async fn with_each_login(
+        &self,
+        image: &Reference,
+        logins: &[Login],
+        known: Option<&Contents>,
+    ) -> Result<Contents, Failure> {
+        let trust = self.trust()?;
+        let mut logins = logins.iter();
+        loop {
+            let session = Session::new(image, logins.next(), &trust, &self.proxies);
+            match read(&mut session.ok_or("the registry's address is not valid")?, image, known).await {
+                Err(failure) if failure.is_denial && logins.len() > 0 => {}
+                result => return result,
+            }
+        }
+    }
+
+    fn trust(&self) -> Result<Trust, Failure> {
+        let own = self.ca_dir.as_deref().map(read_cas).transpose();
+        let own = own.map_err(|error| format!("the controller cannot read its registry CAs: {error}"))?;
+        Trust::public_and([self.system_cas.clone(), own.unwrap_or_default()].concat())
+            .map_err(|error| error.reason.into())
+    }
+}
+
+fn back_off(earlier_failures: u32, retry_after: Duration) -> Duration {
+    let doubled = Duration::from_secs(2_u64.saturating_pow(earlier_failures));
+    doubled.min(LONGEST_BACK_OFF).max(retry_after.min(LONGEST_RETRY_AFTER))
+}
+
+fn read_cas(dir: &Path) -> std::io::Result<Vec<CertificateDer<'static>>> {
+    let mut cas = Vec::new();
+    for entry in std::fs::read_dir(dir)? {
+        let path = entry?.path();
+        if path.is_file() {
+            cas.extend(net::certificates(&std::fs::read(path)?));
+        }
+    }
+    Ok(cas)
+}
+
+async fn read(session: &mut Session<'_>, image: &Reference, known: Option<&Contents>) -> Result<Contents, Failure> {
+    let (digest, root) = match &image.digest {
+        Some(digest) => (digest.clone(), session.content("manifests", digest).await?),
+        None => {
+            if let Some(known) = known
+                && session.digest_of(&image.tag).await.is_ok_and(|digest| digest.as_ref() == Some(&known.digest))
+            {
+                return Ok(known.clone());
+            }
+            let root = session.tagged(&image.tag).await?;
+            (Digest::of(&root), root)
+        }
+    };
+    let programs = programs(session, Manifest::parse(&root)?).await?;
+    if programs.is_empty() {
+        return Err("the image has nothing for Linux on amd64 or arm64".into());
+    }
+    Ok(Contents { digest, programs })
+}
+
+async fn programs(session: &mut Session<'_>, root: Manifest) -> Result<BTreeMap<String, Program>, Failure> {
+    let mut programs = BTreeMap::new();
+    let mut queue = VecDeque::new();
+    let (mut manifest, mut listed_as) = (root, None);
+    for _ in 0..MANIFEST_LIMIT {
+        match manifest {
+            Manifest::Index(entries) => queue.extend(entries),
+            Manifest::Image { config } => {
+                if let Some((architecture, program)) = manifest::program(&session.content("blobs", &config).await?)? {
+                    // A node chooses by the index, even where the image says otherwise of itself.
+                    programs.entry(listed_as.unwrap_or(architecture)).or_insert(program);
+                }
+            }
+        }
+        queue.retain(|(_, architecture)| architecture.as_ref().is_none_or(|name| !programs.contains_key(name)));
+        let Some((digest, architecture)) = queue.pop_front() else { return Ok(programs) };
+        (manifest, listed_as) = (Manifest::parse(&session.content("manifests", &digest).await?)?, architecture);
+    }
+    Err("the image's index has too many entries without a platform".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn back_off_doubles_to_a_limit_and_heeds_the_registry_within_reason() {
+        let seconds = |failures, asked| back_off(failures, Duration::from_secs(asked)).as_secs();
+        assert_eq!([0, 1, 2, 7, 999].map(|failures| seconds(failures, 0)), [1, 2, 4, 120, 120]);
+        assert_eq!([seconds(0, 60), seconds(0, u64::MAX)], [60, 900]);
+    }
+}

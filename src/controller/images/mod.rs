@@ -1,0 +1,169 @@
+//! Finds out what an image runs, for tasks that have no `command`.
+//!
+//! The controller says what each Allocation wants and reads the answers so far; neither call waits. Each wanted image
+//! has a job that gathers the pull secrets, asks the registry, and tries again until it succeeds. An answer then
+//! stays as it is for as long as it is wanted.
+//!
+//! Answers are cached by image and credentials, so a namespace only ever gets what it could have asked for itself.
+
+mod cache;
+mod credentials;
+mod lookup;
+mod manifest;
+mod reference;
+mod registry;
+mod secrets;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::runtime::Handle;
+use tokio::task::AbortHandle;
+
+use super::Key;
+use crate::wire::{Program, excerpt};
+use lookup::Lookups;
+use reference::Reference;
+use secrets::{PullSecrets, Requester};
+
+/// The longest that a failing job waits, and so the longest that a mended pull secret goes unnoticed.
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    /// Whether the controller may read pull secrets. If not, it asks every registry anonymously.
+    pub read_pull_secrets: bool,
+    /// A directory of PEM files with CAs to trust besides the public ones. It is read anew for each look-up.
+    pub ca_dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resolved {
+    /// The reference as it was written, with the digest of its index.
+    pub pinned: String,
+    /// By Linux architecture, named as in OCI.
+    pub programs: BTreeMap<String, Program>,
+}
+
+type Answer = Result<Resolved, String>;
+
+pub struct Images {
+    runtime: Handle,
+    shared: Arc<Shared>,
+    jobs: Mutex<HashMap<Key, BTreeMap<String, Job>>>,
+}
+
+struct Shared {
+    secrets: PullSecrets,
+    lookups: Lookups,
+    wake: Arc<dyn Fn(&Key) + Send + Sync>,
+}
+
+struct Job {
+    requester: Requester,
+    answer: Arc<Mutex<Option<Answer>>>,
+    task: AbortHandle,
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Images {
+    /// `wake` is called, with no lock held, whenever a waiter's answers have changed.
+    pub fn new(client: kube::Client, config: Config, wake: Arc<dyn Fn(&Key) + Send + Sync>) -> anyhow::Result<Self> {
+        let secrets = PullSecrets::new(config.read_pull_secrets.then_some(client));
+        let shared = Arc::new(Shared { secrets, lookups: Lookups::new(config.ca_dir)?, wake });
+        let runtime = Handle::try_current().context("image look-ups need a runtime")?;
+        Ok(Self { runtime, shared, jobs: Mutex::default() })
+    }
+
+    /// Declares the images that `waiter` needs now, and drops its other look-ups.
+    pub fn want(&self, waiter: &Key, service_account: &str, pull_secrets: &[String], images: &[String]) {
+        let requester = Requester {
+            namespace: waiter.namespace.clone(),
+            service_account: service_account.to_owned(),
+            pull_secrets: pull_secrets.to_vec(),
+        };
+        let mut jobs = lock(&self.jobs);
+        let mut own = jobs.remove(waiter).unwrap_or_default();
+        own.retain(|image, job| job.requester == requester && images.contains(image));
+        for image in images {
+            own.entry(image.clone()).or_insert_with(|| self.start(waiter, &requester, image));
+        }
+        if !own.is_empty() {
+            jobs.insert(waiter.clone(), own);
+        }
+    }
+
+    /// Each wanted image that has an answer so far. An error is fit to show to the user, and is being retried.
+    pub fn answers(&self, waiter: &Key) -> BTreeMap<String, Result<Resolved, String>> {
+        let jobs = lock(&self.jobs);
+        let own = jobs.get(waiter).into_iter().flatten();
+        own.filter_map(|(image, job)| Some((image.clone(), lock(&job.answer).clone()?))).collect()
+    }
+
+    fn start(&self, waiter: &Key, requester: &Requester, image: &str) -> Job {
+        let answer = Arc::default();
+        let job = self.shared.clone().pursue(waiter.clone(), requester.clone(), image.to_owned(), Arc::clone(&answer));
+        Job { requester: requester.clone(), answer, task: self.runtime.spawn(job).abort_handle() }
+    }
+}
+
+impl Shared {
+    async fn pursue(
+        self: Arc<Self>,
+        waiter: Key,
+        requester: Requester,
+        image: String,
+        slot: Arc<Mutex<Option<Answer>>>,
+    ) {
+        let mut pause = Duration::from_secs(1);
+        loop {
+            let answer = Box::pin(self.resolve(&requester, &image)).await.map_err(|cause| {
+                let (image, cause) = (excerpt(&image, 200), excerpt(&cause, 500));
+                format!("cannot look up what {image} runs: {cause}; set `command` on the task to skip the look-up")
+            });
+            let is_final = answer.is_ok();
+            let previous = lock(&slot).replace(answer.clone());
+            if previous != Some(answer) {
+                (self.wake)(&waiter);
+            }
+            if is_final {
+                return;
+            }
+            tokio::time::sleep(pause).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+
+    async fn resolve(&self, requester: &Requester, image: &str) -> Answer {
+        let reference = Reference::parse(image)?;
+        let found = self.secrets.of(requester).await;
+        match self.lookups.get(&reference, found.keyring.matching(&reference)).await {
+            Ok(contents) => {
+                let unpinned = image.split('@').next().unwrap_or(image);
+                Ok(Resolved { pinned: format!("{unpinned}@{}", contents.digest), programs: contents.programs })
+            }
+            Err(failure) if failure.is_denial && !found.problems.is_empty() => {
+                Err(format!("{} ({})", failure.message, found.problems.join("; ")))
+            }
+            Err(failure) => Err(failure.message),
+        }
+    }
+}
+
+/// Nothing here leaves a value half changed, so a panic elsewhere is no reason to give up on it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod fixtures;
+#[cfg(test)]
+mod tests;

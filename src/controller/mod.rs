@@ -1,0 +1,4 @@
+mod images;
+mod key;
+
+pub use key::Key;
