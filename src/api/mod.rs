@@ -1,8 +1,12 @@
 //! The Allocation resource: its types, and their validation into a [`Checked`] spec.
 
+mod cel;
 mod checked;
+mod crd;
 mod duration;
 mod problems;
+#[cfg(test)]
+mod reference;
 mod remedy;
 mod request;
 mod resource;
@@ -15,6 +19,7 @@ mod syntax;
 mod validate;
 
 pub use checked::*;
+pub use crd::{crd, crd_yaml};
 pub use request::*;
 pub use resource::*;
 pub use status::*;

@@ -45,7 +45,6 @@ pub const SIDECAR_WITHOUT_HOOK: &str = "a main task cannot be a sidecar; add hoo
 pub const SIGNAL: &str = "is not a Linux signal; write a name such as SIGTERM, SIGINT or SIGQUIT";
 pub const ONE_PROBE: &str = "needs exactly one of http, tcp, grpc and exec; add one, or split the check";
 pub const READINESS_RESTART: &str = "a Readiness check cannot restart its task; remove this, or use mode: Healthiness";
-pub const PORT: &str = "is not a port; write a number from 1 to 65535, or a port's name";
 pub const HTTP_PATH: &str = "must start with / and have no spaces; percent-encode what is not plain ASCII";
 pub const HEADER_NAME: &str = "is not a header's name; use letters, digits and '-'";
 pub const HEADER_VALUE: &str = "has a line break or a control character; write it on one line";

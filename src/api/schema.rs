@@ -1,9 +1,10 @@
 //! The schema of the spec, from which the CRD, the reference and the check of a value's shape all derive.
 //!
-//! It is OpenAPI with three keywords of our own, which the CRD turns into what an API server understands.
+//! It is OpenAPI with four keywords of our own, which the CRD turns into what an API server understands.
 
 use std::sync::LazyLock;
 
+use k8s_openapi::api::core::v1::{Container, PodSpec};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
@@ -17,15 +18,19 @@ pub const LEAST_MILLIS: &str = "x-least-millis";
 pub const REFUSED: &str = "x-refused";
 /// On a Kubernetes quantity, which may be a string, an integer or a fraction.
 pub const QUANTITY: &str = "x-quantity";
+/// On a field that passes to the pod unchanged.
+pub const KUBERNETES: &str = "x-from-kubernetes";
 pub const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
 
 pub static SPEC: LazyLock<Value> = LazyLock::new(|| {
     let mut spec = of::<Spec>();
     let pod = at(&mut spec, "pod");
+    embed(pod, &of::<PodSpec>());
     refuse(pod, &remedy::POD_FIELDS);
     pod.as_object_mut().expect("a schema").remove("required");
 
     let task = at(&mut spec, "tasks[]");
+    embed(task, &of::<Container>());
     refuse(task, &remedy::TASK_FIELDS);
     at(task, "name")["maxLength"] = json!(63);
     for (field, description) in [
@@ -34,7 +39,9 @@ pub static SPEC: LazyLock<Value> = LazyLock::new(|| {
         ("command", "The program and its first arguments. Default: the image's ENTRYPOINT, read from its registry."),
         ("args", "Further arguments. Default, for a task with no command: the image's CMD."),
     ] {
-        at(task, field)["description"] = json!(description);
+        let field = at(task, field).as_object_mut().expect("a schema");
+        field.remove(KUBERNETES);
+        field.insert("description".into(), json!(description));
     }
     spec
 });
@@ -85,6 +92,13 @@ fn simplify(schema: &mut Map<String, Value>) {
     if let Some(Value::Array(choices)) = schema.get_mut("enum") {
         choices.retain(|choice| !choice.is_null());
     }
+    // An enum whose variants have comments comes as a choice of constants and smaller enums.
+    if let Some(Value::Array(choices)) = schema.remove("oneOf") {
+        let words =
+            |choice: &Value| choice["enum"].as_array().cloned().unwrap_or_else(|| vec![choice["const"].clone()]);
+        schema.insert("enum".into(), choices.iter().flat_map(words).collect());
+        schema.insert("type".into(), json!("string"));
+    }
     schema.remove("default");
     schema.remove("title");
     if schema.get("format").is_some_and(|format| format == "uint32") {
@@ -110,6 +124,22 @@ fn mark_quantities(schema: &mut Map<String, Value>) {
             quantity.remove(INT_OR_STRING);
             quantity.insert(QUANTITY.into(), json!(true));
         }
+    }
+}
+
+/// Marks the fields that `parent` takes from `source`, and cuts their descriptions to a sentence. In full they would
+/// make the CRD too large for `kubectl apply`.
+fn embed(parent: &mut Value, source: &Value) {
+    for name in source["properties"].as_object().into_iter().flat_map(Map::keys) {
+        let field = at(parent, name);
+        field[KUBERNETES] = json!(true);
+        visit(field, &mut |inner| {
+            if let Some(Value::String(text)) = inner.get_mut("description") {
+                let is_end = |at: &usize| !["e.g", "i.e"].iter().any(|short| text[..*at].ends_with(short));
+                let end = text.match_indices(". ").map(|(at, _)| at).find(is_end);
+                text.truncate(end.map_or(text.len(), |at| at + 1));
+            }
+        });
     }
 }
 

@@ -291,7 +291,7 @@ pub struct Header {
     #[schemars(length(max = 128))]
     pub name: String,
     /// The header's value, on one line. Whoever can read the Allocation or its pod can read it.
-    #[schemars(length(max = 4096))]
+    #[schemars(length(max = 2048))]
     pub value: String,
 }
 

@@ -116,6 +116,7 @@ pub struct Condition {
     #[serde(default)]
     pub message: String,
     pub observed_generation: i64,
+    /// When its status last changed.
     pub last_transition_time: WallTime,
 }
 
@@ -138,6 +139,7 @@ pub struct PodRecord {
     pub grace_period: Millis,
     #[serde(default, skip_serializing_if = "is_default")]
     pub disconnect: Option<Timings>,
+    /// When the pod was made.
     pub created_at: WallTime,
     /// When it last began to work towards Ready. Unset while it is Ready.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -188,6 +190,7 @@ pub struct EndedEpoch {
     pub pod_name: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub node_name: String,
+    /// When its pod was made.
     pub started_at: WallTime,
     /// When it became certain that none of its tasks runs.
     pub ended_at: WallTime,

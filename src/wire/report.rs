@@ -124,6 +124,7 @@ pub enum Outcome {
 pub struct TaskEvent {
     /// Counts the task's events in this pod, from 1.
     pub number: u32,
+    /// When it happened.
     pub time: WallTime,
     /// Started, Exited, Restarting, Unhealthy, Killing, or the task's outcome.
     pub reason: String,

@@ -8,6 +8,7 @@ use crate::api::spec::{self, Scheme, Task};
 use crate::api::{remedy, syntax};
 use crate::wire::{Check, CheckMode, CheckRestart, Endpoint, GrpcProbe, HttpProbe, Millis, Probe, Tls, excerpt};
 
+const PORT: &str = "is not a port; write a number from 1 to 65535, or a port's name";
 const HOST: &str = "is not a host name or an IP address; write it with no scheme, port or brackets";
 
 pub fn check(task: &Task, all: &[Task], path: &str, problems: &mut Problems) -> Vec<Check> {
@@ -126,6 +127,6 @@ impl Checker<'_> {
                 })?
             }
         };
-        u16::try_from(number).ok().filter(|number| *number > 0).ok_or_else(|| remedy::PORT.into())
+        u16::try_from(number).ok().filter(|number| *number > 0).ok_or_else(|| PORT.into())
     }
 }

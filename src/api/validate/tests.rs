@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::check;
@@ -162,4 +164,29 @@ fn only_an_edit_that_needs_a_new_pod_changes_the_revision() {
 fn a_spec_that_is_no_mapping_and_a_long_name_are_both_refused() {
     let fields: Vec<_> = check(&"a".repeat(64), &Value::Null).unwrap_err().into_iter().map(|p| p.field).collect();
     assert_eq!(fields, ["metadata.name", "spec"]);
+}
+
+/// The cluster's tests hold the API server and the controller to the same table.
+#[test]
+fn each_refusal_names_its_field_and_remedy_and_nothing_else() {
+    let table: BTreeMap<String, Vec<(Value, String, String)>> =
+        serde_saphyr::from_str(include_str!("../../../tests/cluster/refusals.yaml")).unwrap();
+    for (spec, field, remedy) in table.into_values().flatten() {
+        let found = refusals(&spec.to_string());
+        assert!(found.len() == 1 && found[0].starts_with(&field) && found[0].contains(&remedy), "{spec}: {found:?}");
+    }
+}
+
+#[test]
+fn too_many_tasks_checks_or_gates_are_refused_with_the_limit() {
+    let list =
+        |count, entry: &str| (0..count).map(|n| entry.replace('#', &n.to_string())).collect::<Vec<_>>().join(",");
+    let gates = |count| list(count, "{apiVersion: v1, kind: Pod, name: p#}");
+    for (spec, expected) in [
+        (format!("tasks: [{}]", list(33, "{name: t#}")), "spec.tasks: has 33 entries; keep at most 32"),
+        (format!("tasks: [{{name: a, checks: [{}]}}]", list(17, "{name: c#, tcp: {port: 1}}")), "keep at most 16"),
+        (format!("{{waitFor: [{}], tasks: [{{name: a, waitFor: [{}]}}]}}", gates(32), gates(33)), "more than 64 gates"),
+    ] {
+        assert!(refusals(&spec).concat().contains(expected), "{expected}");
+    }
 }

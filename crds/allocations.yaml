@@ -1,0 +1,3798 @@
+# Generated from src/api by hack/generate. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: allocations.cadenza.dev
+spec:
+  group: cadenza.dev
+  names:
+    kind: Allocation
+    plural: allocations
+    shortNames:
+    - alloc
+    singular: allocation
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.type
+      name: Type
+      priority: 0
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      priority: 0
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      priority: 0
+      type: string
+    - jsonPath: .status.running
+      name: Running
+      priority: 0
+      type: string
+    - jsonPath: .status.restarts
+      name: Restarts
+      priority: 0
+      type: integer
+    - jsonPath: .status.reason
+      name: Reason
+      priority: 0
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      priority: 0
+      type: date
+    - jsonPath: .status.epoch
+      name: Epoch
+      priority: 1
+      type: integer
+    - jsonPath: .status.nodeName
+      name: Node
+      priority: 1
+      type: string
+    - jsonPath: .status.podName
+      name: Pod
+      priority: 1
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "An Allocation runs a group of tasks as one pod, in lifecycle order: Prestart, main, Poststart and Poststop. It can gate them on other objects, check their health, and make a pod that is cut off stop itself before it is replaced."
+        properties:
+          spec:
+            description: The tasks to run, and how. Edits to checks, restart, reschedule, stop, and the pod's labels and annotations apply in place. Any other edit stops the pod in order and makes a new one.
+            properties:
+              disconnect:
+                description: "Makes a pod that is cut off from the API server stop itself, so that it can be replaced with no overlap. Default: off."
+                properties:
+                  grace:
+                    description: "Whatever still runs this much later is killed. Default: 10s."
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 1s and at most 8760h; write it with a unit, such as 30s or 1m30s
+                      rule: type(self) == string && self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+                  stopAfter:
+                    description: The pod begins its ordered stop this long after its last good heartbeat.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 5s and at most 8760h; write it with a unit, such as 30s or 1m30s
+                      rule: type(self) == string && self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('5s') && duration(self) <= duration('8760h')
+                required:
+                - stopAfter
+                type: object
+              pod:
+                description: The pod's labels and annotations, and the fields of a Kubernetes PodSpec that Cadenza does not own.
+                properties:
+                  activeDeadlineSeconds:
+                    description: "Refused: it is not supported; set timeout on the tasks."
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: is not supported; set timeout on the tasks
+                      reason: FieldValueForbidden
+                      rule: "false"
+                  affinity:
+                    description: If specified, the pod's scheduling constraints
+                    properties:
+                      nodeAffinity:
+                        description: Describes node affinity scheduling rules for the pod.
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            description: The scheduler will prefer to schedule pods to nodes that satisfy the affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions.
+                            items:
+                              description: An empty preferred scheduling term matches all objects with implicit weight 0 (i.e. it's a no-op).
+                              properties:
+                                preference:
+                                  description: A node selector term, associated with the corresponding weight.
+                                  properties:
+                                    matchExpressions:
+                                      description: A list of node selector requirements by node's labels.
+                                      items:
+                                        description: A node selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: The label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: Represents a key's relationship to a set of values.
+                                            type: string
+                                          values:
+                                            description: An array of string values.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchFields:
+                                      description: A list of node selector requirements by node's fields.
+                                      items:
+                                        description: A node selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: The label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: Represents a key's relationship to a set of values.
+                                            type: string
+                                          values:
+                                            description: An array of string values.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                  type: object
+                                weight:
+                                  description: Weight associated with matching the corresponding nodeSelectorTerm, in the range 1-100.
+                                  format: int32
+                                  type: integer
+                              required:
+                              - preference
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            description: If the affinity requirements specified by this field are not met at scheduling time, the pod will not be scheduled onto the node.
+                            properties:
+                              nodeSelectorTerms:
+                                description: Required.
+                                items:
+                                  description: A null or empty node selector term matches no objects.
+                                  properties:
+                                    matchExpressions:
+                                      description: A list of node selector requirements by node's labels.
+                                      items:
+                                        description: A node selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: The label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: Represents a key's relationship to a set of values.
+                                            type: string
+                                          values:
+                                            description: An array of string values.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchFields:
+                                      description: A list of node selector requirements by node's fields.
+                                      items:
+                                        description: A node selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: The label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: Represents a key's relationship to a set of values.
+                                            type: string
+                                          values:
+                                            description: An array of string values.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                  type: object
+                                type: array
+                            required:
+                            - nodeSelectorTerms
+                            type: object
+                        type: object
+                      podAffinity:
+                        description: Describes pod affinity scheduling rules (e.g. co-locate this pod in the same node, zone, etc.
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            description: The scheduler will prefer to schedule pods to nodes that satisfy the affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions.
+                            items:
+                              description: The weights of all of the matched WeightedPodAffinityTerm fields are added per-node to find the most preferred node(s)
+                              properties:
+                                podAffinityTerm:
+                                  description: Required.
+                                  properties:
+                                    labelSelector:
+                                      description: A label query over a set of resources, in this case pods.
+                                      properties:
+                                        matchExpressions:
+                                          description: matchExpressions is a list of label selector requirements.
+                                          items:
+                                            description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                            properties:
+                                              key:
+                                                description: key is the label key that the selector applies to.
+                                                type: string
+                                              operator:
+                                                description: operator represents a key's relationship to a set of values.
+                                                type: string
+                                              values:
+                                                description: values is an array of string values.
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: matchLabels is a map of {key,value} pairs.
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      description: MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration.
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      description: MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration.
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      description: A label query over the set of namespaces that the term applies to.
+                                      properties:
+                                        matchExpressions:
+                                          description: matchExpressions is a list of label selector requirements.
+                                          items:
+                                            description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                            properties:
+                                              key:
+                                                description: key is the label key that the selector applies to.
+                                                type: string
+                                              operator:
+                                                description: operator represents a key's relationship to a set of values.
+                                                type: string
+                                              values:
+                                                description: values is an array of string values.
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: matchLabels is a map of {key,value} pairs.
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      description: namespaces specifies a static list of namespace names that the term applies to.
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      description: This pod should be co-located (affinity) or not co-located (anti-affinity) with the pods matching the labelSelector in the specified namespaces, where co-located is defined as running on a node whose value of the label with key topologyKey matches that of any node on which any of the selected pods is running.
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                weight:
+                                  description: weight associated with matching the corresponding podAffinityTerm, in the range 1-100.
+                                  format: int32
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            description: If the affinity requirements specified by this field are not met at scheduling time, the pod will not be scheduled onto the node.
+                            items:
+                              description: Defines a set of pods (namely those matching the labelSelector relative to the given namespace(s)) that this pod should be co-located (affinity) or not co-located (anti-affinity) with, where co-located is defined as running on a node whose value of the label with key <topologyKey> matches that of any node on which a pod of the set of pods is running
+                              properties:
+                                labelSelector:
+                                  description: A label query over a set of resources, in this case pods.
+                                  properties:
+                                    matchExpressions:
+                                      description: matchExpressions is a list of label selector requirements.
+                                      items:
+                                        description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: operator represents a key's relationship to a set of values.
+                                            type: string
+                                          values:
+                                            description: values is an array of string values.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: matchLabels is a map of {key,value} pairs.
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  description: MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration.
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  description: MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration.
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  description: A label query over the set of namespaces that the term applies to.
+                                  properties:
+                                    matchExpressions:
+                                      description: matchExpressions is a list of label selector requirements.
+                                      items:
+                                        description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: operator represents a key's relationship to a set of values.
+                                            type: string
+                                          values:
+                                            description: values is an array of string values.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: matchLabels is a map of {key,value} pairs.
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  description: namespaces specifies a static list of namespace names that the term applies to.
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  description: This pod should be co-located (affinity) or not co-located (anti-affinity) with the pods matching the labelSelector in the specified namespaces, where co-located is defined as running on a node whose value of the label with key topologyKey matches that of any node on which any of the selected pods is running.
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            type: array
+                        type: object
+                      podAntiAffinity:
+                        description: Describes pod anti-affinity scheduling rules (e.g. avoid putting this pod in the same node, zone, etc.
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            description: The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions.
+                            items:
+                              description: The weights of all of the matched WeightedPodAffinityTerm fields are added per-node to find the most preferred node(s)
+                              properties:
+                                podAffinityTerm:
+                                  description: Required.
+                                  properties:
+                                    labelSelector:
+                                      description: A label query over a set of resources, in this case pods.
+                                      properties:
+                                        matchExpressions:
+                                          description: matchExpressions is a list of label selector requirements.
+                                          items:
+                                            description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                            properties:
+                                              key:
+                                                description: key is the label key that the selector applies to.
+                                                type: string
+                                              operator:
+                                                description: operator represents a key's relationship to a set of values.
+                                                type: string
+                                              values:
+                                                description: values is an array of string values.
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: matchLabels is a map of {key,value} pairs.
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      description: MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration.
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      description: MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration.
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      description: A label query over the set of namespaces that the term applies to.
+                                      properties:
+                                        matchExpressions:
+                                          description: matchExpressions is a list of label selector requirements.
+                                          items:
+                                            description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                            properties:
+                                              key:
+                                                description: key is the label key that the selector applies to.
+                                                type: string
+                                              operator:
+                                                description: operator represents a key's relationship to a set of values.
+                                                type: string
+                                              values:
+                                                description: values is an array of string values.
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: matchLabels is a map of {key,value} pairs.
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      description: namespaces specifies a static list of namespace names that the term applies to.
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      description: This pod should be co-located (affinity) or not co-located (anti-affinity) with the pods matching the labelSelector in the specified namespaces, where co-located is defined as running on a node whose value of the label with key topologyKey matches that of any node on which any of the selected pods is running.
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                weight:
+                                  description: weight associated with matching the corresponding podAffinityTerm, in the range 1-100.
+                                  format: int32
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            description: If the anti-affinity requirements specified by this field are not met at scheduling time, the pod will not be scheduled onto the node.
+                            items:
+                              description: Defines a set of pods (namely those matching the labelSelector relative to the given namespace(s)) that this pod should be co-located (affinity) or not co-located (anti-affinity) with, where co-located is defined as running on a node whose value of the label with key <topologyKey> matches that of any node on which a pod of the set of pods is running
+                              properties:
+                                labelSelector:
+                                  description: A label query over a set of resources, in this case pods.
+                                  properties:
+                                    matchExpressions:
+                                      description: matchExpressions is a list of label selector requirements.
+                                      items:
+                                        description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: operator represents a key's relationship to a set of values.
+                                            type: string
+                                          values:
+                                            description: values is an array of string values.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: matchLabels is a map of {key,value} pairs.
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  description: MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration.
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  description: MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration.
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  description: A label query over the set of namespaces that the term applies to.
+                                  properties:
+                                    matchExpressions:
+                                      description: matchExpressions is a list of label selector requirements.
+                                      items:
+                                        description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: operator represents a key's relationship to a set of values.
+                                            type: string
+                                          values:
+                                            description: values is an array of string values.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: matchLabels is a map of {key,value} pairs.
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  description: namespaces specifies a static list of namespace names that the term applies to.
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  description: This pod should be co-located (affinity) or not co-located (anti-affinity) with the pods matching the labelSelector in the specified namespaces, where co-located is defined as running on a node whose value of the label with key topologyKey matches that of any node on which any of the selected pods is running.
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            type: array
+                        type: object
+                    type: object
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations for the pod.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: keys under cadenza.dev/ are set by Cadenza; use another prefix
+                      rule: self.all(key, !key.startsWith('cadenza.dev/'))
+                  automountServiceAccountToken:
+                    description: AutomountServiceAccountToken indicates whether a service account token should be automatically mounted.
+                    type: boolean
+                  containers:
+                    description: "Refused: it is set by Cadenza; list the containers under spec.tasks."
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                    x-kubernetes-validations:
+                    - message: is set by Cadenza; list the containers under spec.tasks
+                      reason: FieldValueForbidden
+                      rule: "false"
+                  dnsConfig:
+                    description: Specifies the DNS parameters of a pod.
+                    properties:
+                      nameservers:
+                        description: A list of DNS name server IP addresses.
+                        items:
+                          type: string
+                        type: array
+                      options:
+                        description: A list of DNS resolver options.
+                        items:
+                          description: PodDNSConfigOption defines DNS resolver options of a pod.
+                          properties:
+                            name:
+                              description: Name is this DNS resolver option's name.
+                              type: string
+                            value:
+                              description: Value is this DNS resolver option's value.
+                              type: string
+                          type: object
+                        type: array
+                      searches:
+                        description: A list of DNS search domains for host-name lookup.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  dnsPolicy:
+                    description: Set DNS policy for the pod.
+                    type: string
+                  enableServiceLinks:
+                    description: EnableServiceLinks indicates whether information about services should be injected into pod's environment variables, matching the syntax of Docker links.
+                    type: boolean
+                  ephemeralContainers:
+                    description: "Refused: it cannot be set on a new pod; use kubectl debug."
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                    x-kubernetes-validations:
+                    - message: cannot be set on a new pod; use kubectl debug
+                      reason: FieldValueForbidden
+                      rule: "false"
+                  hostAliases:
+                    description: HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified.
+                    items:
+                      description: HostAlias holds the mapping between IP and hostnames that will be injected as an entry in the pod's hosts file.
+                      properties:
+                        hostnames:
+                          description: Hostnames for the above IP address.
+                          items:
+                            type: string
+                          type: array
+                        ip:
+                          description: IP address of the host file entry.
+                          type: string
+                      required:
+                      - ip
+                      type: object
+                    type: array
+                  hostIPC:
+                    description: Use the host's ipc namespace.
+                    type: boolean
+                  hostNetwork:
+                    description: Host networking requested for this pod.
+                    type: boolean
+                  hostPID:
+                    description: Use the host's pid namespace.
+                    type: boolean
+                  hostUsers:
+                    description: Use the host's user namespace.
+                    type: boolean
+                  hostname:
+                    description: Specifies the hostname of the Pod If not specified, the pod's hostname will be set to a system-defined value.
+                    type: string
+                  imagePullSecrets:
+                    description: ImagePullSecrets is an optional list of references to secrets in the same namespace to use for pulling any of the images used by this PodSpec.
+                    items:
+                      description: LocalObjectReference contains enough information to let you locate the referenced object inside the same namespace.
+                      properties:
+                        name:
+                          description: Name of the referent.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  initContainers:
+                    description: "Refused: it is set by Cadenza; list them under spec.tasks with hook: Prestart."
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                    x-kubernetes-validations:
+                    - message: "is set by Cadenza; list them under spec.tasks with hook: Prestart"
+                      reason: FieldValueForbidden
+                      rule: "false"
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels for the pod, by which a Kubernetes Service can select it.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: keys under cadenza.dev/ are set by Cadenza; use another prefix
+                      rule: self.all(key, !key.startsWith('cadenza.dev/'))
+                  nodeName:
+                    description: "Refused: it bypasses the scheduler; use nodeSelector with kubernetes.io/hostname."
+                    type: string
+                    x-kubernetes-validations:
+                    - message: bypasses the scheduler; use nodeSelector with kubernetes.io/hostname
+                      reason: FieldValueForbidden
+                      rule: "false"
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: NodeSelector is a selector which must be true for the pod to fit on a node.
+                    type: object
+                  os:
+                    description: Specifies the OS of the containers in the pod.
+                    properties:
+                      name:
+                        description: Name is the name of the operating system.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  overhead:
+                    additionalProperties:
+                      description: Quantity is a fixed-point representation of a number.
+                      pattern: ^[-+]?[0-9.]+([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: Overhead represents the resource overhead associated with running a pod for a given RuntimeClass.
+                    type: object
+                  preemptionPolicy:
+                    description: PreemptionPolicy is the Policy for preempting pods with lower priority.
+                    type: string
+                  priority:
+                    description: The priority value.
+                    format: int32
+                    type: integer
+                  priorityClassName:
+                    description: If specified, indicates the pod's priority.
+                    type: string
+                  readinessGates:
+                    description: If specified, all readiness gates will be evaluated for pod readiness.
+                    items:
+                      description: PodReadinessGate contains the reference to a pod condition
+                      properties:
+                        conditionType:
+                          description: ConditionType refers to a condition in the pod's condition list with matching type.
+                          type: string
+                      required:
+                      - conditionType
+                      type: object
+                    type: array
+                  resourceClaims:
+                    description: ResourceClaims defines which ResourceClaims must be allocated and reserved before the Pod is allowed to start.
+                    items:
+                      description: PodResourceClaim references exactly one ResourceClaim, either directly or by naming a ResourceClaimTemplate which is then turned into a ResourceClaim for the pod.
+                      properties:
+                        name:
+                          description: Name uniquely identifies this resource claim inside the pod.
+                          type: string
+                        resourceClaimName:
+                          description: ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
+                          type: string
+                        resourceClaimTemplateName:
+                          description: ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  resources:
+                    description: Resources is the total amount of CPU and Memory resources required by all containers in the pod.
+                    properties:
+                      claims:
+                        description: Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
+                        items:
+                          description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                          properties:
+                            name:
+                              description: Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used.
+                              type: string
+                            request:
+                              description: Request is the name chosen for a request in the referenced claim.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      limits:
+                        additionalProperties:
+                          description: Quantity is a fixed-point representation of a number.
+                          pattern: ^[-+]?[0-9.]+([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: Limits describes the maximum amount of compute resources allowed.
+                        type: object
+                      requests:
+                        additionalProperties:
+                          description: Quantity is a fixed-point representation of a number.
+                          pattern: ^[-+]?[0-9.]+([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: Requests describes the minimum amount of compute resources required.
+                        type: object
+                    type: object
+                  restartPolicy:
+                    description: "Refused: it is set by Cadenza; use spec.type and spec.restart."
+                    type: string
+                    x-kubernetes-validations:
+                    - message: is set by Cadenza; use spec.type and spec.restart
+                      reason: FieldValueForbidden
+                      rule: "false"
+                  runtimeClassName:
+                    description: RuntimeClassName refers to a RuntimeClass object in the node.k8s.io group, which should be used to run this pod.
+                    type: string
+                  schedulerName:
+                    description: If specified, the pod will be dispatched by specified scheduler.
+                    type: string
+                  schedulingGates:
+                    description: SchedulingGates is an opaque list of values that if specified will block scheduling the pod.
+                    items:
+                      description: PodSchedulingGate is associated to a Pod to guard its scheduling.
+                      properties:
+                        name:
+                          description: Name of the scheduling gate.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  securityContext:
+                    description: SecurityContext holds pod-level security attributes and common container settings.
+                    properties:
+                      appArmorProfile:
+                        description: appArmorProfile is the AppArmor options to use by the containers in this pod.
+                        properties:
+                          localhostProfile:
+                            description: localhostProfile indicates a profile loaded on the node that should be used.
+                            type: string
+                          type:
+                            description: type indicates which kind of AppArmor profile will be applied.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                      fsGroup:
+                        description: A special supplemental group that applies to all containers in a pod.
+                        format: int64
+                        type: integer
+                      fsGroupChangePolicy:
+                        description: fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before being exposed inside Pod.
+                        type: string
+                      runAsGroup:
+                        description: The GID to run the entrypoint of the container process.
+                        format: int64
+                        type: integer
+                      runAsNonRoot:
+                        description: Indicates that the container must run as a non-root user.
+                        type: boolean
+                      runAsUser:
+                        description: The UID to run the entrypoint of the container process.
+                        format: int64
+                        type: integer
+                      seLinuxChangePolicy:
+                        description: seLinuxChangePolicy defines how the container's SELinux label is applied to all volumes used by the Pod.
+                        type: string
+                      seLinuxOptions:
+                        description: The SELinux context to be applied to all containers.
+                        properties:
+                          level:
+                            description: Level is SELinux level label that applies to the container.
+                            type: string
+                          role:
+                            description: Role is a SELinux role label that applies to the container.
+                            type: string
+                          type:
+                            description: Type is a SELinux type label that applies to the container.
+                            type: string
+                          user:
+                            description: User is a SELinux user label that applies to the container.
+                            type: string
+                        type: object
+                      seccompProfile:
+                        description: The seccomp options to use by the containers in this pod.
+                        properties:
+                          localhostProfile:
+                            description: localhostProfile indicates a profile defined in a file on the node should be used.
+                            type: string
+                          type:
+                            description: type indicates which kind of seccomp profile will be applied.
+                            type: string
+                        required:
+                        - type
+                        type: object
+                      supplementalGroups:
+                        description: A list of groups applied to the first process run in each container, in addition to the container's primary GID and fsGroup (if specified).
+                        items:
+                          format: int64
+                          type: integer
+                        type: array
+                      supplementalGroupsPolicy:
+                        description: Defines how supplemental groups of the first container processes are calculated.
+                        type: string
+                      sysctls:
+                        description: Sysctls hold a list of namespaced sysctls used for the pod.
+                        items:
+                          description: Sysctl defines a kernel parameter to be set
+                          properties:
+                            name:
+                              description: Name of a property to set
+                              type: string
+                            value:
+                              description: Value of a property to set
+                              type: string
+                          required:
+                          - name
+                          - value
+                          type: object
+                        type: array
+                      windowsOptions:
+                        description: The Windows specific settings applied to all containers.
+                        properties:
+                          gmsaCredentialSpec:
+                            description: GMSACredentialSpec is where the GMSA admission webhook (https://github.com/kubernetes-sigs/windows-gmsa) inlines the contents of the GMSA credential spec named by the GMSACredentialSpecName field.
+                            type: string
+                          gmsaCredentialSpecName:
+                            description: GMSACredentialSpecName is the name of the GMSA credential spec to use.
+                            type: string
+                          hostProcess:
+                            description: HostProcess determines if a container should be run as a 'Host Process' container.
+                            type: boolean
+                          runAsUserName:
+                            description: The UserName in Windows to run the entrypoint of the container process.
+                            type: string
+                        type: object
+                    type: object
+                  serviceAccount:
+                    description: DeprecatedServiceAccount is a deprecated alias for ServiceAccountName.
+                    type: string
+                  serviceAccountName:
+                    description: ServiceAccountName is the name of the ServiceAccount to use to run this pod.
+                    type: string
+                  setHostnameAsFQDN:
+                    description: If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default).
+                    type: boolean
+                  shareProcessNamespace:
+                    description: Share a single process namespace between all of the containers in a pod.
+                    type: boolean
+                  subdomain:
+                    description: If specified, the fully qualified Pod hostname will be "<hostname>.<subdomain>.<pod namespace>.svc.<cluster domain>".
+                    type: string
+                  terminationGracePeriodSeconds:
+                    description: "Refused: it is derived from the tasks; set their killTimeout and shutdownDelay."
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: is derived from the tasks; set their killTimeout and shutdownDelay
+                      reason: FieldValueForbidden
+                      rule: "false"
+                  tolerations:
+                    description: If specified, the pod's tolerations.
+                    items:
+                      description: The pod this Toleration is attached to tolerates any taint that matches the triple <key,value,effect> using the matching operator <operator>.
+                      properties:
+                        effect:
+                          description: Effect indicates the taint effect to match.
+                          type: string
+                        key:
+                          description: Key is the taint key that the toleration applies to.
+                          type: string
+                        operator:
+                          description: Operator represents a key's relationship to the value.
+                          type: string
+                        tolerationSeconds:
+                          description: TolerationSeconds represents the period of time the toleration (which must be of effect NoExecute, otherwise this field is ignored) tolerates the taint.
+                          format: int64
+                          type: integer
+                        value:
+                          description: Value is the taint value the toleration matches to.
+                          type: string
+                      type: object
+                    type: array
+                  topologySpreadConstraints:
+                    description: TopologySpreadConstraints describes how a group of pods ought to spread across topology domains.
+                    items:
+                      description: TopologySpreadConstraint specifies how to spread matching pods among the given topology.
+                      properties:
+                        labelSelector:
+                          description: LabelSelector is used to find matching pods.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector requirements.
+                              items:
+                                description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: operator represents a key's relationship to a set of values.
+                                    type: string
+                                  values:
+                                    description: values is an array of string values.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: matchLabels is a map of {key,value} pairs.
+                              type: object
+                          type: object
+                        matchLabelKeys:
+                          description: MatchLabelKeys is a set of pod label keys to select the pods over which spreading will be calculated.
+                          items:
+                            type: string
+                          type: array
+                        maxSkew:
+                          description: MaxSkew describes the degree to which pods may be unevenly distributed.
+                          format: int32
+                          type: integer
+                        minDomains:
+                          description: MinDomains indicates a minimum number of eligible domains.
+                          format: int32
+                          type: integer
+                        nodeAffinityPolicy:
+                          description: NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod topology spread skew.
+                          type: string
+                        nodeTaintsPolicy:
+                          description: NodeTaintsPolicy indicates how we will treat node taints when calculating pod topology spread skew.
+                          type: string
+                        topologyKey:
+                          description: TopologyKey is the key of node labels.
+                          type: string
+                        whenUnsatisfiable:
+                          description: WhenUnsatisfiable indicates how to deal with a pod if it doesn't satisfy the spread constraint.
+                          type: string
+                      required:
+                      - maxSkew
+                      - topologyKey
+                      - whenUnsatisfiable
+                      type: object
+                    type: array
+                  volumes:
+                    description: List of volumes that can be mounted by containers belonging to the pod.
+                    items:
+                      description: Volume represents a named volume in a pod that may be accessed by any container in the pod.
+                      properties:
+                        awsElasticBlockStore:
+                          description: awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod.
+                          properties:
+                            fsType:
+                              description: fsType is the filesystem type of the volume that you want to mount.
+                              type: string
+                            partition:
+                              description: partition is the partition in the volume that you want to mount.
+                              format: int32
+                              type: integer
+                            readOnly:
+                              description: readOnly value true will force the readOnly setting in VolumeMounts.
+                              type: boolean
+                            volumeID:
+                              description: volumeID is unique ID of the persistent disk resource in AWS (Amazon EBS volume).
+                              type: string
+                          required:
+                          - volumeID
+                          type: object
+                        azureDisk:
+                          description: azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod.
+                          properties:
+                            cachingMode:
+                              description: "cachingMode is the Host Caching mode: None, Read Only, Read Write."
+                              type: string
+                            diskName:
+                              description: diskName is the Name of the data disk in the blob storage
+                              type: string
+                            diskURI:
+                              description: diskURI is the URI of data disk in the blob storage
+                              type: string
+                            fsType:
+                              description: fsType is Filesystem type to mount.
+                              type: string
+                            kind:
+                              description: "kind expected values are Shared: multiple blob disks per storage account Dedicated: single blob disk per storage account Managed: azure managed data disk (only in managed availability set)."
+                              type: string
+                            readOnly:
+                              description: readOnly Defaults to false (read/write).
+                              type: boolean
+                          required:
+                          - diskName
+                          - diskURI
+                          type: object
+                        azureFile:
+                          description: azureFile represents an Azure File Service mount on the host and bind mount to the pod.
+                          properties:
+                            readOnly:
+                              description: readOnly defaults to false (read/write).
+                              type: boolean
+                            secretName:
+                              description: secretName is the name of secret that contains Azure Storage Account Name and Key
+                              type: string
+                            shareName:
+                              description: shareName is the azure share Name
+                              type: string
+                          required:
+                          - secretName
+                          - shareName
+                          type: object
+                        cephfs:
+                          description: cephFS represents a Ceph FS mount on the host that shares a pod's lifetime.
+                          properties:
+                            monitors:
+                              description: "monitors is Required: Monitors is a collection of Ceph monitors More info: https://examples.k8s.io/volumes/cephfs/README.md#how-to-use-it"
+                              items:
+                                type: string
+                              type: array
+                            path:
+                              description: "path is Optional: Used as the mounted root, rather than the full Ceph tree, default is /"
+                              type: string
+                            readOnly:
+                              description: "readOnly is Optional: Defaults to false (read/write)."
+                              type: boolean
+                            secretFile:
+                              description: "secretFile is Optional: SecretFile is the path to key ring for User, default is /etc/ceph/user.secret More info: https://examples.k8s.io/volumes/cephfs/README.md#how-to-use-it"
+                              type: string
+                            secretRef:
+                              description: "secretRef is Optional: SecretRef is reference to the authentication secret for User, default is empty."
+                              properties:
+                                name:
+                                  description: Name of the referent.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            user:
+                              description: "user is optional: User is the rados user name, default is admin More info: https://examples.k8s.io/volumes/cephfs/README.md#how-to-use-it"
+                              type: string
+                          required:
+                          - monitors
+                          type: object
+                        cinder:
+                          description: cinder represents a cinder volume attached and mounted on kubelets host machine.
+                          properties:
+                            fsType:
+                              description: fsType is the filesystem type to mount.
+                              type: string
+                            readOnly:
+                              description: readOnly defaults to false (read/write).
+                              type: boolean
+                            secretRef:
+                              description: "secretRef is optional: points to a secret object containing parameters used to connect to OpenStack."
+                              properties:
+                                name:
+                                  description: Name of the referent.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            volumeID:
+                              description: volumeID used to identify the volume in cinder.
+                              type: string
+                          required:
+                          - volumeID
+                          type: object
+                        configMap:
+                          description: configMap represents a configMap that should populate this volume
+                          properties:
+                            defaultMode:
+                              description: "defaultMode is optional: mode bits used to set permissions on created files by default."
+                              format: int32
+                              type: integer
+                            items:
+                              description: items if unspecified, each key-value pair in the Data field of the referenced ConfigMap will be projected into the volume as a file whose name is the key and content is the value.
+                              items:
+                                description: Maps a string key to a path within a volume.
+                                properties:
+                                  key:
+                                    description: key is the key to project.
+                                    type: string
+                                  mode:
+                                    description: "mode is Optional: mode bits used to set permissions on this file."
+                                    format: int32
+                                    type: integer
+                                  path:
+                                    description: path is the relative path of the file to map the key to.
+                                    type: string
+                                required:
+                                - key
+                                - path
+                                type: object
+                              type: array
+                            name:
+                              description: Name of the referent.
+                              type: string
+                            optional:
+                              description: optional specify whether the ConfigMap or its keys must be defined
+                              type: boolean
+                          required:
+                          - name
+                          type: object
+                        csi:
+                          description: csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers.
+                          properties:
+                            driver:
+                              description: driver is the name of the CSI driver that handles this volume.
+                              type: string
+                            fsType:
+                              description: fsType to mount.
+                              type: string
+                            nodePublishSecretRef:
+                              description: nodePublishSecretRef is a reference to the secret object containing sensitive information to pass to the CSI driver to complete the CSI NodePublishVolume and NodeUnpublishVolume calls.
+                              properties:
+                                name:
+                                  description: Name of the referent.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            readOnly:
+                              description: readOnly specifies a read-only configuration for the volume.
+                              type: boolean
+                            volumeAttributes:
+                              additionalProperties:
+                                type: string
+                              description: volumeAttributes stores driver-specific properties that are passed to the CSI driver.
+                              type: object
+                          required:
+                          - driver
+                          type: object
+                        downwardAPI:
+                          description: downwardAPI represents downward API about the pod that should populate this volume
+                          properties:
+                            defaultMode:
+                              description: "Optional: mode bits to use on created files by default."
+                              format: int32
+                              type: integer
+                            items:
+                              description: Items is a list of downward API volume file
+                              items:
+                                description: DownwardAPIVolumeFile represents information to create the file containing the pod field
+                                properties:
+                                  fieldRef:
+                                    description: "Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are supported."
+                                    properties:
+                                      apiVersion:
+                                        description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                        type: string
+                                      fieldPath:
+                                        description: Path of the field to select in the specified API version.
+                                        type: string
+                                    required:
+                                    - fieldPath
+                                    type: object
+                                  mode:
+                                    description: "Optional: mode bits used to set permissions on this file, must be an octal value between 0000 and 0777 or a decimal value between 0 and 511."
+                                    format: int32
+                                    type: integer
+                                  path:
+                                    description: "Required: Path is the relative path name of the file to be created."
+                                    type: string
+                                  resourceFieldRef:
+                                    description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, requests.cpu and requests.memory) are currently supported."
+                                    properties:
+                                      containerName:
+                                        description: "Container name: required for volumes, optional for env vars"
+                                        type: string
+                                      divisor:
+                                        description: Specifies the output format of the exposed resources, defaults to "1"
+                                        pattern: ^[-+]?[0-9.]+([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      resource:
+                                        description: "Required: resource to select"
+                                        type: string
+                                    required:
+                                    - resource
+                                    type: object
+                                required:
+                                - path
+                                type: object
+                              type: array
+                          type: object
+                        emptyDir:
+                          description: emptyDir represents a temporary directory that shares a pod's lifetime.
+                          properties:
+                            medium:
+                              description: medium represents what type of storage medium should back this directory.
+                              type: string
+                            sizeLimit:
+                              description: sizeLimit is the total amount of local storage required for this EmptyDir volume.
+                              pattern: ^[-+]?[0-9.]+([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                        ephemeral:
+                          description: ephemeral represents a volume that is handled by a cluster storage driver.
+                          properties:
+                            volumeClaimTemplate:
+                              description: Will be used to create a stand-alone PVC to provision the volume.
+                              properties:
+                                metadata:
+                                  description: May contain labels and annotations that will be copied into the PVC when creating it.
+                                  properties:
+                                    annotations:
+                                      additionalProperties:
+                                        type: string
+                                      description: Annotations is an unstructured key value map stored with a resource that may be set by external tools to store and retrieve arbitrary metadata.
+                                      type: object
+                                    creationTimestamp:
+                                      description: CreationTimestamp is a timestamp representing the server time when this object was created.
+                                      format: date-time
+                                      type: string
+                                    deletionGracePeriodSeconds:
+                                      description: Number of seconds allowed for this object to gracefully terminate before it will be removed from the system.
+                                      format: int64
+                                      type: integer
+                                    deletionTimestamp:
+                                      description: DeletionTimestamp is RFC 3339 date and time at which this resource will be deleted.
+                                      format: date-time
+                                      type: string
+                                    finalizers:
+                                      description: Must be empty before the object is deleted from the registry.
+                                      items:
+                                        type: string
+                                      type: array
+                                    generateName:
+                                      description: GenerateName is an optional prefix, used by the server, to generate a unique name ONLY IF the Name field has not been provided.
+                                      type: string
+                                    generation:
+                                      description: A sequence number representing a specific generation of the desired state.
+                                      format: int64
+                                      type: integer
+                                    labels:
+                                      additionalProperties:
+                                        type: string
+                                      description: Map of string keys and values that can be used to organize and categorize (scope and select) objects.
+                                      type: object
+                                    managedFields:
+                                      description: ManagedFields maps workflow-id and version to the set of fields that are managed by that workflow.
+                                      items:
+                                        description: ManagedFieldsEntry is a workflow-id, a FieldSet and the group version of the resource that the fieldset applies to.
+                                        properties:
+                                          apiVersion:
+                                            description: APIVersion defines the version of this resource that this field set applies to.
+                                            type: string
+                                          fieldsType:
+                                            description: FieldsType is the discriminator for the different fields format and version.
+                                            type: string
+                                          fieldsV1:
+                                            description: FieldsV1 holds the first JSON version format as described in the "FieldsV1" type.
+                                            type: object
+                                          manager:
+                                            description: Manager is an identifier of the workflow managing these fields.
+                                            type: string
+                                          operation:
+                                            description: Operation is the type of operation which lead to this ManagedFieldsEntry being created.
+                                            type: string
+                                          subresource:
+                                            description: Subresource is the name of the subresource used to update that object, or empty string if the object was updated through the main resource.
+                                            type: string
+                                          time:
+                                            description: Time is the timestamp of when the ManagedFields entry was added.
+                                            format: date-time
+                                            type: string
+                                        type: object
+                                      type: array
+                                    name:
+                                      description: Name must be unique within a namespace.
+                                      type: string
+                                    namespace:
+                                      description: Namespace defines the space within which each name must be unique.
+                                      type: string
+                                    ownerReferences:
+                                      description: List of objects depended by this object.
+                                      items:
+                                        description: OwnerReference contains enough information to let you identify an owning object.
+                                        properties:
+                                          apiVersion:
+                                            description: API version of the referent.
+                                            type: string
+                                          blockOwnerDeletion:
+                                            description: If true, AND if the owner has the "foregroundDeletion" finalizer, then the owner cannot be deleted from the key-value store until this reference is removed.
+                                            type: boolean
+                                          controller:
+                                            description: If true, this reference points to the managing controller.
+                                            type: boolean
+                                          kind:
+                                            description: Kind of the referent.
+                                            type: string
+                                          name:
+                                            description: Name of the referent.
+                                            type: string
+                                          uid:
+                                            description: UID of the referent.
+                                            type: string
+                                        required:
+                                        - apiVersion
+                                        - kind
+                                        - name
+                                        - uid
+                                        type: object
+                                      type: array
+                                    resourceVersion:
+                                      description: An opaque value that represents the internal version of this object that can be used by clients to determine when objects have changed.
+                                      type: string
+                                    selfLink:
+                                      description: "Deprecated: selfLink is a legacy read-only field that is no longer populated by the system."
+                                      type: string
+                                    uid:
+                                      description: UID is the unique in time and space value for this object.
+                                      type: string
+                                  type: object
+                                spec:
+                                  description: The specification for the PersistentVolumeClaim.
+                                  properties:
+                                    accessModes:
+                                      description: accessModes contains the desired access modes the volume should have.
+                                      items:
+                                        type: string
+                                      type: array
+                                    dataSource:
+                                      description: "dataSource field can be used to specify either: * An existing VolumeSnapshot object (snapshot.storage.k8s.io/VolumeSnapshot) * An existing PVC (PersistentVolumeClaim) If the provisioner or an external controller can support the specified data source, it will create a new volume based on the contents of the specified data source."
+                                      properties:
+                                        apiGroup:
+                                          description: APIGroup is the group for the resource being referenced.
+                                          type: string
+                                        kind:
+                                          description: Kind is the type of resource being referenced
+                                          type: string
+                                        name:
+                                          description: Name is the name of resource being referenced
+                                          type: string
+                                      required:
+                                      - kind
+                                      - name
+                                      type: object
+                                    dataSourceRef:
+                                      description: dataSourceRef specifies the object from which to populate the volume with data, if a non-empty volume is desired.
+                                      properties:
+                                        apiGroup:
+                                          description: APIGroup is the group for the resource being referenced.
+                                          type: string
+                                        kind:
+                                          description: Kind is the type of resource being referenced
+                                          type: string
+                                        name:
+                                          description: Name is the name of resource being referenced
+                                          type: string
+                                        namespace:
+                                          description: Namespace is the namespace of resource being referenced Note that when a namespace is specified, a gateway.networking.k8s.io/ReferenceGrant object is required in the referent namespace to allow that namespace's owner to accept the reference.
+                                          type: string
+                                      required:
+                                      - kind
+                                      - name
+                                      type: object
+                                    resources:
+                                      description: resources represents the minimum resources the volume should have.
+                                      properties:
+                                        limits:
+                                          additionalProperties:
+                                            description: Quantity is a fixed-point representation of a number.
+                                            pattern: ^[-+]?[0-9.]+([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          description: Limits describes the maximum amount of compute resources allowed.
+                                          type: object
+                                        requests:
+                                          additionalProperties:
+                                            description: Quantity is a fixed-point representation of a number.
+                                            pattern: ^[-+]?[0-9.]+([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          description: Requests describes the minimum amount of compute resources required.
+                                          type: object
+                                      type: object
+                                    selector:
+                                      description: selector is a label query over volumes to consider for binding.
+                                      properties:
+                                        matchExpressions:
+                                          description: matchExpressions is a list of label selector requirements.
+                                          items:
+                                            description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                            properties:
+                                              key:
+                                                description: key is the label key that the selector applies to.
+                                                type: string
+                                              operator:
+                                                description: operator represents a key's relationship to a set of values.
+                                                type: string
+                                              values:
+                                                description: values is an array of string values.
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: matchLabels is a map of {key,value} pairs.
+                                          type: object
+                                      type: object
+                                    storageClassName:
+                                      description: storageClassName is the name of the StorageClass required by the claim.
+                                      type: string
+                                    volumeAttributesClassName:
+                                      description: volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim.
+                                      type: string
+                                    volumeMode:
+                                      description: volumeMode defines what type of volume is required by the claim.
+                                      type: string
+                                    volumeName:
+                                      description: volumeName is the binding reference to the PersistentVolume backing this claim.
+                                      type: string
+                                  type: object
+                              required:
+                              - spec
+                              type: object
+                          type: object
+                        fc:
+                          description: fc represents a Fibre Channel resource that is attached to a kubelet's host machine and then exposed to the pod.
+                          properties:
+                            fsType:
+                              description: fsType is the filesystem type to mount.
+                              type: string
+                            lun:
+                              description: "lun is Optional: FC target lun number"
+                              format: int32
+                              type: integer
+                            readOnly:
+                              description: "readOnly is Optional: Defaults to false (read/write)."
+                              type: boolean
+                            targetWWNs:
+                              description: "targetWWNs is Optional: FC target worldwide names (WWNs)"
+                              items:
+                                type: string
+                              type: array
+                            wwids:
+                              description: "wwids Optional: FC volume world wide identifiers (wwids) Either wwids or combination of targetWWNs and lun must be set, but not both simultaneously."
+                              items:
+                                type: string
+                              type: array
+                          type: object
+                        flexVolume:
+                          description: flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin.
+                          properties:
+                            driver:
+                              description: driver is the name of the driver to use for this volume.
+                              type: string
+                            fsType:
+                              description: fsType is the filesystem type to mount.
+                              type: string
+                            options:
+                              additionalProperties:
+                                type: string
+                              description: "options is Optional: this field holds extra command options if any."
+                              type: object
+                            readOnly:
+                              description: "readOnly is Optional: defaults to false (read/write)."
+                              type: boolean
+                            secretRef:
+                              description: "secretRef is Optional: secretRef is reference to the secret object containing sensitive information to pass to the plugin scripts."
+                              properties:
+                                name:
+                                  description: Name of the referent.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                          required:
+                          - driver
+                          type: object
+                        flocker:
+                          description: flocker represents a Flocker volume attached to a kubelet's host machine.
+                          properties:
+                            datasetName:
+                              description: datasetName is Name of the dataset stored as metadata -> name on the dataset for Flocker should be considered as deprecated
+                              type: string
+                            datasetUUID:
+                              description: datasetUUID is the UUID of the dataset.
+                              type: string
+                          type: object
+                        gcePersistentDisk:
+                          description: gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod.
+                          properties:
+                            fsType:
+                              description: fsType is filesystem type of the volume that you want to mount.
+                              type: string
+                            partition:
+                              description: partition is the partition in the volume that you want to mount.
+                              format: int32
+                              type: integer
+                            pdName:
+                              description: pdName is unique name of the PD resource in GCE.
+                              type: string
+                            readOnly:
+                              description: readOnly here will force the ReadOnly setting in VolumeMounts.
+                              type: boolean
+                          required:
+                          - pdName
+                          type: object
+                        gitRepo:
+                          description: gitRepo represents a git repository at a particular revision.
+                          properties:
+                            directory:
+                              description: directory is the target directory name.
+                              type: string
+                            repository:
+                              description: repository is the URL
+                              type: string
+                            revision:
+                              description: revision is the commit hash for the specified revision.
+                              type: string
+                          required:
+                          - repository
+                          type: object
+                        glusterfs:
+                          description: glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime.
+                          properties:
+                            endpoints:
+                              description: endpoints is the endpoint name that details Glusterfs topology.
+                              type: string
+                            path:
+                              description: path is the Glusterfs volume path.
+                              type: string
+                            readOnly:
+                              description: readOnly here will force the Glusterfs volume to be mounted with read-only permissions.
+                              type: boolean
+                          required:
+                          - endpoints
+                          - path
+                          type: object
+                        hostPath:
+                          description: hostPath represents a pre-existing file or directory on the host machine that is directly exposed to the container.
+                          properties:
+                            path:
+                              description: path of the directory on the host.
+                              type: string
+                            type:
+                              description: "type for HostPath Volume Defaults to \"\" More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath"
+                              type: string
+                          required:
+                          - path
+                          type: object
+                        image:
+                          description: image represents an OCI object (a container image or artifact) pulled and mounted on the kubelet's host machine.
+                          properties:
+                            pullPolicy:
+                              description: Policy for pulling OCI objects.
+                              type: string
+                            reference:
+                              description: "Required: Image or artifact reference to be used."
+                              type: string
+                          type: object
+                        iscsi:
+                          description: iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod.
+                          properties:
+                            chapAuthDiscovery:
+                              description: chapAuthDiscovery defines whether support iSCSI Discovery CHAP authentication
+                              type: boolean
+                            chapAuthSession:
+                              description: chapAuthSession defines whether support iSCSI Session CHAP authentication
+                              type: boolean
+                            fsType:
+                              description: fsType is the filesystem type of the volume that you want to mount.
+                              type: string
+                            initiatorName:
+                              description: initiatorName is the custom iSCSI Initiator Name.
+                              type: string
+                            iqn:
+                              description: iqn is the target iSCSI Qualified Name.
+                              type: string
+                            iscsiInterface:
+                              description: iscsiInterface is the interface Name that uses an iSCSI transport.
+                              type: string
+                            lun:
+                              description: lun represents iSCSI Target Lun number.
+                              format: int32
+                              type: integer
+                            portals:
+                              description: portals is the iSCSI Target Portal List.
+                              items:
+                                type: string
+                              type: array
+                            readOnly:
+                              description: readOnly here will force the ReadOnly setting in VolumeMounts.
+                              type: boolean
+                            secretRef:
+                              description: secretRef is the CHAP Secret for iSCSI target and initiator authentication
+                              properties:
+                                name:
+                                  description: Name of the referent.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            targetPortal:
+                              description: targetPortal is iSCSI Target Portal.
+                              type: string
+                          required:
+                          - iqn
+                          - lun
+                          - targetPortal
+                          type: object
+                        name:
+                          description: name of the volume.
+                          type: string
+                        nfs:
+                          description: "nfs represents an NFS mount on the host that shares a pod's lifetime More info: https://kubernetes.io/docs/concepts/storage/volumes#nfs"
+                          properties:
+                            path:
+                              description: path that is exported by the NFS server.
+                              type: string
+                            readOnly:
+                              description: readOnly here will force the NFS export to be mounted with read-only permissions.
+                              type: boolean
+                            server:
+                              description: server is the hostname or IP address of the NFS server.
+                              type: string
+                          required:
+                          - path
+                          - server
+                          type: object
+                        persistentVolumeClaim:
+                          description: persistentVolumeClaimVolumeSource represents a reference to a PersistentVolumeClaim in the same namespace.
+                          properties:
+                            claimName:
+                              description: claimName is the name of a PersistentVolumeClaim in the same namespace as the pod using this volume.
+                              type: string
+                            readOnly:
+                              description: readOnly Will force the ReadOnly setting in VolumeMounts.
+                              type: boolean
+                          required:
+                          - claimName
+                          type: object
+                        photonPersistentDisk:
+                          description: photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine.
+                          properties:
+                            fsType:
+                              description: fsType is the filesystem type to mount.
+                              type: string
+                            pdID:
+                              description: pdID is the ID that identifies Photon Controller persistent disk
+                              type: string
+                          required:
+                          - pdID
+                          type: object
+                        portworxVolume:
+                          description: portworxVolume represents a portworx volume attached and mounted on kubelets host machine.
+                          properties:
+                            fsType:
+                              description: fSType represents the filesystem type to mount Must be a filesystem type supported by the host operating system.
+                              type: string
+                            readOnly:
+                              description: readOnly defaults to false (read/write).
+                              type: boolean
+                            volumeID:
+                              description: volumeID uniquely identifies a Portworx volume
+                              type: string
+                          required:
+                          - volumeID
+                          type: object
+                        projected:
+                          description: projected items for all in one resources secrets, configmaps, and downward API
+                          properties:
+                            defaultMode:
+                              description: defaultMode are the mode bits used to set permissions on created files by default.
+                              format: int32
+                              type: integer
+                            sources:
+                              description: sources is the list of volume projections.
+                              items:
+                                description: Projection that may be projected along with other supported volume types.
+                                properties:
+                                  clusterTrustBundle:
+                                    description: ClusterTrustBundle allows a pod to access the `.spec.trustBundle` field of ClusterTrustBundle objects in an auto-updating file.
+                                    properties:
+                                      labelSelector:
+                                        description: Select all ClusterTrustBundles that match this label selector.
+                                        properties:
+                                          matchExpressions:
+                                            description: matchExpressions is a list of label selector requirements.
+                                            items:
+                                              description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                                              properties:
+                                                key:
+                                                  description: key is the label key that the selector applies to.
+                                                  type: string
+                                                operator:
+                                                  description: operator represents a key's relationship to a set of values.
+                                                  type: string
+                                                values:
+                                                  description: values is an array of string values.
+                                                  items:
+                                                    type: string
+                                                  type: array
+                                              required:
+                                              - key
+                                              - operator
+                                              type: object
+                                            type: array
+                                          matchLabels:
+                                            additionalProperties:
+                                              type: string
+                                            description: matchLabels is a map of {key,value} pairs.
+                                            type: object
+                                        type: object
+                                      name:
+                                        description: Select a single ClusterTrustBundle by object name.
+                                        type: string
+                                      optional:
+                                        description: If true, don't block pod startup if the referenced ClusterTrustBundle(s) aren't available.
+                                        type: boolean
+                                      path:
+                                        description: Relative path from the volume root to write the bundle.
+                                        type: string
+                                      signerName:
+                                        description: Select all ClusterTrustBundles that match this signer name.
+                                        type: string
+                                    required:
+                                    - path
+                                    type: object
+                                  configMap:
+                                    description: configMap information about the configMap data to project
+                                    properties:
+                                      items:
+                                        description: items if unspecified, each key-value pair in the Data field of the referenced ConfigMap will be projected into the volume as a file whose name is the key and content is the value.
+                                        items:
+                                          description: Maps a string key to a path within a volume.
+                                          properties:
+                                            key:
+                                              description: key is the key to project.
+                                              type: string
+                                            mode:
+                                              description: "mode is Optional: mode bits used to set permissions on this file."
+                                              format: int32
+                                              type: integer
+                                            path:
+                                              description: path is the relative path of the file to map the key to.
+                                              type: string
+                                          required:
+                                          - key
+                                          - path
+                                          type: object
+                                        type: array
+                                      name:
+                                        description: Name of the referent.
+                                        type: string
+                                      optional:
+                                        description: optional specify whether the ConfigMap or its keys must be defined
+                                        type: boolean
+                                    required:
+                                    - name
+                                    type: object
+                                  downwardAPI:
+                                    description: downwardAPI information about the downwardAPI data to project
+                                    properties:
+                                      items:
+                                        description: Items is a list of DownwardAPIVolume file
+                                        items:
+                                          description: DownwardAPIVolumeFile represents information to create the file containing the pod field
+                                          properties:
+                                            fieldRef:
+                                              description: "Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are supported."
+                                              properties:
+                                                apiVersion:
+                                                  description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                                  type: string
+                                                fieldPath:
+                                                  description: Path of the field to select in the specified API version.
+                                                  type: string
+                                              required:
+                                              - fieldPath
+                                              type: object
+                                            mode:
+                                              description: "Optional: mode bits used to set permissions on this file, must be an octal value between 0000 and 0777 or a decimal value between 0 and 511."
+                                              format: int32
+                                              type: integer
+                                            path:
+                                              description: "Required: Path is the relative path name of the file to be created."
+                                              type: string
+                                            resourceFieldRef:
+                                              description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, requests.cpu and requests.memory) are currently supported."
+                                              properties:
+                                                containerName:
+                                                  description: "Container name: required for volumes, optional for env vars"
+                                                  type: string
+                                                divisor:
+                                                  description: Specifies the output format of the exposed resources, defaults to "1"
+                                                  pattern: ^[-+]?[0-9.]+([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                                                  x-kubernetes-preserve-unknown-fields: true
+                                                resource:
+                                                  description: "Required: resource to select"
+                                                  type: string
+                                              required:
+                                              - resource
+                                              type: object
+                                          required:
+                                          - path
+                                          type: object
+                                        type: array
+                                    type: object
+                                  secret:
+                                    description: secret information about the secret data to project
+                                    properties:
+                                      items:
+                                        description: items if unspecified, each key-value pair in the Data field of the referenced Secret will be projected into the volume as a file whose name is the key and content is the value.
+                                        items:
+                                          description: Maps a string key to a path within a volume.
+                                          properties:
+                                            key:
+                                              description: key is the key to project.
+                                              type: string
+                                            mode:
+                                              description: "mode is Optional: mode bits used to set permissions on this file."
+                                              format: int32
+                                              type: integer
+                                            path:
+                                              description: path is the relative path of the file to map the key to.
+                                              type: string
+                                          required:
+                                          - key
+                                          - path
+                                          type: object
+                                        type: array
+                                      name:
+                                        description: Name of the referent.
+                                        type: string
+                                      optional:
+                                        description: optional field specify whether the Secret or its key must be defined
+                                        type: boolean
+                                    required:
+                                    - name
+                                    type: object
+                                  serviceAccountToken:
+                                    description: serviceAccountToken is information about the serviceAccountToken data to project
+                                    properties:
+                                      audience:
+                                        description: audience is the intended audience of the token.
+                                        type: string
+                                      expirationSeconds:
+                                        description: expirationSeconds is the requested duration of validity of the service account token.
+                                        format: int64
+                                        type: integer
+                                      path:
+                                        description: path is the path relative to the mount point of the file to project the token into.
+                                        type: string
+                                    required:
+                                    - path
+                                    type: object
+                                type: object
+                              type: array
+                          type: object
+                        quobyte:
+                          description: quobyte represents a Quobyte mount on the host that shares a pod's lifetime.
+                          properties:
+                            group:
+                              description: group to map volume access to Default is no group
+                              type: string
+                            readOnly:
+                              description: readOnly here will force the Quobyte volume to be mounted with read-only permissions.
+                              type: boolean
+                            registry:
+                              description: registry represents a single or multiple Quobyte Registry services specified as a string as host:port pair (multiple entries are separated with commas) which acts as the central registry for volumes
+                              type: string
+                            tenant:
+                              description: tenant owning the given Quobyte volume in the Backend Used with dynamically provisioned Quobyte volumes, value is set by the plugin
+                              type: string
+                            user:
+                              description: user to map volume access to Defaults to serivceaccount user
+                              type: string
+                            volume:
+                              description: volume is a string that references an already created Quobyte volume by name.
+                              type: string
+                          required:
+                          - registry
+                          - volume
+                          type: object
+                        rbd:
+                          description: rbd represents a Rados Block Device mount on the host that shares a pod's lifetime.
+                          properties:
+                            fsType:
+                              description: fsType is the filesystem type of the volume that you want to mount.
+                              type: string
+                            image:
+                              description: image is the rados image name.
+                              type: string
+                            keyring:
+                              description: keyring is the path to key ring for RBDUser.
+                              type: string
+                            monitors:
+                              description: monitors is a collection of Ceph monitors.
+                              items:
+                                type: string
+                              type: array
+                            pool:
+                              description: pool is the rados pool name.
+                              type: string
+                            readOnly:
+                              description: readOnly here will force the ReadOnly setting in VolumeMounts.
+                              type: boolean
+                            secretRef:
+                              description: secretRef is name of the authentication secret for RBDUser.
+                              properties:
+                                name:
+                                  description: Name of the referent.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            user:
+                              description: user is the rados user name.
+                              type: string
+                          required:
+                          - image
+                          - monitors
+                          type: object
+                        scaleIO:
+                          description: scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes.
+                          properties:
+                            fsType:
+                              description: fsType is the filesystem type to mount.
+                              type: string
+                            gateway:
+                              description: gateway is the host address of the ScaleIO API Gateway.
+                              type: string
+                            protectionDomain:
+                              description: protectionDomain is the name of the ScaleIO Protection Domain for the configured storage.
+                              type: string
+                            readOnly:
+                              description: readOnly Defaults to false (read/write).
+                              type: boolean
+                            secretRef:
+                              description: secretRef references to the secret for ScaleIO user and other sensitive information.
+                              properties:
+                                name:
+                                  description: Name of the referent.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            sslEnabled:
+                              description: sslEnabled Flag enable/disable SSL communication with Gateway, default false
+                              type: boolean
+                            storageMode:
+                              description: storageMode indicates whether the storage for a volume should be ThickProvisioned or ThinProvisioned.
+                              type: string
+                            storagePool:
+                              description: storagePool is the ScaleIO Storage Pool associated with the protection domain.
+                              type: string
+                            system:
+                              description: system is the name of the storage system as configured in ScaleIO.
+                              type: string
+                            volumeName:
+                              description: volumeName is the name of a volume already created in the ScaleIO system that is associated with this volume source.
+                              type: string
+                          required:
+                          - gateway
+                          - secretRef
+                          - system
+                          type: object
+                        secret:
+                          description: secret represents a secret that should populate this volume.
+                          properties:
+                            defaultMode:
+                              description: "defaultMode is Optional: mode bits used to set permissions on created files by default."
+                              format: int32
+                              type: integer
+                            items:
+                              description: items If unspecified, each key-value pair in the Data field of the referenced Secret will be projected into the volume as a file whose name is the key and content is the value.
+                              items:
+                                description: Maps a string key to a path within a volume.
+                                properties:
+                                  key:
+                                    description: key is the key to project.
+                                    type: string
+                                  mode:
+                                    description: "mode is Optional: mode bits used to set permissions on this file."
+                                    format: int32
+                                    type: integer
+                                  path:
+                                    description: path is the relative path of the file to map the key to.
+                                    type: string
+                                required:
+                                - key
+                                - path
+                                type: object
+                              type: array
+                            optional:
+                              description: optional field specify whether the Secret or its keys must be defined
+                              type: boolean
+                            secretName:
+                              description: secretName is the name of the secret in the pod's namespace to use.
+                              type: string
+                          type: object
+                        storageos:
+                          description: storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes.
+                          properties:
+                            fsType:
+                              description: fsType is the filesystem type to mount.
+                              type: string
+                            readOnly:
+                              description: readOnly defaults to false (read/write).
+                              type: boolean
+                            secretRef:
+                              description: secretRef specifies the secret to use for obtaining the StorageOS API credentials.
+                              properties:
+                                name:
+                                  description: Name of the referent.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            volumeName:
+                              description: volumeName is the human-readable name of the StorageOS volume.
+                              type: string
+                            volumeNamespace:
+                              description: volumeNamespace specifies the scope of the volume within StorageOS.
+                              type: string
+                          type: object
+                        vsphereVolume:
+                          description: vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine.
+                          properties:
+                            fsType:
+                              description: fsType is filesystem type to mount.
+                              type: string
+                            storagePolicyID:
+                              description: storagePolicyID is the storage Policy Based Management (SPBM) profile ID associated with the StoragePolicyName.
+                              type: string
+                            storagePolicyName:
+                              description: storagePolicyName is the storage Policy Based Management (SPBM) profile name.
+                              type: string
+                            volumePath:
+                              description: volumePath is the path that identifies vSphere volume vmdk
+                              type: string
+                          required:
+                          - volumePath
+                          type: object
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .name
+                        message: names that start with cadenza- are kept for Cadenza's volumes; rename it
+                        rule: "!self.name.startsWith('cadenza-')"
+                    type: array
+                type: object
+              progressDeadline:
+                description: "A Service that is not Ready by then reads Stalled. Nothing is stopped. Default: 10m."
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at least 1s and at most 8760h; write it with a unit, such as 30s or 1m30s
+                  rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+              reschedule:
+                description: How a pod that has failed or was disrupted is replaced by a new one.
+                properties:
+                  attempts:
+                    description: "How many new pods may follow failed ones. A disruption spends none. Default: unlimited for a Service, 0 for a Batch."
+                    format: int64
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
+                  delay:
+                    description: "The wait before the first new pod. It doubles each time. Default: 5s."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 100ms and at most 8760h; write it with a unit, such as 30s or 1m30s
+                      rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('100ms') && duration(self) <= duration('8760h')
+                  maxDelay:
+                    description: "The longest wait before a new pod. Default: 5m."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 100ms and at most 8760h; write it with a unit, such as 30s or 1m30s
+                      rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('100ms') && duration(self) <= duration('8760h')
+                  onDisruption:
+                    description: "After an eviction, a deleted pod, a reboot or heartbeat loss, Replace makes a new pod and Fail ends the Allocation. Default: Replace."
+                    enum:
+                    - Replace
+                    - Fail
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .maxDelay
+                  message: is less than delay; raise it, or lower delay
+                  rule: "!has(self.delay) || !has(self.maxDelay) || duration(self.delay) <= duration(self.maxDelay)"
+              restart:
+                description: How a task that fails is restarted in place, in the same pod. A task can override each field.
+                properties:
+                  attempts:
+                    description: "How many restarts are allowed in one interval. Default: 2 for a Service, 3 for a Batch."
+                    format: int64
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
+                  delay:
+                    description: "The wait before each restart, to which up to 25% is added at random. Default: 15s."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 0s and at most 8760h; write it with a unit, such as 30s or 1m30s
+                      rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('0s') && duration(self) <= duration('8760h')
+                  interval:
+                    description: "The window in which attempts are counted. Default: 30m for a Service, 24h for a Batch."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 1s and at most 8760h; write it with a unit, such as 30s or 1m30s
+                      rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+                  mode:
+                    description: "Once out of attempts, Fail fails the task and Delay waits for the next interval. Default: Fail."
+                    enum:
+                    - Fail
+                    - Delay
+                    type: string
+                type: object
+              stop:
+                description: True stops the tasks in order and keeps the record. False again runs the Allocation anew.
+                type: boolean
+              tasks:
+                description: The tasks, one container each. Hooks and after decide their order; their place in this list does not.
+                items:
+                  description: "A task: the fields of a Kubernetes Container that Cadenza does not own, and its place in the lifecycle."
+                  properties:
+                    after:
+                      description: What other tasks must have reached before this one first starts.
+                      items:
+                        properties:
+                          state:
+                            description: "Started: its process was launched. Healthy: its Healthiness checks pass. Succeeded: it exited 0 by itself."
+                            enum:
+                            - Started
+                            - Healthy
+                            - Succeeded
+                            type: string
+                          task:
+                            description: The name of another task.
+                            maxLength: 63
+                            type: string
+                        required:
+                        - task
+                        - state
+                        type: object
+                      maxItems: 32
+                      type: array
+                    args:
+                      description: "Further arguments. Default, for a task with no command: the image's CMD."
+                      items:
+                        type: string
+                      type: array
+                    checks:
+                      description: Health checks, which run while the task does. All must pass for the pod to be Ready.
+                      items:
+                        description: A health check. It has exactly one of http, tcp, grpc and exec.
+                        properties:
+                          checkRestart:
+                            description: Restarts the task when this check keeps failing. That spends one of its restart attempts.
+                            properties:
+                              grace:
+                                description: "Failures do not count for this long after each start of the task, or until the first pass. Default: 1s."
+                                maxLength: 32
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a duration of at least 0s and at most 8760h; write it with a unit, such as 30s or 1m30s
+                                  rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('0s') && duration(self) <= duration('8760h')
+                              limit:
+                                description: How many failures in a row restart the task. 0 turns this off.
+                                format: int64
+                                maximum: 4294967295.0
+                                minimum: 0.0
+                                type: integer
+                            required:
+                            - limit
+                            type: object
+                          exec:
+                            description: Passes when a command exits 0. It runs in the task's container, as its user.
+                            properties:
+                              command:
+                                description: The program and its arguments. No shell reads them.
+                                items:
+                                  type: string
+                                maxItems: 64
+                                minItems: 1
+                                type: array
+                            required:
+                            - command
+                            type: object
+                          grpc:
+                            description: Passes when the standard gRPC health service answers SERVING.
+                            properties:
+                              host:
+                                description: "The host name or IP address to dial. Default: the pod's own address."
+                                maxLength: 253
+                                type: string
+                              port:
+                                description: A number, or the name of one of the ports of this task or, failing that, of another.
+                                maximum: 65535.0
+                                minimum: 1.0
+                                x-kubernetes-int-or-string: true
+                              service:
+                                description: "The service to ask about. Default: the server as a whole."
+                                maxLength: 253
+                                type: string
+                              tls:
+                                description: "Turns TLS on, even if it is empty. Default: plain text."
+                                properties:
+                                  ca:
+                                    description: "The PEM certificates to trust. Default: the public roots."
+                                    maxLength: 16384
+                                    type: string
+                                  serverName:
+                                    description: "The name that the certificate must have. Default: the host that is dialled."
+                                    maxLength: 253
+                                    type: string
+                                  skipVerify:
+                                    description: Accepts any certificate.
+                                    type: boolean
+                                type: object
+                            required:
+                            - port
+                            type: object
+                          http:
+                            description: Passes on an HTTP status below 400. Redirects on the same host are followed.
+                            properties:
+                              body:
+                                description: The request's body.
+                                maxLength: 8192
+                                type: string
+                              headers:
+                                description: Headers to send. Host may be among them.
+                                items:
+                                  properties:
+                                    name:
+                                      description: The header's name.
+                                      maxLength: 128
+                                      type: string
+                                      x-kubernetes-validations:
+                                      - message: is not a header's name; use letters, digits and '-'
+                                        rule: self.matches(r'^[-!#-\x27*+.0-9A-Z^-z|~]+$')
+                                    value:
+                                      description: The header's value, on one line. Whoever can read the Allocation or its pod can read it.
+                                      maxLength: 2048
+                                      type: string
+                                      x-kubernetes-validations:
+                                      - message: has a line break or a control character; write it on one line
+                                        rule: "!self.matches('[\\r\\n]')"
+                                  required:
+                                  - name
+                                  - value
+                                  type: object
+                                maxItems: 16
+                                type: array
+                              host:
+                                description: "The host name or IP address to dial. Default: the pod's own address."
+                                maxLength: 253
+                                type: string
+                              method:
+                                description: "The request's method. Default: GET."
+                                enum:
+                                - GET
+                                - HEAD
+                                - POST
+                                - PUT
+                                - PATCH
+                                - DELETE
+                                - OPTIONS
+                                - TRACE
+                                type: string
+                              path:
+                                description: "The path, with any query. Default: /."
+                                maxLength: 2048
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must start with / and have no spaces; percent-encode what is not plain ASCII
+                                  rule: self.matches('^/[!-~]*$')
+                              port:
+                                description: A number, or the name of one of the ports of this task or, failing that, of another.
+                                maximum: 65535.0
+                                minimum: 1.0
+                                x-kubernetes-int-or-string: true
+                              scheme:
+                                description: "HTTPS verifies the server's certificate, unless tls says otherwise. Default: HTTP."
+                                enum:
+                                - HTTP
+                                - HTTPS
+                                type: string
+                              tls:
+                                description: How to verify the server, with scheme HTTPS.
+                                properties:
+                                  ca:
+                                    description: "The PEM certificates to trust. Default: the public roots."
+                                    maxLength: 16384
+                                    type: string
+                                  serverName:
+                                    description: "The name that the certificate must have. Default: the host that is dialled."
+                                    maxLength: 253
+                                    type: string
+                                  skipVerify:
+                                    description: Accepts any certificate.
+                                    type: boolean
+                                type: object
+                            required:
+                            - port
+                            type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .tls
+                              message: "has no effect on plain HTTP; add scheme: HTTPS, or remove it"
+                              rule: "!has(self.tls) || self.?scheme.orValue('') == 'HTTPS'"
+                          interval:
+                            description: "The wait between one try and the next. Default: 10s."
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration of at least 100ms and at most 8760h; write it with a unit, such as 30s or 1m30s
+                              rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('100ms') && duration(self) <= duration('8760h')
+                          mode:
+                            description: "Both modes decide Ready. Only Healthiness counts for after, and may have checkRestart. Default: Healthiness."
+                            enum:
+                            - Healthiness
+                            - Readiness
+                            type: string
+                          name:
+                            description: A name that no other check of this task has.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          tcp:
+                            description: Passes when a TCP connection is accepted.
+                            properties:
+                              host:
+                                description: "The host name or IP address to dial. Default: the pod's own address."
+                                maxLength: 253
+                                type: string
+                              port:
+                                description: A number, or the name of one of the ports of this task or, failing that, of another.
+                                maximum: 65535.0
+                                minimum: 1.0
+                                x-kubernetes-int-or-string: true
+                            required:
+                            - port
+                            type: object
+                          timeout:
+                            description: "The longest that one try may take. Default: 2s."
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration of at least 100ms and at most 8760h; write it with a unit, such as 30s or 1m30s
+                              rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('100ms') && duration(self) <= duration('8760h')
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - message: needs exactly one of http, tcp, grpc and exec; add one, or split the check
+                          rule: "(has(self.http) ? 1 : 0) + (has(self.tcp) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
+                        - fieldPath: .checkRestart
+                          message: "a Readiness check cannot restart its task; remove this, or use mode: Healthiness"
+                          rule: self.?mode.orValue('') != 'Readiness' || self.?checkRestart.limit.orValue(0) == 0
+                      maxItems: 16
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
+                      x-kubernetes-validations:
+                      - message: has the same name twice; give each its own
+                        rule: self.all(a, self.exists_one(b, b.name == a.name))
+                    command:
+                      description: "The program and its first arguments. Default: the image's ENTRYPOINT, read from its registry."
+                      items:
+                        type: string
+                      type: array
+                    env:
+                      description: List of environment variables to set in the container.
+                      items:
+                        description: EnvVar represents an environment variable present in a Container.
+                        properties:
+                          name:
+                            description: Name of the environment variable.
+                            type: string
+                          value:
+                            description: Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables.
+                            type: string
+                          valueFrom:
+                            description: Source for the environment variable's value.
+                            properties:
+                              configMapKeyRef:
+                                description: Selects a key of a ConfigMap.
+                                properties:
+                                  key:
+                                    description: The key to select.
+                                    type: string
+                                  name:
+                                    description: Name of the referent.
+                                    type: string
+                                  optional:
+                                    description: Specify whether the ConfigMap or its key must be defined
+                                    type: boolean
+                                required:
+                                - key
+                                - name
+                                type: object
+                              fieldRef:
+                                description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                properties:
+                                  apiVersion:
+                                    description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                    type: string
+                                  fieldPath:
+                                    description: Path of the field to select in the specified API version.
+                                    type: string
+                                required:
+                                - fieldPath
+                                type: object
+                              resourceFieldRef:
+                                description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                properties:
+                                  containerName:
+                                    description: "Container name: required for volumes, optional for env vars"
+                                    type: string
+                                  divisor:
+                                    description: Specifies the output format of the exposed resources, defaults to "1"
+                                    pattern: ^[-+]?[0-9.]+([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  resource:
+                                    description: "Required: resource to select"
+                                    type: string
+                                required:
+                                - resource
+                                type: object
+                              secretKeyRef:
+                                description: Selects a key of a secret in the pod's namespace
+                                properties:
+                                  key:
+                                    description: The key of the secret to select from.
+                                    type: string
+                                  name:
+                                    description: Name of the referent.
+                                    type: string
+                                  optional:
+                                    description: Specify whether the Secret or its key must be defined
+                                    type: boolean
+                                required:
+                                - key
+                                - name
+                                type: object
+                            type: object
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .name
+                          message: Cadenza sets this variable; remove or rename it
+                          rule: "!(self.name in [\"CADENZA_ALLOCATION\", \"CADENZA_ALLOCATION_UID\", \"CADENZA_TASK\", \"CADENZA_EPOCH\", \"CADENZA_OUTCOME\", \"CADENZA_FAILED_TASK\", \"CADENZA_FAILED_EXIT_CODE\"])"
+                      type: array
+                    envFrom:
+                      description: List of sources to populate environment variables in the container.
+                      items:
+                        description: EnvFromSource represents the source of a set of ConfigMaps or Secrets
+                        properties:
+                          configMapRef:
+                            description: The ConfigMap to select from
+                            properties:
+                              name:
+                                description: Name of the referent.
+                                type: string
+                              optional:
+                                description: Specify whether the ConfigMap must be defined
+                                type: boolean
+                            required:
+                            - name
+                            type: object
+                          prefix:
+                            description: Optional text to prepend to the name of each environment variable.
+                            type: string
+                          secretRef:
+                            description: The Secret to select from
+                            properties:
+                              name:
+                                description: Name of the referent.
+                                type: string
+                              optional:
+                                description: Specify whether the Secret must be defined
+                                type: boolean
+                            required:
+                            - name
+                            type: object
+                        type: object
+                      type: array
+                    hook:
+                      description: Prestart runs before the main tasks, Poststart once they have started, and Poststop after all other tasks have ended, whatever the outcome. A task with no hook is a main task.
+                      enum:
+                      - Prestart
+                      - Poststart
+                      - Poststop
+                      type: string
+                    image:
+                      description: The container image. It is required on a cluster.
+                      type: string
+                    imagePullPolicy:
+                      description: Image pull policy.
+                      type: string
+                    killSignal:
+                      description: "The signal that asks the task to stop. Default: the image's STOPSIGNAL for a task with no command, otherwise SIGTERM."
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: is not a Linux signal; write a name such as SIGTERM, SIGINT or SIGQUIT
+                        rule: self.matches('(?i)^(SIG)?(HUP|INT|QUIT|ILL|TRAP|ABRT|BUS|FPE|KILL|USR[12]|SEGV|PIPE|ALRM|TERM|STKFLT|CHLD|CONT|STOP|TSTP|TTIN|TTOU|URG|XCPU|XFSZ|VTALRM|PROF|WINCH|IO|PWR|SYS|RTM(IN|AX)([-+][0-9]+)?|[1-5]?[1-9]|[1-6]0|6[1-4])$')
+                    killTimeout:
+                      description: "How long after killSignal the task and its descendants get SIGKILL. Default: 30s."
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration of at least 0s and at most 8760h; write it with a unit, such as 30s or 1m30s
+                        rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('0s') && duration(self) <= duration('8760h')
+                    leader:
+                      description: When the leader ends, all other tasks are stopped. In a stop, it goes first.
+                      type: boolean
+                    lifecycle:
+                      description: "Refused: it would fire on a task that is still waiting; use a task with a hook, shutdownDelay or killSignal."
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - message: would fire on a task that is still waiting; use a task with a hook, shutdownDelay or killSignal
+                        reason: FieldValueForbidden
+                        rule: "false"
+                    livenessProbe:
+                      description: "Refused: it would fire on a task that is still waiting; use checks instead."
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - message: would fire on a task that is still waiting; use checks instead
+                        reason: FieldValueForbidden
+                        rule: "false"
+                    name:
+                      description: The name of the task and of its container, as a DNS label.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: use lower-case letters, digits and '-', with a letter or digit at each end
+                        rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                      - message: cadenza is the name of the supervisor's container; rename the task
+                        rule: self != 'cadenza'
+                    ports:
+                      description: List of ports to expose from the container.
+                      items:
+                        description: ContainerPort represents a network port in a single container.
+                        properties:
+                          containerPort:
+                            description: Number of port to expose on the pod's IP address.
+                            format: int32
+                            type: integer
+                          hostIP:
+                            description: What host IP to bind the external port to.
+                            type: string
+                          hostPort:
+                            description: Number of port to expose on the host.
+                            format: int32
+                            type: integer
+                          name:
+                            description: If specified, this must be an IANA_SVC_NAME and unique within the pod.
+                            type: string
+                          protocol:
+                            description: Protocol for port.
+                            type: string
+                        required:
+                        - containerPort
+                        type: object
+                      type: array
+                    readinessProbe:
+                      description: "Refused: it would fire on a task that is still waiting; use checks instead."
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - message: would fire on a task that is still waiting; use checks instead
+                        reason: FieldValueForbidden
+                        rule: "false"
+                    resizePolicy:
+                      description: Resources resize policy for the container.
+                      items:
+                        description: ContainerResizePolicy represents resource resize policy for the container.
+                        properties:
+                          resourceName:
+                            description: Name of the resource to which this resource resize policy applies.
+                            type: string
+                          restartPolicy:
+                            description: Restart policy to apply when specified resource is resized.
+                            type: string
+                        required:
+                        - resourceName
+                        - restartPolicy
+                        type: object
+                      type: array
+                    resources:
+                      description: Compute Resources required by this container.
+                      properties:
+                        claims:
+                          description: Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
+                          items:
+                            description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                            properties:
+                              name:
+                                description: Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used.
+                                type: string
+                              request:
+                                description: Request is the name chosen for a request in the referenced claim.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        limits:
+                          additionalProperties:
+                            description: Quantity is a fixed-point representation of a number.
+                            pattern: ^[-+]?[0-9.]+([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Limits describes the maximum amount of compute resources allowed.
+                          type: object
+                        requests:
+                          additionalProperties:
+                            description: Quantity is a fixed-point representation of a number.
+                            pattern: ^[-+]?[0-9.]+([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Requests describes the minimum amount of compute resources required.
+                          type: object
+                      type: object
+                    restart:
+                      description: Overrides spec.restart for this task, field by field.
+                      properties:
+                        attempts:
+                          description: "How many restarts are allowed in one interval. Default: 2 for a Service, 3 for a Batch."
+                          format: int64
+                          maximum: 4294967295.0
+                          minimum: 0.0
+                          type: integer
+                        delay:
+                          description: "The wait before each restart, to which up to 25% is added at random. Default: 15s."
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration of at least 0s and at most 8760h; write it with a unit, such as 30s or 1m30s
+                            rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('0s') && duration(self) <= duration('8760h')
+                        interval:
+                          description: "The window in which attempts are counted. Default: 30m for a Service, 24h for a Batch."
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration of at least 1s and at most 8760h; write it with a unit, such as 30s or 1m30s
+                            rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+                        mode:
+                          description: "Once out of attempts, Fail fails the task and Delay waits for the next interval. Default: Fail."
+                          enum:
+                          - Fail
+                          - Delay
+                          type: string
+                      type: object
+                    restartPolicy:
+                      description: "Refused: it is set by Cadenza; use restart, or sidecar: true with a hook."
+                      type: string
+                      x-kubernetes-validations:
+                      - message: "is set by Cadenza; use restart, or sidecar: true with a hook"
+                        reason: FieldValueForbidden
+                        rule: "false"
+                    securityContext:
+                      description: SecurityContext defines the security options the container should be run with.
+                      properties:
+                        allowPrivilegeEscalation:
+                          description: AllowPrivilegeEscalation controls whether a process can gain more privileges than its parent process.
+                          type: boolean
+                        appArmorProfile:
+                          description: appArmorProfile is the AppArmor options to use by this container.
+                          properties:
+                            localhostProfile:
+                              description: localhostProfile indicates a profile loaded on the node that should be used.
+                              type: string
+                            type:
+                              description: type indicates which kind of AppArmor profile will be applied.
+                              type: string
+                          required:
+                          - type
+                          type: object
+                        capabilities:
+                          description: The capabilities to add/drop when running containers.
+                          properties:
+                            add:
+                              description: Added capabilities
+                              items:
+                                type: string
+                              type: array
+                            drop:
+                              description: Removed capabilities
+                              items:
+                                type: string
+                              type: array
+                          type: object
+                        privileged:
+                          description: Run container in privileged mode.
+                          type: boolean
+                        procMount:
+                          description: procMount denotes the type of proc mount to use for the containers.
+                          type: string
+                        readOnlyRootFilesystem:
+                          description: Whether this container has a read-only root filesystem.
+                          type: boolean
+                        runAsGroup:
+                          description: The GID to run the entrypoint of the container process.
+                          format: int64
+                          type: integer
+                        runAsNonRoot:
+                          description: Indicates that the container must run as a non-root user.
+                          type: boolean
+                        runAsUser:
+                          description: The UID to run the entrypoint of the container process.
+                          format: int64
+                          type: integer
+                        seLinuxOptions:
+                          description: The SELinux context to be applied to the container.
+                          properties:
+                            level:
+                              description: Level is SELinux level label that applies to the container.
+                              type: string
+                            role:
+                              description: Role is a SELinux role label that applies to the container.
+                              type: string
+                            type:
+                              description: Type is a SELinux type label that applies to the container.
+                              type: string
+                            user:
+                              description: User is a SELinux user label that applies to the container.
+                              type: string
+                          type: object
+                        seccompProfile:
+                          description: The seccomp options to use by this container.
+                          properties:
+                            localhostProfile:
+                              description: localhostProfile indicates a profile defined in a file on the node should be used.
+                              type: string
+                            type:
+                              description: type indicates which kind of seccomp profile will be applied.
+                              type: string
+                          required:
+                          - type
+                          type: object
+                        windowsOptions:
+                          description: The Windows specific settings applied to all containers.
+                          properties:
+                            gmsaCredentialSpec:
+                              description: GMSACredentialSpec is where the GMSA admission webhook (https://github.com/kubernetes-sigs/windows-gmsa) inlines the contents of the GMSA credential spec named by the GMSACredentialSpecName field.
+                              type: string
+                            gmsaCredentialSpecName:
+                              description: GMSACredentialSpecName is the name of the GMSA credential spec to use.
+                              type: string
+                            hostProcess:
+                              description: HostProcess determines if a container should be run as a 'Host Process' container.
+                              type: boolean
+                            runAsUserName:
+                              description: The UserName in Windows to run the entrypoint of the container process.
+                              type: string
+                          type: object
+                      type: object
+                    shutdownDelay:
+                      description: "In a stop, how long the task keeps running before killSignal, so that traffic can move away. Default: 0s."
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration of at least 0s and at most 8760h; write it with a unit, such as 30s or 1m30s
+                        rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('0s') && duration(self) <= duration('8760h')
+                    sidecar:
+                      description: Makes a Prestart or Poststart task run for as long as the main tasks do. It is stopped after them.
+                      type: boolean
+                    startupProbe:
+                      description: "Refused: it would fire on a task that is still waiting; use checks instead."
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - message: would fire on a task that is still waiting; use checks instead
+                        reason: FieldValueForbidden
+                        rule: "false"
+                    stdin:
+                      description: Whether this container should allocate a buffer for stdin in the container runtime.
+                      type: boolean
+                    stdinOnce:
+                      description: Whether the container runtime should close the stdin channel after it has been opened by a single attach.
+                      type: boolean
+                    terminationMessagePath:
+                      description: "Refused: it is set by Cadenza, which leaves the task's result there; remove it."
+                      type: string
+                      x-kubernetes-validations:
+                      - message: is set by Cadenza, which leaves the task's result there; remove it
+                        reason: FieldValueForbidden
+                        rule: "false"
+                    terminationMessagePolicy:
+                      description: "Refused: it is set by Cadenza, which leaves the task's result there; remove it."
+                      type: string
+                      x-kubernetes-validations:
+                      - message: is set by Cadenza, which leaves the task's result there; remove it
+                        reason: FieldValueForbidden
+                        rule: "false"
+                    timeout:
+                      description: "A task that is meant to end fails if it has not succeeded this long after its first start, retries included. Default: 5m for a Poststop task, otherwise no limit."
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration of at least 100ms and at most 8760h; write it with a unit, such as 30s or 1m30s
+                        rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('100ms') && duration(self) <= duration('8760h')
+                    tty:
+                      description: Whether this container should allocate a TTY for itself, also requires 'stdin' to be true.
+                      type: boolean
+                    volumeDevices:
+                      description: volumeDevices is the list of block devices to be used by the container.
+                      items:
+                        description: volumeDevice describes a mapping of a raw block device within a container.
+                        properties:
+                          devicePath:
+                            description: devicePath is the path inside of the container that the device will be mapped to.
+                            type: string
+                          name:
+                            description: name must match the name of a persistentVolumeClaim in the pod
+                            type: string
+                        required:
+                        - devicePath
+                        - name
+                        type: object
+                      type: array
+                    volumeMounts:
+                      description: Pod volumes to mount into the container's filesystem.
+                      items:
+                        description: VolumeMount describes a mounting of a Volume within a container.
+                        properties:
+                          mountPath:
+                            description: Path within the container at which the volume should be mounted.
+                            type: string
+                          mountPropagation:
+                            description: mountPropagation determines how mounts are propagated from the host to container and the other way around.
+                            type: string
+                          name:
+                            description: This must match the Name of a Volume.
+                            type: string
+                          readOnly:
+                            description: Mounted read-only if true, read-write otherwise (false or unspecified).
+                            type: boolean
+                          recursiveReadOnly:
+                            description: RecursiveReadOnly specifies whether read-only mounts should be handled recursively.
+                            type: string
+                          subPath:
+                            description: Path within the volume from which the container's volume should be mounted.
+                            type: string
+                          subPathExpr:
+                            description: Expanded path within the volume from which the container's volume should be mounted.
+                            type: string
+                        required:
+                        - mountPath
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .mountPath
+                          message: Cadenza mounts its own files at /.cadenza; choose another path
+                          rule: self.mountPath != '/.cadenza' && !self.mountPath.startsWith('/.cadenza/')
+                      type: array
+                    waitFor:
+                      description: Gates that hold back this task. Their wait begins once its hook and its after allow it to start.
+                      items:
+                        description: An object to wait for. It has at most one of until, condition and jsonPath.
+                        properties:
+                          apiVersion:
+                            description: The object's apiVersion, such as apps/v1.
+                            maxLength: 317
+                            type: string
+                            x-kubernetes-validations:
+                            - message: is not an apiVersion; write one such as v1 or apps/v1
+                              rule: self.matches('^([-.a-z0-9]+/)?[-a-z0-9]+$')
+                          condition:
+                            description: Opens the gate when a condition in the object's status has a given value.
+                            properties:
+                              status:
+                                description: "The status to wait for, in quotes. Default: \"True\"."
+                                maxLength: 63
+                                minLength: 1
+                                type: string
+                              type:
+                                description: The condition's type, such as Available.
+                                maxLength: 316
+                                minLength: 1
+                                type: string
+                            required:
+                            - type
+                            type: object
+                          jsonPath:
+                            description: Opens the gate when a field of the object has a given value.
+                            properties:
+                              path:
+                                description: A JSONPath as kubectl wait takes it, such as {.status.phase}.
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
+                              value:
+                                description: "The value to wait for, as a string. Default: any value."
+                                maxLength: 1024
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          kind:
+                            description: The object's kind, such as Deployment.
+                            maxLength: 63
+                            type: string
+                            x-kubernetes-validations:
+                            - message: is not a kind; write it as in the object's manifest, such as Deployment
+                              rule: self.matches('^[-A-Za-z0-9]+$')
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            type: string
+                            x-kubernetes-validations:
+                            - message: is not an object's name; write the name alone, with no kind or namespace
+                              rule: self.matches('^[^/%]+$')
+                          namespace:
+                            description: "The object's namespace. The pod's ServiceAccount must be allowed to get an object outside its own. Default: the Allocation's."
+                            maxLength: 63
+                            type: string
+                          timeout:
+                            description: "The waiter fails if the gate is still closed this long after its wait began. Default: no limit."
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration of at least 100ms and at most 8760h; write it with a unit, such as 30s or 1m30s
+                              rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('100ms') && duration(self) <= duration('8760h')
+                          until:
+                            description: "What the object must be for the gate to open. Default: Ready."
+                            enum:
+                            - Ready
+                            - Exists
+                            - Deleted
+                            type: string
+                        required:
+                        - apiVersion
+                        - kind
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - message: may have only one of until, condition and jsonPath; use a gate for each
+                          rule: "(has(self.until) ? 1 : 0) + (has(self.condition) ? 1 : 0) + (has(self.jsonPath) ? 1 : 0) <= 1"
+                      maxItems: 64
+                      type: array
+                    workingDir:
+                      description: Container's working directory.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .image
+                    message: is required; name the image that the task runs in
+                    rule: has(self.image) && self.image != ''
+                  - fieldPath: .sidecar
+                    message: "a main task cannot be a sidecar; add hook: Prestart or hook: Poststart"
+                    rule: has(self.hook) || !self.?sidecar.orValue(false)
+                  - fieldPath: .sidecar
+                    message: a Poststop task runs to its end; remove sidecar, or change the hook
+                    rule: self.?hook.orValue('') != 'Poststop' || !has(self.sidecar) || !self.sidecar
+                  - fieldPath: .leader
+                    message: a Poststop task runs after all others, so it cannot lead them; remove leader
+                    rule: self.?hook.orValue('') != 'Poststop' || !has(self.leader) || !self.leader
+                  - fieldPath: .after
+                    message: a Poststop task runs once all others have ended, whatever they reached; remove after
+                    rule: self.?hook.orValue('') != 'Poststop' || !has(self.after) || size(self.after) == 0
+                  - fieldPath: .waitFor
+                    message: a Poststop task must be able to run with no API server; remove waitFor
+                    rule: self.?hook.orValue('') != 'Poststop' || !has(self.waitFor) || size(self.waitFor) == 0
+                  - fieldPath: .checks
+                    message: nothing acts on the health of a Poststop task; remove checks
+                    rule: self.?hook.orValue('') != 'Poststop' || !has(self.checks) || size(self.checks) == 0
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+                x-kubernetes-validations:
+                - message: has the same name twice; give each its own
+                  rule: self.all(a, self.exists_one(b, b.name == a.name))
+                - message: has no main task; add a task with no hook
+                  rule: self.exists(t, !has(t.hook))
+                - message: "may have only one leader; remove leader: true from the other tasks"
+                  rule: size(self.filter(t, t.?leader.orValue(false))) <= 1
+              type:
+                default: Service
+                description: "A Service's main tasks are meant to run for ever, so even exit 0 is a crash. A Batch's are meant to end. Default: Service."
+                enum:
+                - Service
+                - Batch
+                type: string
+              waitFor:
+                description: Gates that hold back the pod itself. An Allocation may have 64 gates in all.
+                items:
+                  description: An object to wait for. It has at most one of until, condition and jsonPath.
+                  properties:
+                    apiVersion:
+                      description: The object's apiVersion, such as apps/v1.
+                      maxLength: 317
+                      type: string
+                      x-kubernetes-validations:
+                      - message: is not an apiVersion; write one such as v1 or apps/v1
+                        rule: self.matches('^([-.a-z0-9]+/)?[-a-z0-9]+$')
+                    condition:
+                      description: Opens the gate when a condition in the object's status has a given value.
+                      properties:
+                        status:
+                          description: "The status to wait for, in quotes. Default: \"True\"."
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        type:
+                          description: The condition's type, such as Available.
+                          maxLength: 316
+                          minLength: 1
+                          type: string
+                      required:
+                      - type
+                      type: object
+                    jsonPath:
+                      description: Opens the gate when a field of the object has a given value.
+                      properties:
+                        path:
+                          description: A JSONPath as kubectl wait takes it, such as {.status.phase}.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        value:
+                          description: "The value to wait for, as a string. Default: any value."
+                          maxLength: 1024
+                          type: string
+                      required:
+                      - path
+                      type: object
+                    kind:
+                      description: The object's kind, such as Deployment.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: is not a kind; write it as in the object's manifest, such as Deployment
+                        rule: self.matches('^[-A-Za-z0-9]+$')
+                    name:
+                      description: The object's name.
+                      maxLength: 253
+                      type: string
+                      x-kubernetes-validations:
+                      - message: is not an object's name; write the name alone, with no kind or namespace
+                        rule: self.matches('^[^/%]+$')
+                    namespace:
+                      description: "The object's namespace. The pod's ServiceAccount must be allowed to get an object outside its own. Default: the Allocation's."
+                      maxLength: 63
+                      type: string
+                    timeout:
+                      description: "The waiter fails if the gate is still closed this long after its wait began. Default: no limit."
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration of at least 100ms and at most 8760h; write it with a unit, such as 30s or 1m30s
+                        rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('100ms') && duration(self) <= duration('8760h')
+                    until:
+                      description: "What the object must be for the gate to open. Default: Ready."
+                      enum:
+                      - Ready
+                      - Exists
+                      - Deleted
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: may have only one of until, condition and jsonPath; use a gate for each
+                    rule: "(has(self.until) ? 1 : 0) + (has(self.condition) ? 1 : 0) + (has(self.jsonPath) ? 1 : 0) <= 1"
+                maxItems: 64
+                type: array
+            required:
+            - tasks
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .waitFor
+              message: has more than 64 gates, counting those of its tasks; remove some
+              rule: "(has(self.waitFor) ? size(self.waitFor) : 0) + self.tasks.map(t, has(t.waitFor) ? size(t.waitFor) : 0).sum() <= 64"
+            - fieldPath: .tasks
+              messageExpression: "\"task %s has restart.attempts 0 with mode Delay, so could never restart; allow 1, or use mode Fail\".format([self.tasks.filter(t, t.?restart.attempts.or(self.?restart.attempts).orValue(1) == 0 && t.?restart.mode.or(self.?restart.mode).orValue('') == 'Delay')[0].name])"
+              rule: "!self.tasks.exists(t, t.?restart.attempts.or(self.?restart.attempts).orValue(1) == 0 && t.?restart.mode.or(self.?restart.mode).orValue('') == 'Delay')"
+            - fieldPath: .tasks
+              messageExpression: "\"task %s is not meant to end, being a sidecar or a Service's main task; remove its timeout\".format([self.tasks.filter(t, has(t.timeout) && (has(t.hook) ? t.?sidecar.orValue(false) : self.type == 'Service'))[0].name])"
+              rule: "!self.tasks.exists(t, has(t.timeout) && (has(t.hook) ? t.?sidecar.orValue(false) : self.type == 'Service'))"
+            - fieldPath: .tasks
+              messageExpression: "\"task %s waits in after for %s, which is not a task; name one of spec.tasks\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, !self.tasks.exists(u, u.name == a.task)))[0].name, self.tasks.map(t, has(t.after) && t.after.exists(a, !self.tasks.exists(u, u.name == a.task)), t.after.filter(a, !self.tasks.exists(u, u.name == a.task))[0].task)[0]])"
+              rule: "!self.tasks.exists(t, has(t.after) && t.after.exists(a, !self.tasks.exists(u, u.name == a.task)))"
+            - fieldPath: .tasks
+              messageExpression: "\"task %s waits in after for %s, which is itself; name another task\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, a.task == t.name))[0].name, self.tasks.map(t, has(t.after) && t.after.exists(a, a.task == t.name), t.after.filter(a, a.task == t.name)[0].task)[0]])"
+              rule: "!self.tasks.exists(t, has(t.after) && t.after.exists(a, a.task == t.name))"
+            - fieldPath: .tasks
+              messageExpression: "\"task %s waits in after for %s, a Poststop task, which starts only once all others have ended; remove that entry\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Poststop')))[0].name, self.tasks.map(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Poststop')), t.after.filter(a, self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Poststop'))[0].task)[0]])"
+              rule: "!self.tasks.exists(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Poststop')))"
+            - fieldPath: .tasks
+              messageExpression: "\"task %s waits in after for %s, a sidecar or a Service's main task, which never succeeds; use state Started or Healthy\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.?sidecar.orValue(false) : self.type == 'Service'))))[0].name, self.tasks.map(t, has(t.after) && t.after.exists(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.?sidecar.orValue(false) : self.type == 'Service'))), t.after.filter(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.?sidecar.orValue(false) : self.type == 'Service')))[0].task)[0]])"
+              rule: "!self.tasks.exists(t, has(t.after) && t.after.exists(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.?sidecar.orValue(false) : self.type == 'Service'))))"
+            - fieldPath: .tasks
+              messageExpression: "\"task %s waits in after for %s, the leader, whose success stops all other tasks; use state Started or Healthy\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && u.?leader.orValue(false))))[0].name, self.tasks.map(t, has(t.after) && t.after.exists(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && u.?leader.orValue(false))), t.after.filter(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && u.?leader.orValue(false)))[0].task)[0]])"
+              rule: "!self.tasks.exists(t, has(t.after) && t.after.exists(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && u.?leader.orValue(false))))"
+            - fieldPath: .tasks
+              messageExpression: "\"task %s waits in after for a task, which has no Healthiness check and is never Healthy; add one, or use state Started\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && !(has(u.checks) && u.checks.exists(c, c.?mode.orValue('') != 'Readiness')))))[0].name])"
+              rule: "!self.tasks.exists(t, has(t.after) && t.after.exists(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && !(has(u.checks) && u.checks.exists(c, c.?mode.orValue('') != 'Readiness')))))"
+            - fieldPath: .tasks
+              messageExpression: "\"task %s waits in after for %s, a Prestart task that has ended by then; use state Succeeded, or make it a sidecar\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Prestart' && !u.?sidecar.orValue(false) && t.?hook.orValue('') != 'Prestart')))[0].name, self.tasks.map(t, has(t.after) && t.after.exists(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Prestart' && !u.?sidecar.orValue(false) && t.?hook.orValue('') != 'Prestart')), t.after.filter(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Prestart' && !u.?sidecar.orValue(false) && t.?hook.orValue('') != 'Prestart'))[0].task)[0]])"
+              rule: "!self.tasks.exists(t, has(t.after) && t.after.exists(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Prestart' && !u.?sidecar.orValue(false) && t.?hook.orValue('') != 'Prestart')))"
+            - fieldPath: .tasks
+              messageExpression: "\"tasks wait for each other in a cycle: %s -> %s -> %s (an earlier stage); remove an entry of after, or change a hook\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.hook == 'Poststart' && t.?hook.orValue('') != 'Poststart' : t.?hook.orValue('') == 'Prestart'))))[0].name, self.tasks.map(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.hook == 'Poststart' && t.?hook.orValue('') != 'Poststart' : t.?hook.orValue('') == 'Prestart'))), t.after.filter(a, self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.hook == 'Poststart' && t.?hook.orValue('') != 'Poststart' : t.?hook.orValue('') == 'Prestart')))[0].task)[0], self.tasks.filter(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.hook == 'Poststart' && t.?hook.orValue('') != 'Poststart' : t.?hook.orValue('') == 'Prestart'))))[0].name])"
+              rule: "!self.tasks.exists(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.hook == 'Poststart' && t.?hook.orValue('') != 'Poststart' : t.?hook.orValue('') == 'Prestart'))))"
+          status:
+            default:
+              observedGeneration: -1
+            description: What Cadenza has done with the Allocation.
+            properties:
+              conditions:
+                description: Ready, Complete, Failed, Reconciling and Stalled.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When its status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - observedGeneration
+                  - lastTransitionTime
+                  type: object
+                type: array
+              directive:
+                description: The controller's instructions to the pod.
+                properties:
+                  failedGates:
+                    additionalProperties:
+                      type: string
+                    description: Tasks with a gate that has failed, and why.
+                    type: object
+                  openGates:
+                    description: Tasks whose gates have all opened.
+                    items:
+                      type: string
+                    type: array
+                  podUID:
+                    description: The only pod that may obey this directive.
+                    type: string
+                  restart:
+                    description: A restart that the pod has yet to acknowledge.
+                    properties:
+                      allTasks:
+                        type: boolean
+                      id:
+                        type: string
+                      task:
+                        type: string
+                    type: object
+                  settings:
+                    additionalProperties:
+                      description: The part of a task that an edit changes in a running pod.
+                      properties:
+                        checks:
+                          items:
+                            description: A check is the same check only while every field is the same.
+                            properties:
+                              interval:
+                                description: A length of time, in milliseconds.
+                                format: int64
+                                type: integer
+                              mode:
+                                description: Both modes decide Ready. Only Healthiness decides `after` and can restart the task.
+                                enum:
+                                - Healthiness
+                                - Readiness
+                                type: string
+                              name:
+                                type: string
+                              probe:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              restart:
+                                properties:
+                                  grace:
+                                    description: A length of time, in milliseconds.
+                                    format: int64
+                                    type: integer
+                                  limit:
+                                    description: Consecutive failures that restart the task; at least 1.
+                                    format: int64
+                                    maximum: 4294967295.0
+                                    minimum: 0.0
+                                    type: integer
+                                required:
+                                - limit
+                                - grace
+                                type: object
+                              timeout:
+                                description: A length of time, in milliseconds.
+                                format: int64
+                                type: integer
+                            required:
+                            - name
+                            - probe
+                            - interval
+                            - timeout
+                            - mode
+                            type: object
+                          type: array
+                        restart:
+                          properties:
+                            attempts:
+                              format: int64
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                            delay:
+                              description: A length of time, in milliseconds.
+                              format: int64
+                              type: integer
+                            interval:
+                              description: A length of time, in milliseconds.
+                              format: int64
+                              type: integer
+                            mode:
+                              description: "What follows when a task is out of attempts: it fails, or it waits for the next interval."
+                              enum:
+                              - Fail
+                              - Delay
+                              type: string
+                          required:
+                          - attempts
+                          - interval
+                          - delay
+                          - mode
+                          type: object
+                      required:
+                      - restart
+                      type: object
+                    description: Restart policies and checks by task, once an edit has changed any.
+                    type: object
+                  stop:
+                    description: Stop in order. It is never taken back.
+                    type: boolean
+                type: object
+              epoch:
+                description: Counts this Allocation's pods. Tasks see it as CADENZA_EPOCH.
+                format: int64
+                maximum: 4294967295.0
+                minimum: 0.0
+                type: integer
+              gates:
+                description: The gates of the Allocation and its tasks.
+                items:
+                  properties:
+                    message:
+                      description: What it waits for, or why it opened or failed.
+                      type: string
+                    object:
+                      description: The object, such as "Deployment db".
+                      type: string
+                    startedAt:
+                      description: When its wait began.
+                      format: date-time
+                      type: string
+                    state:
+                      description: Pending until its wait begins, then Waiting, then Open or Failed.
+                      enum:
+                      - Pending
+                      - Waiting
+                      - Open
+                      - Failed
+                      type: string
+                    task:
+                      description: The task that it holds back; unset if it holds back the pod.
+                      type: string
+                  required:
+                  - object
+                  - state
+                  type: object
+                type: array
+              heartbeat:
+                description: The pod's heartbeat, with spec.disconnect.
+                properties:
+                  lastSeenAt:
+                    description: "While Late or Lost: when the controller saw the last renewal, or began to watch."
+                    format: date-time
+                    type: string
+                  safeAt:
+                    description: "While Late or Lost: when it is safe to replace the pod."
+                    format: date-time
+                    type: string
+                  state:
+                    description: Pending before the first renewal, Alive, Late once stopAfter has passed without one, Lost, or Ended.
+                    enum:
+                    - Pending
+                    - Alive
+                    - Late
+                    - Lost
+                    - Ended
+                    type: string
+                required:
+                - state
+                type: object
+              history:
+                description: The last 5 epochs that ended, oldest first.
+                items:
+                  properties:
+                    endedAt:
+                      description: When it became certain that none of its tasks runs.
+                      format: date-time
+                      type: string
+                    epoch:
+                      format: int64
+                      maximum: 4294967295.0
+                      minimum: 0.0
+                      type: integer
+                    message:
+                      type: string
+                    nodeName:
+                      type: string
+                    podName:
+                      type: string
+                    reason:
+                      description: Why an epoch ends.
+                      enum:
+                      - Complete
+                      - TaskFailed
+                      - Stopped
+                      - Edited
+                      - RestartRequested
+                      - Deleted
+                      - Evicted
+                      - PodDeleted
+                      - Disrupted
+                      - NeverStarted
+                      - HeartbeatLost
+                      type: string
+                    startedAt:
+                      description: When its pod was made.
+                      format: date-time
+                      type: string
+                  required:
+                  - epoch
+                  - podName
+                  - startedAt
+                  - endedAt
+                  - reason
+                  type: object
+                type: array
+              message:
+                description: What holds it up, or how it ended.
+                type: string
+              nodeName:
+                description: The node of that pod.
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              phase:
+                description: Pending, Running or Stopping; or, once everything has ended and no successor is coming, Complete, Failed, Stopped or Lost.
+                enum:
+                - Pending
+                - Running
+                - Stopping
+                - Complete
+                - Failed
+                - Stopped
+                - Lost
+                type: string
+              pod:
+                description: What was fixed for this epoch when its pod was made.
+                properties:
+                  createdAt:
+                    description: When the pod was made.
+                    format: date-time
+                    type: string
+                  disconnect:
+                    description: A pod's heartbeat timings, in milliseconds. They are fixed for its life.
+                    properties:
+                      grace:
+                        description: A length of time, in milliseconds.
+                        format: int64
+                        type: integer
+                      stopAfter:
+                        description: A length of time, in milliseconds.
+                        format: int64
+                        type: integer
+                    required:
+                    - stopAfter
+                    - grace
+                    type: object
+                  ended:
+                    description: None of its tasks runs, or ever will. The last entry of history says why.
+                    type: boolean
+                  gracePeriod:
+                    description: The longest that its ordered stop can take, in milliseconds.
+                    format: int64
+                    type: integer
+                  leaseUID:
+                    description: The only Lease that this epoch will ever have.
+                    type: string
+                  revision:
+                    description: The revision of the spec that it runs.
+                    type: string
+                  serviceAccount:
+                    type: string
+                  settings:
+                    description: A digest of the restart policies and checks that it began with.
+                    type: string
+                  stopping:
+                    description: Why the controller is stopping it.
+                    enum:
+                    - Complete
+                    - TaskFailed
+                    - Stopped
+                    - Edited
+                    - RestartRequested
+                    - Deleted
+                    - Evicted
+                    - PodDeleted
+                    - Disrupted
+                    - NeverStarted
+                    - HeartbeatLost
+                    type: string
+                  type:
+                    description: A Service's main tasks are meant to run for ever; a Batch's are meant to end.
+                    enum:
+                    - Service
+                    - Batch
+                    type: string
+                  uid:
+                    description: The only pod that this epoch will ever have.
+                    type: string
+                  unreadySince:
+                    description: When it last began to work towards Ready. Unset while it is Ready.
+                    format: date-time
+                    type: string
+                required:
+                - uid
+                - leaseUID
+                - revision
+                - settings
+                - type
+                - serviceAccount
+                - gracePeriod
+                - createdAt
+                type: object
+              podName:
+                description: The pod of this epoch.
+                type: string
+              reason:
+                description: One word for why it is in that phase.
+                type: string
+              restart:
+                description: The answer to the last restart request.
+                properties:
+                  earlier:
+                    description: Recent IDs before this one, which are not acted on again.
+                    items:
+                      type: string
+                    type: array
+                  id:
+                    description: The ID in the cadenza.dev/restart annotation.
+                    type: string
+                  message:
+                    type: string
+                  state:
+                    description: Pending until the pod answers, then Accepted or Refused.
+                    enum:
+                    - Pending
+                    - Accepted
+                    - Refused
+                    type: string
+                required:
+                - id
+                - state
+                type: object
+              restarts:
+                description: The restarts of all tasks in this pod.
+                format: int64
+                maximum: 4294967295.0
+                minimum: 0.0
+                type: integer
+              run:
+                description: "The current run: every pod since the Allocation was created, edited, started again or given a new pod."
+                properties:
+                  attempts:
+                    description: How many reschedule attempts it has spent.
+                    format: int64
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
+                  disruptions:
+                    description: How many disruptions have followed closely on each other.
+                    format: int64
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
+                  firstEpoch:
+                    description: The epoch of its first pod.
+                    format: int64
+                    maximum: 4294967295.0
+                    minimum: 0.0
+                    type: integer
+                  nextPodAt:
+                    description: When its next pod is due.
+                    format: date-time
+                    type: string
+                  result:
+                    description: How it ended, once no successor is coming.
+                    properties:
+                      message:
+                        type: string
+                      phase:
+                        enum:
+                        - Pending
+                        - Running
+                        - Stopping
+                        - Complete
+                        - Failed
+                        - Stopped
+                        - Lost
+                        type: string
+                      reason:
+                        type: string
+                    required:
+                    - phase
+                    - reason
+                    - message
+                    type: object
+                  revision:
+                    description: The revision of the spec that it is for.
+                    type: string
+                  stopped:
+                    description: It has seen spec.stop, so clearing that begins a new run.
+                    type: boolean
+                type: object
+              running:
+                description: Running tasks out of all tasks, such as 2/5.
+                type: string
+              tasks:
+                description: The tasks of this epoch's pod.
+                items:
+                  description: One task of the current pod.
+                  properties:
+                    checks:
+                      description: Its checks, while it runs.
+                      items:
+                        properties:
+                          name:
+                            type: string
+                          output:
+                            description: The start of its output when it began to fail for that reason.
+                            type: string
+                          reason:
+                            description: Why it fails.
+                            type: string
+                          since:
+                            description: When the state last changed.
+                            format: date-time
+                            type: string
+                          state:
+                            description: Pending until its first result, then Passing or Failing.
+                            enum:
+                            - Pending
+                            - Passing
+                            - Failing
+                            type: string
+                        required:
+                        - name
+                        - state
+                        - since
+                        type: object
+                      type: array
+                    events:
+                      description: Its last 10 events, oldest first.
+                      items:
+                        properties:
+                          message:
+                            type: string
+                          number:
+                            description: Counts the task's events in this pod, from 1.
+                            format: int64
+                            maximum: 4294967295.0
+                            minimum: 0.0
+                            type: integer
+                          reason:
+                            description: Started, Exited, Restarting, Unhealthy, Killing, or the task's outcome.
+                            type: string
+                          time:
+                            description: When it happened.
+                            format: date-time
+                            type: string
+                        required:
+                        - number
+                        - time
+                        - reason
+                        type: object
+                      type: array
+                    exitCode:
+                      description: The exit code of its last run; 128+n for signal n.
+                      format: int32
+                      type: integer
+                    finishedAt:
+                      description: When it became Terminated.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The same in a sentence.
+                      type: string
+                    name:
+                      type: string
+                    outcome:
+                      description: "Once Terminated: Succeeded, Failed, Killed (by a stop) or Skipped (never started)."
+                      enum:
+                      - Succeeded
+                      - Failed
+                      - Killed
+                      - Skipped
+                      type: string
+                    reason:
+                      description: One word for what it waits for, or for why it ended.
+                      type: string
+                    restarts:
+                      description: How often it was restarted in this pod.
+                      format: int64
+                      maximum: 4294967295.0
+                      minimum: 0.0
+                      type: integer
+                    startedAt:
+                      description: When its last run started.
+                      format: date-time
+                      type: string
+                    state:
+                      description: Waiting, Running or Terminated.
+                      enum:
+                      - Waiting
+                      - Running
+                      - Terminated
+                      type: string
+                  required:
+                  - name
+                  - state
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name is used as a label's value; shorten it to at most 63 characters
+          optionalOldSelf: true
+          rule: oldSelf.hasValue() || size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
