@@ -9,7 +9,7 @@ export KIND_EXPERIMENTAL_PROVIDER=docker
 
 all_nodes() { printf '%s\n' "$name"-{control-plane,worker,worker2}; }
 
-beside_api() { "$@"; }
+become_beside_api() { exec "$@"; }
 
 on_node() { docker exec --interactive "$@"; }
 

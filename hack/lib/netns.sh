@@ -17,7 +17,7 @@ enter=(env -u http_proxy -u https_proxy -u all_proxy -u HTTP_PROXY -u HTTPS_PROX
 
 on_host() { "${enter[@]}" --net="/run/netns/$name-$1" "${@:2}"; }
 
-beside_api() { on_host hub "$@"; }
+become_beside_api() { exec "${enter[@]}" --net="/run/netns/$name-hub" "$@"; }
 
 on_node() {
   local parent
