@@ -1,0 +1,49 @@
+groups:
+  - name: cadenza
+    rules:
+      - alert: CadenzaHasNoLeader
+        expr: absent(cadenza_leader == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No controller leads, so no pod is made or replaced. Check the controller's pods and logs.
+      - alert: CadenzaReconcilesFail
+        expr: |
+          sum by (namespace) (rate(cadenza_reconciles_total{result="error"}[10m]))
+            / sum by (namespace) (rate(cadenza_reconciles_total[10m])) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Over a tenth of reconciles fail. The controller's log names the Allocations.
+      - alert: CadenzaReconcilesAreSlow
+        expr: |
+          histogram_quantile(0.9, sum by (namespace, le) (rate(cadenza_reconcile_duration_seconds_bucket[10m]))) > 2
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: One reconcile in ten takes over 2 s. Check the API server's latency.
+      - alert: CadenzaQueueIsBackedUp
+        expr: max by (namespace) (cadenza_queue_depth) > 100
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 100 Allocations wait for the controller. Check its CPU and the API server's latency.
+      - alert: CadenzaHeartbeatLost
+        expr: sum by (namespace) (increase(cadenza_heartbeat_losses_total[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A pod lost its heartbeat. The Allocation's Events name the node.
+      - alert: CadenzaAllocationsLost
+        expr: max by (namespace) (cadenza_allocations{phase="Lost"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: An Allocation is Lost and will not be replaced. Find it with kubectl get allocations -A.
+      - alert: CadenzaGatesStayShut
+        expr: |
+          max by (namespace) (cadenza_gates_waiting) > 0
+            unless sum by (namespace) (increase(cadenza_gate_wait_seconds_count[10m])) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: Gates have waited for an hour and none has opened. Each Allocation's status says for what.
