@@ -1,0 +1,107 @@
+//! What the chart renders, refuses and grants.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Kind, Test, checkout, eventually, try_run};
+
+fn render(values: &Value) -> Result<Vec<Value>, String> {
+    let template = ["template", "trial", "charts/cadenza", "--kube-version=1.34.0", "--no-hooks"];
+    let text =
+        try_run("helm", &[&template[..], &["--set=crds.install=false", "--set-json", &values.to_string()]].concat())?;
+    Ok(serde_saphyr::from_multiple(&text).unwrap())
+}
+
+#[test]
+fn a_bad_value_is_refused_by_name() {
+    let gate = |group: &str, resource: &str| json!({"gates": {"extraKinds": [{"group": group, "resource": resource}]}});
+    for (values, complaint) in [
+        (json!({"replicaCount": 1}), "replicaCount"),
+        (json!({"image": {"tags": "1"}}), "tags"),
+        (json!({"log": {"level": "loud"}}), "/log/level"),
+        (json!({"imageLookup": {"pullSecretNames": ["a"]}}), "set imageLookup.readPullSecrets=true"),
+        (gate("", "secrets"), "gates.extraKinds[0]: gates may not watch Secrets"),
+        (gate("*", "secrets"), "gates.extraKinds[0]: a wildcard"),
+        (gate("apps", "*"), "gates.extraKinds[0]: a wildcard"),
+        (gate("", "nodes/proxy"), "gates.extraKinds[0]: give a group"),
+    ] {
+        let error = render(&values).expect_err(&values.to_string());
+        assert!(error.contains(complaint), "{values}: {error}");
+    }
+}
+
+#[test]
+fn the_readme_describes_every_value() {
+    let read = |name| std::fs::read_to_string(checkout().join("charts/cadenza").join(name)).unwrap();
+    let readme = read("README.md");
+    let schema: Value = serde_json::from_str(&read("values.schema.json")).unwrap();
+    for (name, property) in schema["properties"].as_object().unwrap().iter().filter(|(name, _)| *name != "global") {
+        let paths = match property["properties"].as_object() {
+            Some(children) => children.keys().map(|child| format!("{name}.{child}")).collect(),
+            None => vec![name.clone()],
+        };
+        for path in paths {
+            assert!(readme.contains(&format!("`{path}`")), "the README lacks {path}");
+        }
+    }
+}
+
+#[test]
+fn chosen_namespaces_leave_only_cluster_scoped_kinds_cluster_wide() {
+    let objects = render(&json!({"namespaces": ["a"], "imageLookup": {"readPullSecrets": true}})).unwrap();
+    let role =
+        objects.iter().find(|it| it["kind"] == "ClusterRole" && it["metadata"]["name"] == "trial-cadenza-controller");
+    let rules = role.unwrap()["rules"].as_array().unwrap();
+    let resources = rules.iter().flat_map(|rule| rule["resources"].as_array().unwrap()).filter_map(Value::as_str);
+    let expected = ["customresourcedefinitions", "namespaces", "nodes", "subjectaccessreviews"];
+    assert_eq!(std::collections::BTreeSet::from_iter(resources), expected.into());
+}
+
+#[test]
+fn with_every_option_on_the_api_server_accepts_it_at_the_restricted_level() {
+    let test = Test::start();
+    let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/warn": "restricted"}}});
+    test.patch(Kind("v1", "Namespace"), &test.namespace, &restricted);
+    let values = json!({
+        "crds": {"install": false},
+        "namespaces": [test.namespace],
+        "imagePullSecrets": [{"name": "mirror"}],
+        "supervisor": {"pullSecret": "mirror"},
+        "imageLookup": {"readPullSecrets": true, "pullSecretNames": ["mirror"], "caConfigMap": "authorities"},
+        "networkPolicy": {"enabled": true, "metricsFrom": [{"podSelector": {}}]},
+        "priorityClassName": "system-cluster-critical",
+    });
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path().to_str().unwrap();
+    let template = ["template", "trial", "charts/cadenza", "--kube-version=1.34.0", "--output-dir", folder];
+    try_run("helm", &[&template[..], &["-n", &test.namespace, "--set-json", &values.to_string()]].concat()).unwrap();
+    // The pod of `helm test` is admitted only if its ServiceAccount exists.
+    test.kubectl(&["create", "serviceaccount", "trial-cadenza-test"]);
+    test.kubectl(&["apply", "--server-side", "--dry-run=server", "--warnings-as-errors", "--recursive", "-f", folder]);
+}
+
+#[test]
+fn viewers_read_allocations_and_editors_write_all_but_their_status() {
+    let test = Test::start();
+    let may = |user: &str, verb: &str, subresource: &str| {
+        let question = ["auth", "can-i", verb, "allocations.cadenza.dev", "--subresource", subresource, "--as", user];
+        test.try_kubectl(&question).map(drop)
+    };
+    for role in ["view", "edit", "admin"] {
+        test.kubectl(&["create", "rolebinding", role, "--clusterrole", role, "--user", role]);
+        eventually("the grant", || may(role, "watch", ""));
+        assert_eq!(may(role, "create", "").is_ok(), role != "view", "{role}");
+        assert!(may(role, "patch", "status").is_err(), "{role}");
+    }
+}
+
+#[test]
+fn a_service_accounts_lease_traffic_gets_the_charts_flow_schema() {
+    let test = Test::start();
+    let schema = test.get(Kind("flowcontrol.apiserver.k8s.io/v1", "FlowSchema"), "cadenza-leases");
+    let uid = schema["metadata"]["uid"].as_str().unwrap();
+    let account = format!("--as=system:serviceaccount:{}:default", test.namespace);
+    // Requests are classified before they are authorized, and a refusal's log shows its headers.
+    let headers = |kind| test.try_kubectl(&["get", kind, "any", &account, "-v=8"]).unwrap_err();
+    assert!(headers("lease").contains(uid));
+    assert!(!headers("configmap").contains(uid));
+}

@@ -1,0 +1,19 @@
+//! What every cluster test stands on. A test starts with [`Test::start`], or with [`Alone::start`] if it
+//! disturbs the whole cluster. Everything blocks, and panics on failure unless its name begins with `try_`.
+
+mod api;
+mod command;
+mod faults;
+mod lock;
+mod process;
+mod test;
+mod trace;
+mod wait;
+
+pub use api::{ALLOCATION, Api, DEPLOYMENT, EVENT, Kind, LEASE, NODE, POD, Refusal, condition};
+pub use command::{checkout, cluster, host_address, load_image, run, try_run, workers};
+pub use faults::{Alone, CONTROLLER_NAMESPACE, Fault};
+pub use process::Process;
+pub use test::{BUSYBOX, Test, merged, task_status};
+pub use trace::Trace;
+pub use wait::{eventually, holds_for};
