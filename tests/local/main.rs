@@ -1,0 +1,4 @@
+//! Tests of `cadenza run`, which need no cluster.
+
+#[path = "../common/scenario.rs"]
+mod scenario;
