@@ -5,6 +5,7 @@
 
 mod api;
 mod controller;
+mod manifest;
 mod net;
 mod probe;
 mod wire;

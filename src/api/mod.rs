@@ -4,6 +4,7 @@ mod cel;
 mod checked;
 mod crd;
 mod duration;
+mod envelope;
 mod problems;
 #[cfg(test)]
 mod reference;
@@ -20,6 +21,8 @@ mod validate;
 
 pub use checked::*;
 pub use crd::{crd, crd_yaml};
+pub use envelope::check_envelope;
+pub use problems::field_path;
 pub use request::*;
 pub use resource::*;
 pub use status::*;

@@ -22,6 +22,8 @@ pub fn check(name: &str, spec: &Value) -> Result<Checked, Vec<Problem>> {
     let mut problems = Problems::default();
     if name.len() > 63 {
         problems.refuse("metadata.name", remedy::NAME_TOO_LONG);
+    } else if name.is_empty() {
+        problems.refuse("metadata.name", "is required; give the Allocation a name");
     } else if !syntax::is_dns_name(name) {
         problems.refuse("metadata.name", remedy::DNS_LABEL);
     }

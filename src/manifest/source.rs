@@ -1,0 +1,59 @@
+//! From a path to text.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use super::{Fault, Finding};
+
+pub const SIZE_LIMIT: usize = 16 * 1024 * 1024;
+
+pub fn name(path: &Path) -> String {
+    if path == "-" { "<stdin>".into() } else { path.display().to_string() }
+}
+
+/// `path` itself, or the manifests directly inside it.
+pub fn files(path: &Path) -> Result<Vec<PathBuf>, Finding> {
+    if path == "-" || !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let entries = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut files: Vec<PathBuf> = entries.map_err(|error| unreadable(path, &error))?;
+    files.retain(|file| {
+        !file.is_dir() && file.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
+    });
+    files.sort();
+    Ok(files)
+}
+
+pub fn bytes(path: &Path) -> Result<Vec<u8>, Finding> {
+    let mut bytes = Vec::new();
+    let mut read = |source: &mut dyn Read| source.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes);
+    let read = if path == "-" { read(&mut io::stdin()) } else { File::open(path).and_then(|mut file| read(&mut file)) };
+    if read.map_err(|error| unreadable(path, &error))? > SIZE_LIMIT {
+        return Err(Finding::new(&name(path), None, "is larger than 16 MiB; put the Allocation in a file of its own"));
+    }
+    Ok(bytes)
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> Finding {
+    Finding::new(&name(path), None, format!("cannot be read: {error}"))
+}
+
+/// UTF-16 if a byte-order mark says so, and otherwise UTF-8. As in kubectl, a bad byte becomes U+FFFD.
+pub fn decode(bytes: &[u8]) -> Result<String, Fault> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        _ => String::from_utf8_lossy(bytes).into_owned(),
+    };
+    if let Some((before, _)) = text.split_once('\0') {
+        let message = "has a NUL byte, so it is not text; save it as UTF-8".into();
+        return Err(Fault(1 + before.matches('\n').count(), message));
+    }
+    // Files that were joined together each bring their own mark.
+    Ok(text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n"))
+}
