@@ -8,4 +8,5 @@ mod controller;
 mod manifest;
 mod net;
 mod probe;
+mod readiness;
 mod wire;

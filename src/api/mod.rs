@@ -5,6 +5,7 @@ mod checked;
 mod crd;
 mod duration;
 mod envelope;
+mod json_path;
 mod problems;
 #[cfg(test)]
 mod reference;
@@ -22,6 +23,7 @@ mod validate;
 pub use checked::*;
 pub use crd::{crd, crd_yaml};
 pub use envelope::check_envelope;
+pub use json_path::JsonPath;
 pub use problems::field_path;
 pub use request::*;
 pub use resource::*;

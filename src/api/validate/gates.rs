@@ -1,7 +1,7 @@
 //! The rules and defaults of `waitFor`. What passes is safe to put in the path of a request.
 
 use crate::api::problems::Problems;
-use crate::api::{Gate, Target, Until, remedy, spec, syntax};
+use crate::api::{Gate, JsonPath, Target, Until, remedy, spec, syntax};
 
 /// `owner` is the path of the spec or task that has the gates.
 pub fn check(gates: &[spec::Gate], owner: &str, problems: &mut Problems) -> Vec<Gate> {
@@ -24,6 +24,9 @@ fn check_gate(gate: &spec::Gate, path: &str, problems: &mut Problems) -> Gate {
     let namespace = gate.namespace.clone().filter(|namespace| !namespace.is_empty());
     if namespace.as_deref().is_some_and(|namespace| !syntax::is_dns_label(namespace)) {
         problems.refuse(format!("{path}.namespace"), remedy::DNS_LABEL);
+    }
+    if let Some(Err(fault)) = gate.json_path.as_ref().map(|query| JsonPath::parse(&query.path)) {
+        problems.refuse(format!("{path}.jsonPath.path"), fault);
     }
     let goals = [
         gate.until.map(|until| match until {

@@ -1,0 +1,128 @@
+//! The work that gates share. Two gates that need equal jobs get one.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::api::Target;
+use crate::controller::Key;
+use crate::readiness::ObjectKind;
+
+const SERVICE_NAME_LABEL: &str = "kubernetes.io/service-name";
+
+pub type GateId = (Key, Target);
+
+/// Something that is kept for as long as a gate needs it.
+pub struct Needed<T> {
+    pub gates: BTreeSet<GateId>,
+    /// None until it is known.
+    pub value: Option<T>,
+}
+
+impl<T> Default for Needed<T> {
+    fn default() -> Self {
+        Self { gates: BTreeSet::new(), value: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Job {
+    Discover(KindName),
+    Review(Review),
+    Watch(Source),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct KindName {
+    pub api_version: String,
+    pub kind: String,
+}
+
+/// What discovery says of a kind.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Resource {
+    pub api_version: String,
+    pub plural: String,
+    pub namespaced: bool,
+    pub kind: ObjectKind,
+}
+
+impl Resource {
+    /// As [`super::Config`] lists it.
+    pub fn listed_name(&self) -> String {
+        format!("{}/{}", self.kind.group, self.plural)
+    }
+
+    /// As kubectl and RBAC's errors write it.
+    pub fn qualified_name(&self) -> String {
+        if self.kind.group.is_empty() { self.plural.clone() } else { format!("{}.{}", self.plural, self.kind.group) }
+    }
+
+    /// The remedy for a kind that the controller may not watch.
+    pub fn how_to_list(&self) -> String {
+        let group = if self.kind.group.is_empty() { String::new() } else { format!("group: {}, ", self.kind.group) };
+        let scope = if self.namespaced { "" } else { ", clusterScoped: true" };
+        format!("add {{{group}resource: {}{scope}}} to the chart value gates.extraKinds", self.plural)
+    }
+}
+
+/// May this ServiceAccount get this object?
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Review {
+    pub account_namespace: String,
+    pub account: String,
+    pub source: Source,
+    pub name: String,
+}
+
+/// What one watch covers. Its objects are filed by subject: an object's own name, or an EndpointSlice's Service.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Source {
+    pub resource: Resource,
+    /// None for a cluster-scoped kind.
+    pub namespace: Option<String>,
+    pub by_service: bool,
+}
+
+impl Source {
+    /// The EndpointSlices of the Services in this source.
+    pub fn slices(&self) -> Self {
+        let kind = ObjectKind {
+            group: "discovery.k8s.io".into(),
+            kind: "EndpointSlice".into(),
+            has_status_subresource: false,
+        };
+        let resource = Resource {
+            api_version: "discovery.k8s.io/v1".into(),
+            plural: "endpointslices".into(),
+            namespaced: true,
+            kind,
+        };
+        Self { resource, namespace: self.namespace.clone(), by_service: true }
+    }
+
+    pub fn path(&self) -> String {
+        let scope = self.namespace.as_ref().map(|name| format!("/namespaces/{name}")).unwrap_or_default();
+        format!("{}{scope}/{}", api_path(&self.resource.api_version), self.resource.plural)
+    }
+
+    pub fn subject_of<'a>(&self, object: &'a Value) -> &'a str {
+        let metadata = &object["metadata"];
+        let subject = if self.by_service { &metadata["labels"][SERVICE_NAME_LABEL] } else { &metadata["name"] };
+        subject.as_str().unwrap_or_default()
+    }
+
+    pub fn select(&self, subject: &str) -> kube::api::ListParams {
+        let all = kube::api::ListParams::default();
+        if self.by_service {
+            // The name of a Service that exists, so it is a valid label value.
+            return all.labels(&format!("{SERVICE_NAME_LABEL}={subject}"));
+        }
+        let escaped = subject.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        all.fields(&format!("metadata.name={escaped}"))
+    }
+}
+
+pub fn api_path(api_version: &str) -> String {
+    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
+}

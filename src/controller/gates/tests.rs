@@ -1,0 +1,328 @@
+use serde_json::{Value, json};
+
+use super::mock::{Server, pass};
+use super::*;
+use crate::api::Until;
+
+const CLAIMS: &str = "/api/v1/namespaces/shop/persistentvolumeclaims";
+const SLICES: &str = "/apis/discovery.k8s.io/v1/namespaces/shop/endpointslices";
+const ALLOCATIONS: &str = "/apis/cadenza.dev/v1alpha1/namespaces/shop/allocations";
+
+struct Fixture {
+    server: Server,
+    gates: Gates,
+    woken: Arc<Mutex<Vec<String>>>,
+}
+
+impl Fixture {
+    fn new() -> Self {
+        let server = Server::default();
+        server.state().serve("/api/v1", "PersistentVolumeClaim", "persistentvolumeclaims", true);
+        server.state().serve("/api/v1", "Service", "services", true);
+        server.state().serve("/api/v1", "Secret", "secrets", true);
+        server.state().serve("/api/v1", "Node", "nodes", false);
+        server.state().serve("/apis/cadenza.dev/v1alpha1", "Allocation", "allocations", true);
+        let kinds =
+            ["/persistentvolumeclaims", "/services", "/nodes", "cadenza.dev/allocations", "example.com/widgets"];
+        let config = Config { kinds: kinds.map(Into::into).into(), namespaces: vec!["shop".into(), "bank".into()] };
+        let woken = Arc::new(Mutex::new(Vec::new()));
+        let log = woken.clone();
+        let gates =
+            Gates::new(server.client(), config, Arc::new(move |key| log.lock().unwrap().push(key.name.clone())));
+        Self { server, gates, woken }
+    }
+
+    async fn want(&self, waiter: &str, targets: &[Target]) {
+        self.gates.want(&key(waiter), "app", targets);
+        pass(0).await;
+    }
+
+    async fn put(&self, path: &str, name: &str, object: Value) {
+        self.server.state().put(path, name, object);
+        pass(0).await;
+    }
+
+    fn reads(&self, waiter: &str) -> String {
+        let words = |judgement| match judgement {
+            Judgement::Open(_) => "open".to_owned(),
+            Judgement::Closed(text) => text,
+            Judgement::Failed(_) => "failed".to_owned(),
+        };
+        self.gates.judgements(&key(waiter)).into_values().map(words).collect::<Vec<_>>().join(" | ")
+    }
+
+    fn woken(&self) -> Vec<String> {
+        std::mem::take(&mut self.woken.lock().unwrap())
+    }
+
+    fn watches(&self) -> usize {
+        self.server.state().open_watches()
+    }
+
+    fn requests(&self, part: &str) -> usize {
+        self.server.state().requests.iter().filter(|uri| uri.contains(part)).count()
+    }
+}
+
+fn key(name: &str) -> Key {
+    Key { namespace: "shop".into(), name: name.into() }
+}
+
+fn target(api_version: &str, kind: &str, name: &str) -> Target {
+    Target {
+        api_version: api_version.into(),
+        kind: kind.into(),
+        namespace: None,
+        name: name.into(),
+        until: Until::Ready,
+    }
+}
+
+fn claim(name: &str) -> Target {
+    target("v1", "PersistentVolumeClaim", name)
+}
+
+fn allocation(name: &str) -> Target {
+    target("cadenza.dev/v1alpha1", "Allocation", name)
+}
+
+fn phase(phase: &str) -> Value {
+    json!({"status": {"observedGeneration": 1, "phase": phase}})
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_thousand_gates_share_one_watch_and_an_event_wakes_only_its_own() {
+    let it = Fixture::new();
+    let names: Vec<String> = (0..1000).map(|number| number.to_string()).collect();
+    names.iter().for_each(|name| it.server.state().put(CLAIMS, name, phase("Pending")));
+    it.want("0", &[claim("0")]).await;
+    names.iter().for_each(|name| it.gates.want(&key(name), "app", &[claim(name)]));
+    pass(0).await;
+    assert!(names.iter().all(|name| it.reads(name) == "not bound"));
+    assert_eq!((it.requests("watch=true"), it.woken().len()), (1, 1000));
+    let requests = it.requests("");
+    assert!(requests < 20, "{requests} requests");
+
+    it.put(CLAIMS, "7", phase("Bound")).await;
+    it.put(CLAIMS, "8", phase("Pending")).await;
+    it.put(CLAIMS, "unwanted", phase("Bound")).await;
+    assert_eq!((it.woken(), it.reads("7"), it.requests("")), (vec!["7".into()], "open".into(), requests));
+
+    names[1..].iter().for_each(|name| it.gates.want(&key(name), "app", &[]));
+    pass(0).await;
+    assert_eq!(it.watches(), 1);
+    it.want("0", &[]).await;
+    pass(600).await;
+    assert_eq!((it.watches(), it.requests("")), (0, requests));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_event_has_only_the_gates_on_its_object_judged_again() {
+    let it = Fixture::new();
+    it.want("a", &[claim("one"), claim("two")]).await;
+    it.want("b", &[claim("two")]).await;
+    let mut state = it.gates.0.lock();
+    let Some(Job::Watch(source)) = state.running.keys().last().cloned() else { panic!("no watch") };
+    state.board.watched(&source, |asked| {
+        let object = json!({"metadata": {"name": "one"}});
+        assert_eq!(asked.observe(&source, &object, true), [(key("a"), claim("one"))]);
+        assert_eq!(asked.observe(&source, &object, true), []);
+        Vec::new()
+    });
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_is_judged_before_its_watch_has_synced() {
+    let it = Fixture::new();
+    it.want("first", &[target("v1", "PersistentVolumeClaim", "data")]).await;
+    it.server.state().silent = true;
+    it.want("a", &[Target { until: Until::Deleted, ..claim("data") }]).await;
+    assert_eq!(it.reads("a"), "");
+    it.server.state().silent = false;
+    pass(20).await;
+    assert_eq!(it.reads("a"), "open");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_known_answer_wakes_a_new_waiter_at_once_and_only_once() {
+    let it = Fixture::new();
+    it.want("a", &[claim("data")]).await;
+    it.gates.want(&key("b"), "app", &[claim("data")]);
+    it.gates.want(&key("b"), "app", &[claim("data")]);
+    assert_eq!((it.woken(), it.reads("b")), (vec!["a".into(), "b".into()], "not found".into()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lagging_watch_cannot_open_a_new_gate_with_an_older_state() {
+    let it = Fixture::new();
+    it.want("first", &[claim("other")]).await;
+    it.server.state().lagging = true;
+    it.put(CLAIMS, "data", phase("Bound")).await;
+    it.put(CLAIMS, "data", phase("Lost")).await;
+    it.want("a", &[claim("data")]).await;
+    it.woken();
+    it.server.state().catch_up();
+    pass(0).await;
+    assert_eq!((it.reads("a"), it.woken()), ("its volume is lost".into(), vec![]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_watch_that_the_server_ends_resumes_without_a_list() {
+    let it = Fixture::new();
+    it.want("a", &[claim("data")]).await;
+    pass(30).await;
+    it.server.state().end_watches();
+    it.put(CLAIMS, "data", phase("Bound")).await;
+    assert_eq!((it.reads("a"), it.requests("limit=")), ("open".into(), 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deletion_behind_an_expired_version_is_noticed_without_an_error() {
+    let it = Fixture::new();
+    it.put(CLAIMS, "data", phase("Bound")).await;
+    it.want("a", &[Target { until: Until::Deleted, ..claim("data") }]).await;
+    assert_eq!((it.reads("a"), it.woken().len()), ("still exists".into(), 1));
+    it.server.state().end_watches();
+    it.server.state().delete(CLAIMS, "data");
+    it.server.state().compact();
+    pass(1).await;
+    assert_eq!((it.reads("a"), it.woken().len()), ("open".into(), 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_watch_dropped_in_silence_is_replaced() {
+    let it = Fixture::new();
+    it.want("a", &[claim("data")]).await;
+    it.server.state().abandon_watches();
+    it.server.state().silent = true;
+    it.put(CLAIMS, "data", phase("Bound")).await;
+    pass(55).await;
+    assert_eq!(it.reads("a"), "cannot watch persistentvolumeclaims: the API server does not answer; retrying");
+    it.server.state().silent = false;
+    pass(25).await;
+    assert_eq!(it.reads("a"), "open");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outage_shows_one_steady_error_and_is_retried_gently() {
+    let it = Fixture::new();
+    it.want("a", &[claim("data")]).await;
+    it.woken();
+    it.server.state().refusals.insert("/", 503);
+    it.server.state().end_watches();
+    pass(300).await;
+    assert!(it.reads("a").contains("status 503"), "{}", it.reads("a"));
+    assert_eq!(it.woken().len(), 1);
+    assert!(it.requests("") < 60, "{} requests", it.requests(""));
+    it.server.state().refusals.clear();
+    pass(10).await;
+    assert_eq!(it.reads("a"), "not found");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_forbidden_watch_shows_the_remedy_and_delays_no_other() {
+    let it = Fixture::new();
+    it.server.state().refusals.insert("services?&watch", 403);
+    it.want("a", &[target("v1", "Service", "db")]).await;
+    it.want("b", &[claim("data")]).await;
+    it.put(CLAIMS, "data", phase("Bound")).await;
+    assert_eq!(it.reads("b"), "open");
+    pass(30).await;
+    let remedy = "add {resource: services} to the chart value gates.extraKinds";
+    assert_eq!(it.reads("a"), format!("the controller is forbidden to watch services; {remedy}"));
+    assert_eq!(it.woken(), ["a", "b", "b"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_definition_installed_later_is_found() {
+    let it = Fixture::new();
+    it.want("a", &[target("example.com/v1", "Widget", "one")]).await;
+    pass(600).await;
+    assert_eq!(it.reads("a"), "the cluster has no apiVersion example.com/v1; correct it, or install its CRD");
+    it.server.state().serve("/apis/example.com/v1", "Widget", "widgets", true);
+    it.put("/apis/example.com/v1/namespaces/shop/widgets", "one", json!({})).await;
+    pass(10).await;
+    assert_eq!(it.reads("a"), "its controller has not yet reported a status");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_target_that_cannot_be_watched_is_named_and_never_read() {
+    let it = Fixture::new();
+    let inside = |namespace: &str| Target { namespace: Some(namespace.into()), ..claim("data") };
+    let table = [
+        (target("v1", "Servce", "db"), "v1 has no kind Servce; install its CRD, or use one of Node, "),
+        (target("v1", "Secret", "db"), "gates may not watch secrets; add {resource: secrets} to the chart value"),
+        (inside("other"), "gates may not watch namespace other; add it to the chart value namespaces"),
+    ];
+    for (target, message) in table {
+        it.want("a", &[target]).await;
+        assert!(it.reads("a").starts_with(message), "{}", it.reads("a"));
+    }
+    assert_eq!(it.requests("/api/v1/"), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_object_outside_the_namespace_is_shown_only_while_access_is_granted() {
+    let it = Fixture::new();
+    it.put("/api/v1/namespaces/bank/persistentvolumeclaims", "data", phase("Lost")).await;
+    let targets = [target("v1", "Node", "one"), Target { namespace: Some("bank".into()), ..claim("data") }];
+    let denied = "ServiceAccount app may not get it; grant it get on nodes with a ClusterRoleBinding | \
+        ServiceAccount app may not get it; grant it get on persistentvolumeclaims with a RoleBinding in namespace bank";
+    it.want("a", &targets).await;
+    assert_eq!((it.reads("a"), it.requests("limit=")), (denied.into(), 0));
+    let asked =
+        json!({"verb": "get", "group": "", "resource": "persistentvolumeclaims", "namespace": "bank", "name": "data"});
+    assert!(it.server.state().reviews.iter().any(|review| review["resourceAttributes"] == asked));
+
+    it.server.state().allowed.push("system:serviceaccount:shop:app");
+    pass(10).await;
+    assert_eq!(it.reads("a"), "not found | its volume is lost");
+    it.gates.want(&key("b"), "app", &targets);
+    it.gates.want(&key("b"), "other", &targets);
+    pass(0).await;
+    assert_eq!(it.reads("b"), denied.replace("app", "other"));
+
+    it.server.state().allowed.clear();
+    pass(60).await;
+    assert_eq!((it.reads("a"), it.watches()), (denied.into(), 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_service_follows_its_own_slices() {
+    let it = Fixture::new();
+    let slice = |service: &str, ready: bool| json!({"metadata": {"labels": {"kubernetes.io/service-name": service}}, "endpoints": [{"conditions": {"ready": ready}}]});
+    it.put(SLICES, "cache-1", slice("cache", true)).await;
+    it.want("a", &[target("v1", "Service", "db")]).await;
+    assert_eq!(it.reads("a"), "not found");
+    it.put("/api/v1/namespaces/shop/services", "db", json!({})).await;
+    it.put(SLICES, "db-1", slice("db", false)).await;
+    assert_eq!(it.reads("a"), "no ready endpoint");
+    it.put(SLICES, "db-2", slice("db", true)).await;
+    assert_eq!(it.reads("a"), "open");
+    it.put(SLICES, "db-2", slice("other", true)).await;
+    assert_eq!(it.reads("a"), "no ready endpoint");
+
+    it.put("/api/v1/namespaces/shop/services", "cache", json!({})).await;
+    it.want("b", &[target("v1", "Service", "cache")]).await;
+    assert_eq!(it.reads("b"), "open");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cycle_is_reported_to_its_members_until_it_is_broken() {
+    let it = Fixture::new();
+    let cycle = |path: &str| format!("the waits form a cycle, {path}; remove one of them");
+    let waits = [("self", "self"), ("outsider", "a"), ("a", "b"), ("b", "c"), ("c", "a")];
+    for (waiter, awaited) in waits {
+        it.put(ALLOCATIONS, waiter, phase("Pending")).await;
+        it.want(waiter, &[allocation(awaited)]).await;
+    }
+    assert_eq!(it.reads("self"), cycle("self -> self"));
+    assert_eq!(it.reads("a"), cycle("a -> b -> c -> a"));
+    assert_eq!(it.reads("c"), cycle("c -> a -> b -> c"));
+    assert_eq!(it.reads("outsider"), "not ready: it is Pending");
+
+    it.woken();
+    it.want("c", &[Target { until: Until::Exists, ..allocation("a") }]).await;
+    assert_eq!(it.woken(), ["a", "b", "c"]);
+    assert_eq!((it.reads("a"), it.reads("c")), ("not ready: it is Pending".into(), "open".into()));
+}

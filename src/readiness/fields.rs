@@ -1,0 +1,118 @@
+//! Reads the fields of an object of unknown shape. Null reads as missing; the wrong type is an error.
+
+use serde_json::Value;
+
+use super::Judgement;
+
+#[derive(Debug)]
+pub struct Unreadable {
+    path: String,
+    expected: &'static str,
+}
+
+impl From<Unreadable> for Judgement {
+    fn from(field: Unreadable) -> Self {
+        Judgement::closed(format!("cannot read {}: it is not {}", field.path, field.expected))
+    }
+}
+
+/// An object, or an item of a list in one. Paths are dotted.
+#[derive(Clone, Copy)]
+pub struct Fields<'a> {
+    value: &'a Value,
+    /// The list that it is an item of.
+    list: Option<&'static str>,
+}
+
+pub struct Condition<'a> {
+    pub kind: &'a str,
+    pub status: &'a str,
+    pub reason: &'a str,
+    pub message: &'a str,
+    pub observed_generation: Option<i64>,
+}
+
+impl Condition<'_> {
+    pub fn is(&self, kind: &str, status: &str) -> bool {
+        self.kind == kind && self.status == status
+    }
+
+    pub fn explain(&self, summary: &str) -> String {
+        explained(summary, if self.message.is_empty() { self.reason } else { self.message })
+    }
+}
+
+pub fn explained(summary: &str, detail: &str) -> String {
+    if detail.is_empty() { summary.to_owned() } else { format!("{summary}: {detail}") }
+}
+
+impl<'a> Fields<'a> {
+    pub fn of(value: &'a Value) -> Self {
+        Self { value, list: None }
+    }
+
+    pub fn integer(self, path: &str) -> Result<Option<i64>, Unreadable> {
+        self.read(path, "an integer", Value::as_i64)
+    }
+
+    pub fn count(self, path: &str) -> Result<i64, Unreadable> {
+        Ok(self.integer(path)?.unwrap_or(0))
+    }
+
+    pub fn text(self, path: &str) -> Result<&'a str, Unreadable> {
+        Ok(self.read(path, "text", Value::as_str)?.unwrap_or(""))
+    }
+
+    pub fn flag(self, path: &str) -> Result<Option<bool>, Unreadable> {
+        self.read(path, "true or false", Value::as_bool)
+    }
+
+    pub fn map(self, path: &str) -> Result<impl Iterator<Item = (&'a String, &'a Value)>, Unreadable> {
+        Ok(self.read(path, "an object", Value::as_object)?.into_iter().flatten())
+    }
+
+    pub fn items(self, path: &'static str) -> Result<impl Iterator<Item = Fields<'a>>, Unreadable> {
+        let objects = |value: &'a Value| value.as_array().filter(|items| items.iter().all(Value::is_object));
+        let items = self.read(path, "a list of objects", objects)?;
+        Ok(items.into_iter().flatten().map(move |value| Fields { value, list: Some(path) }))
+    }
+
+    pub fn conditions(self) -> Result<Vec<Condition<'a>>, Unreadable> {
+        let condition = |item: Fields<'a>| {
+            Ok(Condition {
+                kind: item.text("type")?,
+                status: item.text("status")?,
+                reason: item.text("reason")?,
+                message: item.text("message")?,
+                observed_generation: item.integer("observedGeneration")?,
+            })
+        };
+        self.items("status.conditions")?.map(condition).collect()
+    }
+
+    fn read<T>(
+        self,
+        path: &str,
+        expected: &'static str,
+        convert: impl Fn(&'a Value) -> Option<T>,
+    ) -> Result<Option<T>, Unreadable> {
+        let unreadable = |path: &str, expected| {
+            let path = match self.list {
+                Some(list) => format!("{list}[].{path}"),
+                None if path.is_empty() => "the object".to_owned(),
+                None => path.to_owned(),
+            };
+            Unreadable { path, expected }
+        };
+        let (mut value, mut walked) = (self.value, 0_usize);
+        for name in path.split('.') {
+            let map = value.as_object().ok_or_else(|| unreadable(&path[..walked.saturating_sub(1)], "an object"))?;
+            match map.get(name) {
+                None | Some(Value::Null) => return Ok(None),
+                Some(child) => value = child,
+            }
+            walked += name.len() + 1;
+        }
+        convert(value).map(Some).ok_or_else(|| unreadable(path, expected))
+    }
+}

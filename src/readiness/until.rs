@@ -1,0 +1,57 @@
+//! The alternatives to readiness, as `kubectl wait` means them. None of them ever fails a gate early.
+
+use serde_json::Value;
+
+use super::fields::Fields;
+use super::ready::UNSEEN_SPEC;
+use super::{Judgement, ObjectKind, Reading};
+use crate::api::JsonPath;
+use crate::wire::excerpt;
+
+pub fn deleted(object: Fields) -> Reading {
+    let begun = !object.text("metadata.deletionTimestamp")?.is_empty();
+    Ok(Judgement::closed(if begun { "still being deleted" } else { "still exists" }))
+}
+
+pub fn condition(object: Fields, kind: &str, status: &str) -> Reading {
+    let conditions = object.conditions()?;
+    let Some(found) = conditions.iter().find(|condition| condition.kind.eq_ignore_ascii_case(kind)) else {
+        return Ok(Judgement::closed(format!("has no condition {kind}")));
+    };
+    let seen = match found.observed_generation {
+        None => object.integer("status.observedGeneration")?,
+        seen => seen,
+    };
+    if object.integer("metadata.generation")?.zip(seen).is_some_and(|(latest, seen)| seen < latest) {
+        return Ok(Judgement::closed(UNSEEN_SPEC));
+    }
+    let state = format!("condition {} is {}", found.kind, found.status);
+    Ok(if found.status.eq_ignore_ascii_case(status) {
+        Judgement::open(state)
+    } else {
+        Judgement::closed(found.explain(&format!("{state}, not {status}")))
+    })
+}
+
+pub fn json_path(kind: &ObjectKind, object: &Value, path: &str, expected: Option<&str>) -> Judgement {
+    let found = match JsonPath::parse(path) {
+        Ok(parsed) => parsed.find(object),
+        Err(fault) => return Judgement::closed(format!("jsonPath {fault}")),
+    };
+    let (value, expected) = match (found.as_slice(), expected) {
+        ([], _) => return Judgement::closed(format!("nothing is at jsonPath {path}")),
+        ([_], None) => return Judgement::open(format!("{path} is set")),
+        ([Value::Array(_) | Value::Object(_)], _) => {
+            return Judgement::closed(format!("jsonPath {path} is a list or an object; name one value inside it"));
+        }
+        ([value], Some(expected)) => (value.as_str().map_or_else(|| value.to_string(), str::to_owned), expected),
+        _ => return Judgement::closed(format!("jsonPath {path} matches several values; narrow it to one")),
+    };
+    let is_secret = kind.group.is_empty() && kind.kind == "Secret";
+    match (value.trim() == expected.trim(), is_secret) {
+        (true, true) => Judgement::open(format!("{path} has the awaited value")),
+        (false, true) => Judgement::closed(format!("{path} does not have the awaited value")),
+        (true, false) => Judgement::open(format!("{path} is {expected:?}")),
+        (false, false) => Judgement::closed(format!("{path} is {:?}, not {expected:?}", excerpt(&value, 80))),
+    }
+}
