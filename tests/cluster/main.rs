@@ -6,3 +6,4 @@ pub mod harness;
 mod chart;
 mod faults;
 mod lease_policy;
+mod refusals;

@@ -113,3 +113,6 @@ inCondition:
 - [{tasks: [{name: a, resources: {limits: {cpu: {}}}}]}, "spec.tasks[0].resources.limits.cpu", such as 0.5]
 - [{tasks: [{name: a, volumeMounts: [{name: v, mountPath: /v}]}]}, "spec.tasks[0].volumeMounts[0].name", spec.pod.volumes]
 - [{pod: {labels: {app: two words}}, tasks: [{name: a}]}, spec.pod.labels.app, at most 63 letters]
+- - {waitFor: [{apiVersion: v1, kind: Pod, name: p, jsonPath: {path: "{.status"}}], tasks: [{name: a}]}
+  - spec.waitFor[0].jsonPath.path
+  - as for kubectl wait
