@@ -27,9 +27,11 @@ fn many(count: usize, entry: impl Fn(usize) -> Value) -> Value {
 #[test]
 fn each_refusal_at_apply_names_the_field_and_the_remedy() {
     let test = Test::start();
+    let file = tempfile::NamedTempFile::new().unwrap();
     for (spec, field, remedy) in rows("atApply") {
-        let refusal = test.try_apply(&allocation("a", spec.clone())).expect_err(&spec.to_string());
-        assert!(refusal.message.contains(&field) && refusal.message.contains(&remedy), "{spec}: {refusal}");
+        std::fs::write(&file, allocation("a", spec.clone()).to_string()).unwrap();
+        let refusal = test.try_kubectl(&["apply", "-f", file.path().to_str().unwrap()]).expect_err(&spec.to_string());
+        assert!(refusal.contains(&field) && refusal.contains(&remedy), "{spec}: {refusal}");
     }
     assert_eq!(test.list(ALLOCATION, ""), [Value::Null; 0]);
 }
@@ -79,7 +81,7 @@ fn a_new_allocation_keeps_a_fractional_quantity_and_does_not_read_as_ready() {
     let table = test.kubectl(&["get", "alloc", "--output=wide"]);
     let columns = table.lines().next().unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
     assert_eq!(columns, "NAME TYPE PHASE READY RUNNING RESTARTS REASON AGE EPOCH NODE POD MESSAGE");
-    assert!(test.kubectl(&["explain", "alloc.spec.tasks.killTimeout"]).contains("Default: 30s"));
+    assert!(test.kubectl(&["explain", "alloc.spec.tasks.killTimeout"]).contains("SIGKILL"));
 }
 
 #[test]
