@@ -4,9 +4,20 @@
 //! `docs/architecture.md` has a map of it.
 
 mod api;
+mod app;
+mod clock;
 mod controller;
+mod fence;
+mod lifecycle;
 mod manifest;
 mod net;
+mod plan;
 mod probe;
 mod readiness;
+mod shim;
+mod supervisor;
+mod uplink;
 mod wire;
+
+#[doc(hidden)]
+pub use {app::main as cadenza_main, shim::main as shim_main};

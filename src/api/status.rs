@@ -141,9 +141,6 @@ pub struct PodRecord {
     pub disconnect: Option<Timings>,
     /// When the pod was made.
     pub created_at: WallTime,
-    /// When it last began to work towards Ready. Unset while it is Ready.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub unready_since: Option<WallTime>,
     /// Why the controller is stopping it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stopping: Option<EndReason>,
@@ -165,6 +162,9 @@ pub struct RunStatus {
     /// How many disruptions have followed closely on each other.
     #[serde(skip_serializing_if = "is_default")]
     pub disruptions: u32,
+    /// When it began to work towards Ready. Unset while it is Ready.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unready_since: Option<WallTime>,
     /// When its next pod is due.
     #[serde(skip_serializing_if = "is_default")]
     pub next_pod_at: Option<WallTime>,
@@ -195,6 +195,9 @@ pub struct EndedEpoch {
     /// When it became certain that none of its tasks runs.
     pub ended_at: WallTime,
     pub reason: EndReason,
+    /// That certainty came from revoking its Lease, so its pod was force-deleted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fenced: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
 }
@@ -213,6 +216,13 @@ pub enum EndReason {
     Disrupted,
     NeverStarted,
     HeartbeatLost,
+}
+
+impl EndReason {
+    /// Neither the tasks nor the Allocation's owner brought it about.
+    pub fn is_disruption(self) -> bool {
+        matches!(self, Self::Evicted | Self::PodDeleted | Self::Disrupted | Self::NeverStarted | Self::HeartbeatLost)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

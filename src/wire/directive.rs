@@ -25,6 +25,9 @@ pub struct Directive {
     /// Tasks with a gate that has failed, and why.
     #[serde(skip_serializing_if = "is_default")]
     pub failed_gates: BTreeMap<String, String>,
+    /// Tasks whose container ended before its shim could speak and will not come back, and why.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dead_containers: BTreeMap<String, String>,
     /// Restart policies and checks by task, once an edit has changed any.
     #[serde(skip_serializing_if = "is_default")]
     pub settings: BTreeMap<String, Settings>,

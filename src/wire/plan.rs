@@ -20,6 +20,11 @@ pub struct Plan {
     pub shims_return: bool,
 }
 
+/// The supervisor's environment holds the plan as JSON, in numbered parts, since one variable holds 128 KiB at most.
+pub fn plan_variable(part: usize) -> String {
+    format!("CADENZA_PLAN_{part}")
+}
+
 /// A Service's main tasks are meant to run for ever; a Batch's are meant to end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Kind {

@@ -110,6 +110,44 @@ pub struct Now {
     pub wall: WallTime,
 }
 
+impl Now {
+    pub fn wall_time_of(self, moment: Moment) -> WallTime {
+        let millis = (i128::from(moment.0) - i128::from(self.moment.0)) / 1_000_000;
+        let shift = jiff::SignedDuration::from_millis(millis as i64);
+        WallTime(self.wall.0.checked_add(shift).unwrap_or(self.wall.0))
+    }
+}
+
+/// The present as one decision sees it. It remembers the earliest deadline that was asked about and has not come,
+/// so a decision cannot depend on a deadline and forget to wake for it.
+#[derive(Debug)]
+pub struct Alarm {
+    pub now: Now,
+    next: Option<Moment>,
+}
+
+impl Alarm {
+    pub fn new(now: Now) -> Self {
+        Self { now, next: None }
+    }
+
+    pub fn reached(&mut self, deadline: Moment) -> bool {
+        let reached = deadline <= self.now.moment;
+        if !reached {
+            self.next = Some(self.next.map_or(deadline, |next| next.min(deadline)));
+        }
+        reached
+    }
+
+    pub fn reached_wall(&mut self, deadline: WallTime) -> bool {
+        self.reached(self.now.moment + deadline.since(self.now.wall))
+    }
+
+    pub fn next(&self) -> Option<Moment> {
+        self.next
+    }
+}
+
 #[cfg(test)]
 impl Now {
     /// A virtual clock that started at the Unix epoch.

@@ -3280,6 +3280,11 @@ spec:
               directive:
                 description: The controller's instructions to the pod.
                 properties:
+                  deadContainers:
+                    additionalProperties:
+                      type: string
+                    description: Tasks whose container ended before its shim could speak and will not come back, and why.
+                    type: object
                   failedGates:
                     additionalProperties:
                       type: string
@@ -3462,6 +3467,9 @@ spec:
                       maximum: 4294967295.0
                       minimum: 0.0
                       type: integer
+                    fenced:
+                      description: That certainty came from revoking its Lease, so its pod was force-deleted.
+                      type: boolean
                     message:
                       type: string
                     nodeName:
@@ -3580,10 +3588,6 @@ spec:
                   uid:
                     description: The only pod that this epoch will ever have.
                     type: string
-                  unreadySince:
-                    description: When it last began to work towards Ready. Unset while it is Ready.
-                    format: date-time
-                    type: string
                 required:
                 - uid
                 - leaseUID
@@ -3683,6 +3687,10 @@ spec:
                   stopped:
                     description: It has seen spec.stop, so clearing that begins a new run.
                     type: boolean
+                  unreadySince:
+                    description: When it began to work towards Ready. Unset while it is Ready.
+                    format: date-time
+                    type: string
                 type: object
               running:
                 description: Running tasks out of all tasks, such as 2/5.

@@ -1,0 +1,69 @@
+//! The `cadenza` command line.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing::Level;
+
+use crate::{api, controller, uplink};
+
+/// Runs a pod's containers in lifecycle order, and never twice at once
+#[derive(Parser)]
+#[command(name = "cadenza", version)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the controller; the Helm chart does this
+    Controller(Box<controller::Args>),
+    /// Print the CustomResourceDefinition
+    Crd,
+    /// Supervise the tasks of the pod that this runs in
+    #[command(hide = true)]
+    Supervisor(uplink::Args),
+}
+
+pub fn main() -> ExitCode {
+    let command = CommandLine::parse().command;
+    let result = match command {
+        Command::Controller(args) => {
+            start_logging(args.log_level, args.log_format == "json");
+            block_on(controller::main(*args))
+        }
+        Command::Crd => std::io::stdout().write_all(api::crd_yaml().as_bytes()).map_err(Into::into),
+        Command::Supervisor(args) => {
+            start_logging(Level::INFO, false);
+            block_on(uplink::main(args))
+        }
+    };
+    result.map_or_else(
+        |error| {
+            eprintln!("cadenza: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn block_on(program: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(program);
+    runtime.shutdown_background();
+    result
+}
+
+/// Libraries are heard only when debugging: we report their errors ourselves, with context.
+fn start_logging(level: Level, json: bool) {
+    use tracing_subscriber::filter::{LevelFilter, Targets};
+    use tracing_subscriber::prelude::*;
+
+    let libraries = if level >= Level::DEBUG { LevelFilter::INFO } else { LevelFilter::OFF };
+    let filter = Targets::new().with_default(libraries).with_target("cadenza", level);
+    let layer = tracing_subscriber::fmt::layer().with_target(false).with_writer(std::io::stderr);
+    let layer = if json { layer.json().flatten_event(true).boxed() } else { layer.boxed() };
+    tracing_subscriber::registry().with(layer).with(filter).init();
+}

@@ -1,0 +1,61 @@
+//! What is left of ended epochs, and at last the finalizer. The last pod that ended stays, for its logs.
+
+use super::{Action, Deletion, Pass};
+use crate::controller::view::{Child, FINALIZER, PodView};
+use crate::wire::Millis;
+
+/// How long an ended pod's containers get to exit by themselves. One that a mesh injected never will.
+const LINGER_WAIT: Millis = Millis::seconds(10);
+
+impl Pass<'_> {
+    pub(super) fn clean_up(&mut self) {
+        let (seen, epoch) = (self.seen, self.status.epoch);
+        let live = self.live_record().map(|record| record.uid.clone());
+        let is_leaving = seen.allocation.deleting && live.is_none();
+        let has_no_future = seen.allocation.deleting || self.status.run.result.is_some();
+        let is_spare = |child: &Child| child.epoch <= epoch || has_no_future;
+
+        for pod in &seen.pods {
+            let is_recorded = self.status.pod.as_ref().is_some_and(|record| record.uid == pod.meta.uid);
+            let is_ours = is_recorded || self.is_ours(&pod.meta);
+            if is_ours && Some(&pod.meta.uid) != live.as_ref() && is_spare(&pod.meta) {
+                let action = self.disposal(pod, is_leaving);
+                self.actions.extend(action);
+            }
+        }
+        for lease in seen.leases.iter().filter(|lease| !lease.meta.deleting && is_spare(&lease.meta)) {
+            let is_live = live.is_some() && lease.meta.name == self.status.pod_name;
+            // One for the next epoch goes only once its pod has: our view of the Allocation may be behind.
+            let is_claimed = lease.meta.epoch > epoch && seen.pods.iter().any(|pod| pod.meta.uid == lease.holder);
+            if self.is_ours(&lease.meta) && !is_live && (is_leaving || !is_claimed) {
+                self.actions.push(Action::DeleteLease(lease.meta.clone()));
+            }
+        }
+        let finalizers = &seen.allocation.finalizers;
+        let is_recorded_as_over = seen.allocation.status.pod.as_ref().is_none_or(|record| record.ended);
+        let may_run = seen.pods.iter().any(|pod| self.is_ours(&pod.meta) && !pod.exited && !pod.node.is_empty());
+        if is_leaving && is_recorded_as_over && !may_run && finalizers.iter().any(|it| it == FINALIZER) {
+            self.actions.push(Action::SetFinalizers(finalizers.iter().filter(|it| *it != FINALIZER).cloned().collect()));
+        }
+    }
+
+    fn disposal(&mut self, pod: &PodView, is_leaving: bool) -> Option<Action> {
+        let delete = |how| Some(Action::DeletePod(pod.meta.clone(), how));
+        let history = &self.status.history;
+        let ended = history.iter().position(|epoch| epoch.pod_name == pod.meta.name).filter(|_| !pod.gated);
+        let is_beyond_reach = ended.is_some_and(|index| history[index].fenced || self.is_unreachable(pod));
+        let is_last = ended.is_some_and(|index| index + 1 == history.len());
+        // Its kubelet may never confirm a deletion, and until then the pod holds its name, quota and volumes.
+        if is_beyond_reach && !pod.meta.forced && (!pod.exited || pod.meta.deleting) {
+            return delete(Deletion::Forced);
+        }
+        match () {
+            () if pod.meta.deleting => None,
+            () if is_leaving => delete(Deletion::Graceful),
+            () if pod.meta.epoch > self.status.epoch => delete(Deletion::IfUnchanged).filter(|_| pod.gated),
+            () if !is_last => delete(Deletion::Graceful),
+            () if pod.winding_up || !self.has_lasted(|pod| &mut pod.ended_at, LINGER_WAIT) => None,
+            () => Some(Action::WindUp(pod.meta.clone())),
+        }
+    }
+}

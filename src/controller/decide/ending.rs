@@ -1,0 +1,215 @@
+//! The end of an epoch. It needs proof that no task of its pod runs or ever will, and a missing pod is none.
+//!
+//! | Proof | Needs |
+//! |---|---|
+//! | The pod's own word | its final report |
+//! | The kubelet's word | the exit of all our containers, or a pod deleted before it had a node |
+//! | The full wait | with `disconnect`, a revoked Lease; without, a vanished pod's grace period |
+
+use super::{Action, Pass};
+use crate::api::{EndReason, EndedEpoch, Heartbeat, HeartbeatState, PodRecord};
+use crate::controller::view::PodView;
+use crate::fence::{LossClock, Sighting, Standing};
+use crate::wire::{Ending, Millis, Moment, Outcome, TaskState, Timings, Verdict, WallTime};
+
+const HISTORY_LENGTH: usize = 5;
+/// The final report says more than the containers' exits do, and may be just behind them.
+const FINAL_REPORT_WAIT: Millis = Millis::seconds(1);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Proof {
+    Stopped,
+    Fenced { ran: bool },
+}
+
+impl Heartbeat {
+    pub(super) fn new(state: HeartbeatState) -> Self {
+        Self { state, last_seen_at: None, safe_at: None }
+    }
+}
+
+impl<'a> Pass<'a> {
+    pub(super) fn end_if_proven(&mut self, record: &PodRecord) -> bool {
+        let (present, report) = (self.recorded_pod(), self.report());
+        let pod = present.or(self.seen.deleted_pod.as_deref());
+        let is_final = report.is_some_and(|report| report.finished);
+        let has_exited = pod.is_some_and(|pod| pod.exited || (pod.meta.deleting && pod.node.is_empty()));
+        let proof = if is_final && (has_exited || report.is_some_and(|report| !report.unconfirmed)) {
+            Some(Proof::Stopped)
+        } else if has_exited {
+            (report.is_none() || self.has_lasted(|pod| &mut pod.exited_at, FINAL_REPORT_WAIT)).then_some(Proof::Stopped)
+        } else if let Some(timings) = record.disconnect {
+            self.watch_heartbeat(timings)
+        } else {
+            self.wait_without_heartbeat(record)
+        };
+        proof.inspect(|&proof| self.end_epoch(record, pod, proof)).is_some()
+    }
+
+    pub(super) fn is_unreachable(&self, pod: &PodView) -> bool {
+        self.seen.unreachable_nodes.contains(&pod.node)
+    }
+
+    fn wait_without_heartbeat(&mut self, record: &PodRecord) -> Option<Proof> {
+        let Some(pod) = self.recorded_pod() else {
+            let grace = record.grace_period;
+            let message = format!("the pod vanished and may still be running; waits out its grace period of {grace}");
+            let is_over = self.has_lasted(|pod| &mut pod.vanished_at, grace);
+            if !is_over {
+                self.hold_up("PodVanished", message);
+            }
+            return is_over.then_some(Proof::Stopped);
+        };
+        if self.is_unreachable(pod) {
+            let message = format!(
+                "node {} is unreachable and the pod may still be running there, so it is not replaced; \
+                 force-delete the pod once the node is known to be off, and set spec.disconnect to have that done safely",
+                pod.node
+            );
+            self.hold_up("NodeUnreachable", message);
+        }
+        None
+    }
+
+    fn watch_heartbeat(&mut self, timings: Timings) -> Option<Proof> {
+        let lease = self.recorded_lease();
+        let sighting = lease.map_or(Sighting::Missing, |lease| Sighting::Present { renewal: lease.renewal });
+        let clock = self.memory.pod.loss_clock.get_or_insert_with(|| LossClock::new(timings));
+        let standing = clock.observe(sighting, &mut self.alarm);
+        let revoke = lease.map(|lease| Action::RevokeLease(lease.meta.clone()));
+        match standing {
+            Standing::Unstarted => self.first = revoke.filter(|_| self.is_stillborn(timings)),
+            Standing::Alive => self.status.heartbeat = Some(Heartbeat::new(HeartbeatState::Alive)),
+            Standing::Late { since, .. } if lease.is_some() && self.memory.pod.confirmed_silence != Some(since) => {
+                self.first = Some(Action::ConfirmSilence { lease: self.status.pod_name.clone(), since });
+            }
+            Standing::Late { since, safe_at } => {
+                let (last_seen_at, safe_at) = self.note_silence(HeartbeatState::Late, since, safe_at);
+                let what = if lease.is_some() { "no heartbeat since" } else { "its Lease has been missing since" };
+                let message = format!("{what} {last_seen_at}; the pod stops itself, and is safe to replace at {safe_at}");
+                self.hold_up("HeartbeatLate", message);
+            }
+            Standing::Overdue { .. } => self.first = revoke,
+            Standing::Fenced { since, ran } => {
+                self.note_silence(HeartbeatState::Lost, since, self.now().moment);
+                return Some(Proof::Fenced { ran });
+            }
+        }
+        None
+    }
+
+    /// A pod that has never renewed has run nothing. It is given up on only if it is not merely slow.
+    fn is_stillborn(&mut self, timings: Timings) -> bool {
+        let Some(pod) = self.recorded_pod().filter(|pod| !pod.meta.deleting) else { return true };
+        let is_ignored = !pod.node.is_empty() && !pod.taken_up;
+        self.is_unreachable(pod) || (is_ignored && self.has_lasted(|pod| &mut pod.bound_at, timings.stop_after))
+    }
+
+    /// The wall times are for people. They are worked out anew each time, so small differences are no change.
+    fn note_silence(&mut self, state: HeartbeatState, since: Moment, safe_at: Moment) -> (WallTime, WallTime) {
+        let (now, old) = (self.now(), self.status.heartbeat.take());
+        let steady = |old: Option<WallTime>, new: WallTime| {
+            old.filter(|old| (old.since(new) + new.since(*old)).as_millis() < 100).unwrap_or(new)
+        };
+        let last_seen_at = steady(old.as_ref().and_then(|old| old.last_seen_at), now.wall_time_of(since));
+        let safe_at = steady(old.and_then(|old| old.safe_at), now.wall_time_of(safe_at));
+        self.status.heartbeat = Some(Heartbeat { state, last_seen_at: Some(last_seen_at), safe_at: Some(safe_at) });
+        (last_seen_at, safe_at)
+    }
+
+    fn end_epoch(&mut self, record: &PodRecord, pod: Option<&PodView>, proof: Proof) {
+        let (reason, message) = self.explain_end(pod, proof);
+        let now = self.now().wall;
+        self.answer_restart(Some("the pod ended first".into()));
+        for task in self.status.tasks.iter_mut().filter(|task| task.state != TaskState::Terminated) {
+            let epitaph = pod.and_then(|pod| pod.deaths.get(&task.name)?.epitaph.as_ref());
+            let assumed = if task.started_at.is_some() { Outcome::Killed } else { Outcome::Skipped };
+            task.state = TaskState::Terminated;
+            task.outcome = Some(epitaph.map_or(assumed, |epitaph| epitaph.outcome));
+            task.exit_code = epitaph.and_then(|epitaph| epitaph.exit_code);
+            task.restarts = epitaph.map_or(task.restarts, |epitaph| epitaph.restarts.min(u16::MAX.into()));
+            (task.reason, task.message) = match epitaph {
+                Some(_) => Default::default(),
+                None => ("PodEnded".into(), "the pod ended before it reported how this task did".into()),
+            };
+            task.finished_at = Some(now);
+            task.checks.clear();
+        }
+        let status = &mut self.status;
+        status.history.push(EndedEpoch {
+            epoch: status.epoch,
+            pod_name: status.pod_name.clone(),
+            node_name: status.node_name.clone(),
+            started_at: record.created_at,
+            ended_at: now,
+            reason,
+            fenced: proof != Proof::Stopped,
+            message,
+        });
+        status.history.drain(..status.history.len().saturating_sub(HISTORY_LENGTH));
+        status.pod.iter_mut().for_each(|record| record.ended = true);
+        // A supervisor that outlives its tasks has nothing more to be told but this.
+        status.directive = status.directive.take().filter(|directive| directive.stop);
+        if proof == Proof::Stopped {
+            status.heartbeat = record.disconnect.map(|_| Heartbeat::new(HeartbeatState::Ended));
+        }
+    }
+
+    /// How the pod says it ended, by report or else by termination message.
+    fn testimony(&self, pod: Option<&PodView>) -> Option<Ending> {
+        let report = self.report();
+        if let Some(ending) = report.filter(|report| report.finished).and_then(|report| report.ending.clone()) {
+            return Some(ending);
+        }
+        let epitaphs = || pod.into_iter().flat_map(|pod| &pod.deaths).filter_map(|(task, it)| Some((task, it.epitaph.as_ref()?)));
+        if let Some((_, epitaph)) = epitaphs().next() {
+            let failed = epitaphs().find(|(_, epitaph)| epitaph.outcome == Outcome::Failed);
+            let message = failed.map_or("the tasks have ended".into(), |(task, _)| format!("task {task} failed"));
+            return Some(Ending { verdict: epitaph.verdict, message });
+        }
+        // Work that was done must not be done again only because its clean-up was cut short.
+        let ending = report?.ending.as_ref().filter(|it| matches!(it.verdict, Verdict::Complete | Verdict::Failed))?;
+        Some(Ending { verdict: Verdict::Failed, message: format!("{}, but the pod was lost while stopping", ending.message) })
+    }
+
+    fn explain_end(&self, pod: Option<&PodView>, proof: Proof) -> (EndReason, String) {
+        let (verdict, said) = self.testimony(pod).map(|ending| (ending.verdict, ending.message)).unzip();
+        let said_or = |otherwise: &str| said.clone().unwrap_or_else(|| otherwise.to_owned());
+        let asked = self.status.pod.as_ref().and_then(|record| record.stopping);
+        let is_present = self.recorded_pod().is_some();
+        let never_started = pod.into_iter().flat_map(|pod| &pod.deaths).find(|(_, death)| death.reason == "StartError");
+        match (asked, verdict, proof) {
+            (None | Some(EndReason::Stopped), Some(Verdict::Complete), _) => (EndReason::Complete, said_or("")),
+            (None | Some(EndReason::Stopped), Some(Verdict::Failed), _) => (EndReason::TaskFailed, said_or("")),
+            (_, _, Proof::Fenced { ran: true }) if is_present => (EndReason::HeartbeatLost, self.describe_loss()),
+            (Some(reason), ..) => (reason, describe_request(reason).into()),
+            (_, Some(Verdict::Disconnected), _) => (EndReason::HeartbeatLost, said_or("")),
+            _ if let Some(why) = pod.and_then(|pod| pod.eviction.as_ref()) => {
+                (EndReason::Evicted, format!("the pod was evicted: {why}"))
+            }
+            _ if pod.is_none_or(|pod| pod.meta.deleting) => (EndReason::PodDeleted, "the pod was deleted".into()),
+            (.., Proof::Fenced { .. }) => {
+                (EndReason::NeverStarted, format!("node {} never started the pod", self.status.node_name))
+            }
+            _ if let Some((task, death)) = never_started => {
+                (EndReason::TaskFailed, format!("task {task} failed: its container could not start: {}", death.message))
+            }
+            _ => (EndReason::Disrupted, said_or("the pod's containers ended before its tasks had")),
+        }
+    }
+
+    fn describe_loss(&self) -> String {
+        let heartbeat = self.status.heartbeat.as_ref();
+        let (last, safe) = heartbeat.and_then(|it| it.last_seen_at.zip(it.safe_at)).unwrap_or_default();
+        format!("no heartbeat from node {} since {last}; safe to replace since {safe}", self.status.node_name)
+    }
+}
+
+pub(super) fn describe_request(reason: EndReason) -> &'static str {
+    match reason {
+        EndReason::Edited => "the spec was edited",
+        EndReason::RestartRequested => "a new pod was requested",
+        EndReason::Deleted => "the Allocation was deleted",
+        _ => "spec.stop was set",
+    }
+}

@@ -1,0 +1,166 @@
+//! A pod that may be running: copy its report, pass on edits and requests, and see that a stop happens.
+
+use std::collections::BTreeMap;
+
+use super::{Action, Deletion, Pass, launch};
+use crate::api::{EndReason, PodRecord, RestartState};
+use crate::controller::view::PodView;
+use crate::plan::{self, USER_METADATA_ANNOTATION, UserMetadata};
+use crate::wire::{CONTAINER_DIED, Kind, Millis, Report, TaskState};
+
+/// A supervisor that has not acknowledged a stop by then may be unable to reach the API. The kubelet can tell it.
+const ACKNOWLEDGEMENT_WAIT: Millis = Millis::seconds(10);
+const FIRST_REPORT_WAIT: Millis = Millis::seconds(30);
+
+impl<'a> Pass<'a> {
+    pub(super) fn tend_pod(&mut self) {
+        let Some(record) = self.live_record().cloned() else { return };
+        let pod = self.recorded_pod();
+        if let Some(pod) = pod.or(self.seen.deleted_pod.as_deref()) {
+            self.status.node_name.clone_from(&pod.node);
+        }
+        self.copy_report();
+        self.choose_to_stop();
+        if self.end_if_proven(&record) {
+            return;
+        }
+        let Some(pod) = pod else { return };
+        if self.is_stopping() {
+            self.press_stop(&record, pod);
+        } else if pod.gated {
+            self.actions.push(Action::Ungate { pod: pod.meta.clone(), lease_uid: record.lease_uid.clone() });
+        } else {
+            self.pass_on_settings(&record);
+            self.sync_metadata(pod);
+        }
+        self.pass_on_deaths(&record, pod);
+        self.expect_reports(&record, pod);
+    }
+
+    pub(super) fn report(&self) -> Option<&'a Report> {
+        self.recorded_lease()?.report.as_ref()
+    }
+
+    /// Whoever began it.
+    pub(super) fn is_stopping(&self) -> bool {
+        self.status.directive.as_ref().is_some_and(|it| it.stop) || self.report().is_some_and(|it| it.ending.is_some())
+    }
+
+    /// Only the tasks that the pod is known to have.
+    fn copy_report(&mut self) {
+        let Some(report) = self.report() else { return };
+        let deaths = self.recorded_pod().map(|pod| &pod.deaths);
+        for task in &mut self.status.tasks {
+            if let Some(reported) = report.tasks.iter().find(|reported| reported.name == task.name) {
+                task.clone_from(reported);
+            }
+            // Only the kubelet knows why a whole container died.
+            let was_oom = deaths.and_then(|it| it.get(&task.name)).is_some_and(|death| death.reason == "OOMKilled");
+            if task.reason == CONTAINER_DIED && was_oom {
+                task.reason = "OOMKilled".into();
+            }
+        }
+        if let Some(answer) = &report.restart
+            && self.status.restart.as_ref().is_some_and(|request| request.id == answer.id)
+        {
+            self.answer_restart(answer.refusal.clone());
+        }
+    }
+
+    pub(super) fn answer_restart(&mut self, refusal: Option<String>) {
+        if let Some(request) = self.status.restart.as_mut().filter(|request| request.state == RestartState::Pending) {
+            request.state = if refusal.is_some() { RestartState::Refused } else { RestartState::Accepted };
+            request.message = refusal.unwrap_or_default();
+            self.status.directive.iter_mut().for_each(|directive| directive.restart = None);
+        }
+    }
+
+    fn choose_to_stop(&mut self) {
+        let is_edited = self.status.pod.as_ref().is_some_and(|record| record.revision != self.status.run.revision);
+        let reason = if self.seen.allocation.deleting {
+            Some(EndReason::Deleted)
+        } else if self.status.run.stopped {
+            Some(EndReason::Stopped)
+        } else if !self.pod_is_current() && self.is_pod_due() && self.are_gates_open("") {
+            self.look_up_images().map(|_| if is_edited { EndReason::Edited } else { EndReason::RestartRequested })
+        } else {
+            None
+        };
+        // The kubelet's signal says the same, unless the node is cut off or the image's stop signal is an odd one.
+        let is_deleted = self.recorded_pod().is_none_or(|pod| pod.meta.deleting);
+        if let Some(record) = &mut self.status.pod {
+            record.stopping = record.stopping.or(reason);
+            self.status.directive.get_or_insert_default().stop |= record.stopping.is_some() || is_deleted;
+        }
+    }
+
+    /// A directive leaves the pod in being, for its logs. Deleting it is the fallback.
+    fn press_stop(&mut self, record: &PodRecord, pod: &PodView) {
+        let report = self.report();
+        let is_acknowledged = report.is_some_and(|report| report.ending.is_some());
+        let cannot_hear = report.is_none() && !pod.supervisor_started;
+        let is_overdue = self.has_lasted(|pod| &mut pod.stopping_at, record.grace_period + ACKNOWLEDGEMENT_WAIT);
+        let is_unheard = !is_acknowledged && self.has_lasted(|pod| &mut pod.stopping_at, ACKNOWLEDGEMENT_WAIT);
+        if !pod.meta.deleting && (is_overdue || cannot_hear || is_unheard) {
+            let how = if is_overdue { Deletion::Hurried } else { Deletion::Graceful };
+            self.actions.push(Action::DeletePod(pod.meta.clone(), how));
+        }
+        if let Some(lease) = self.recorded_lease().filter(|_| is_overdue && record.disconnect.is_some()) {
+            // It may be renewing still. With no Lease it cannot, and the full wait ends it.
+            self.actions.push(Action::DeleteLease(lease.meta.clone()));
+        }
+    }
+
+    fn pass_on_settings(&mut self, record: &PodRecord) {
+        let Some(spec) = self.spec.filter(|spec| spec.revision == record.revision) else { return };
+        let directive = self.status.directive.get_or_insert_default();
+        if !directive.settings.is_empty() || plan::settings_digest(spec) != record.settings {
+            directive.settings = plan::settings(spec);
+        }
+    }
+
+    /// Sets the user's labels and annotations after an edit, and puts back our labels, which our watch depends on.
+    fn sync_metadata(&mut self, pod: &PodView) {
+        let (mut labels, mut annotations) = (BTreeMap::new(), BTreeMap::new());
+        let set = |(key, value): (&String, &String)| (key.clone(), Some(value.clone()));
+        if !self.is_ours(&pod.meta) || pod.meta.epoch != self.status.epoch {
+            labels.extend(self.identity(self.status.epoch).metadata().labels.iter().flatten().map(set));
+        }
+        if let Some(spec) = self.spec.filter(|_| self.pod_is_current())
+            && let wanted = UserMetadata::of(spec)
+            && wanted != pod.user_metadata
+        {
+            labels.extend(pod.user_metadata.labels.iter().map(|key| (key.clone(), None)));
+            labels.extend(spec.labels.iter().map(set));
+            annotations.extend(pod.user_metadata.annotations.iter().map(|key| (key.clone(), None)));
+            annotations.extend(spec.annotations.iter().map(set));
+            annotations.insert(USER_METADATA_ANNOTATION.into(), Some(serde_json::json!(wanted).to_string()));
+        }
+        if !labels.is_empty() || !annotations.is_empty() {
+            self.actions.push(Action::PatchMetadata { pod: pod.meta.clone(), labels, annotations });
+        }
+    }
+
+    /// The supervisor cannot tell a container that failed to start from one that is slow.
+    fn pass_on_deaths(&mut self, record: &PodRecord, pod: &PodView) {
+        let is_waiting = |name| self.status.tasks.iter().any(|it| it.name == name && it.state == TaskState::Waiting);
+        for (task, death) in &pod.deaths {
+            if record.kind == Kind::Batch && death.epitaph.is_none() && is_waiting(task.as_str()) {
+                let why = format!("its container ended: {} {}", death.reason, death.message);
+                self.status.directive.get_or_insert_default().dead_containers.insert(task.clone(), why.trim().into());
+            }
+        }
+    }
+
+    fn expect_reports(&mut self, record: &PodRecord, pod: &PodView) {
+        let is_taken = self.seen.leases.iter().any(|lease| lease.meta.name == self.status.pod_name);
+        let is_mailbox = record.disconnect.is_none() && !self.seen.allocation.deleting && !pod.meta.deleting;
+        if is_mailbox && !is_taken && self.may_create() {
+            self.actions.push(launch::lease(self.identity(self.status.epoch), &record.uid));
+        }
+        let has_reported = self.report().is_some() || self.status.tasks.iter().any(|task| !task.events.is_empty());
+        if pod.supervisor_started && !has_reported && self.has_lasted(|pod| &mut pod.unreported_at, FIRST_REPORT_WAIT) {
+            self.hold_up("NoReport", "the pod has sent no report that can be read; it needs egress to the API server");
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! A work queue in which no key can starve another.
+//!
+//! A key is worked on by one worker at a time, at a bounded rate. Urgent keys go first, and some workers are kept
+//! for them, so that a burst of new Allocations cannot hold up a failover.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::Key;
+use crate::clock;
+use crate::wire::Moment;
+
+const WORKERS: usize = 32;
+const KEPT_FOR_URGENT: usize = 8;
+
+/// Allows `burst` turns at once, and then one every `gap`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Pace {
+    paid_until: Moment,
+}
+
+impl Pace {
+    /// Takes a turn, or says when the next one is.
+    pub fn take(&mut self, gap: Duration, burst: u32, now: Moment) -> Result<(), Moment> {
+        match self.paid_until.since(now).checked_sub(gap * (burst - 1)).filter(|wait| !wait.is_zero()) {
+            Some(wait) => Err(now + wait),
+            None => {
+                self.paid_until = self.paid_until.max(now) + gap;
+                Ok(())
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Queue {
+    state: Mutex<State>,
+    changed: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    slots: HashMap<Key, Slot>,
+    urgent: VecDeque<Key>,
+    ordinary: VecDeque<Key>,
+    timers: BTreeSet<(Moment, Key)>,
+    working: usize,
+}
+
+#[derive(Default)]
+struct Slot {
+    wanted: bool,
+    urgent: bool,
+    working: bool,
+    timer: Option<Moment>,
+    pace: Pace,
+}
+
+impl Queue {
+    pub fn push(&self, key: &Key, urgent: bool) {
+        self.state.lock().push(key, urgent);
+        self.changed.notify_one();
+    }
+
+    /// For one consumer, which must call [`Queue::done`] for each key.
+    pub async fn pop(&self) -> Key {
+        loop {
+            let next_timer = match self.state.lock().pop(clock::moment()) {
+                Ok(key) => return key,
+                Err(next_timer) => next_timer,
+            };
+            tokio::select! {
+                () = self.changed.notified() => {}
+                () = clock::sleep_until(next_timer) => {}
+            }
+        }
+    }
+
+    /// `forget` says that the key stands for nothing any more.
+    pub fn done(&self, key: &Key, again_at: Option<Moment>, forget: bool) {
+        self.state.lock().done(key, again_at, forget);
+        self.changed.notify_one();
+    }
+
+    pub fn depth(&self) -> usize {
+        let state = self.state.lock();
+        state.urgent.len() + state.ordinary.len()
+    }
+}
+
+impl State {
+    fn push(&mut self, key: &Key, urgent: bool) {
+        let slot = self.slots.entry(key.clone()).or_default();
+        let is_in_line = slot.wanted && (slot.urgent || !urgent);
+        (slot.wanted, slot.urgent) = (true, urgent);
+        if !slot.working && !is_in_line {
+            if urgent { &mut self.urgent } else { &mut self.ordinary }.push_back(key.clone());
+        }
+    }
+
+    fn pop(&mut self, now: Moment) -> Result<Key, Option<Moment>> {
+        while let Some((_, key)) = self.timers.first().filter(|(at, _)| *at <= now).cloned() {
+            self.set_timer(&key, None);
+            self.push(&key, self.slots.get(&key).is_some_and(|slot| slot.urgent));
+        }
+        while self.working < WORKERS {
+            let has_room = self.working < WORKERS - KEPT_FOR_URGENT;
+            let Some(key) = self.urgent.pop_front().or_else(|| self.ordinary.pop_front_if(|_| has_room)) else { break };
+            // A key that became urgent is in both lines.
+            let Some(slot) = self.slots.get_mut(&key).filter(|slot| slot.wanted && !slot.working) else { continue };
+            slot.wanted = false;
+            match slot.pace.take(Duration::from_millis(100), 30, now) {
+                Ok(()) => {
+                    slot.working = true;
+                    self.working += 1;
+                    self.set_timer(&key, None);
+                    return Ok(key);
+                }
+                Err(turn) => self.set_timer(&key, Some(turn)),
+            }
+        }
+        Err(self.timers.first().map(|(at, _)| *at))
+    }
+
+    fn done(&mut self, key: &Key, again_at: Option<Moment>, forget: bool) {
+        let Some(slot) = self.slots.get_mut(key) else { return };
+        self.working -= 1;
+        slot.working = false;
+        let urgent = slot.urgent;
+        if std::mem::take(&mut slot.wanted) {
+            self.push(key, urgent);
+        } else if forget {
+            self.slots.remove(key);
+        } else {
+            self.set_timer(key, again_at);
+        }
+    }
+
+    fn set_timer(&mut self, key: &Key, at: Option<Moment>) {
+        let Some(slot) = self.slots.get_mut(key) else { return };
+        if let Some(old) = std::mem::replace(&mut slot.timer, at) {
+            self.timers.remove(&(old, key.clone()));
+        }
+        self.timers.extend(at.map(|at| (at, key.clone())));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key(number: usize) -> Key {
+        Key { namespace: "test".into(), name: number.to_string() }
+    }
+
+    #[test]
+    fn an_urgent_key_finds_a_worker_when_ordinary_ones_have_all_that_they_may() {
+        let mut state = State::default();
+        (0..1000).for_each(|number| state.push(&key(number), false));
+        assert_eq!(std::iter::from_fn(|| state.pop(Moment(0)).ok()).count(), WORKERS - KEPT_FOR_URGENT);
+        state.push(&key(999), true);
+        assert_eq!(state.pop(Moment(0)), Ok(key(999)));
+    }
+
+    #[test]
+    fn a_key_that_changes_while_it_is_worked_on_comes_again_but_not_at_once() {
+        let mut state = State::default();
+        state.push(&key(1), false);
+        state.pop(Moment(0)).unwrap();
+        state.push(&key(1), false);
+        assert_eq!(state.pop(Moment(0)), Err(None));
+        state.done(&key(1), None, false);
+        assert_eq!(state.pop(Moment(0)), Ok(key(1)));
+    }
+
+    #[test]
+    fn a_key_that_never_rests_is_slowed_down_and_not_lost() {
+        let mut state = State::default();
+        let mut turn = |now| {
+            state.push(&key(1), true);
+            state.pop(now).inspect(|key| state.done(key, None, false))
+        };
+        assert_eq!((0..100).filter(|_| turn(Moment(0)).is_ok()).count(), 30);
+        let next = turn(Moment(0)).unwrap_err().unwrap();
+        assert_eq!(state.pop(next), Ok(key(1)));
+    }
+}

@@ -1,0 +1,257 @@
+//! What the controller keeps of each object: the few facts that decisions need. Pure.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodStatus};
+use kube::ResourceExt;
+use kube::api::{DynamicObject, ObjectMeta};
+
+use crate::api::{
+    self, ALLOCATION_LABEL, ALLOCATION_UID_LABEL, Checked, EPOCH_LABEL, Problem, RESTART_ANNOTATION,
+    SUPERVISOR_CONTAINER, Status,
+};
+use crate::plan::{self, BUILT_FROM_ANNOTATION, SCHEDULING_GATE, USER_METADATA_ANNOTATION, UserMetadata};
+use crate::wire::{
+    CHECK_OUTPUT_LIMIT, EVENT_LIMIT, Epitaph, MESSAGE_LIMIT, RENEWAL_ANNOTATION, REPORT_ANNOTATION, REPORT_LIMIT,
+    Report, excerpt,
+};
+
+pub const FINALIZER: &str = "cadenza.dev/ordered-stop";
+
+#[derive(Clone, Debug)]
+pub struct AllocationView {
+    pub uid: String,
+    pub version: String,
+    pub generation: i64,
+    pub deleting: bool,
+    pub finalizers: Vec<String>,
+    pub restart_request: Option<String>,
+    pub spec: Arc<Result<Checked, Vec<Problem>>>,
+    pub status: Status,
+}
+
+impl AllocationView {
+    /// Nothing in the object can make this fail. `earlier` saves checking a spec that has not changed.
+    pub fn new(object: &DynamicObject, earlier: Option<&Self>) -> Self {
+        let (uid, generation) = (object.uid().unwrap_or_default(), object.metadata.generation.unwrap_or_default());
+        let spec = match earlier {
+            Some(earlier) if earlier.uid == uid && earlier.generation == generation => earlier.spec.clone(),
+            _ => Arc::new(api::check(&object.name_any(), &object.data["spec"])),
+        };
+        Self {
+            uid,
+            version: object.resource_version().unwrap_or_default(),
+            generation,
+            deleting: object.metadata.deletion_timestamp.is_some(),
+            finalizers: object.finalizers().to_vec(),
+            restart_request: object.annotations().get(RESTART_ANNOTATION).cloned(),
+            spec,
+            status: serde::Deserialize::deserialize(&object.data["status"]).unwrap_or_default(),
+        }
+    }
+}
+
+/// One version of a pod or a Lease, and whose it says it is.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Child {
+    pub name: String,
+    pub uid: String,
+    pub version: String,
+    /// Empty if any of our labels has been removed.
+    pub allocation_uid: String,
+    pub epoch: u32,
+    pub deleting: bool,
+    /// Deleted with no grace period, and held only by someone's finalizer.
+    pub forced: bool,
+}
+
+impl Child {
+    fn new(metadata: &ObjectMeta) -> Self {
+        let label = |key| metadata.labels.as_ref()?.get(key).cloned();
+        Self {
+            name: metadata.name.clone().unwrap_or_default(),
+            uid: metadata.uid.clone().unwrap_or_default(),
+            version: metadata.resource_version.clone().unwrap_or_default(),
+            allocation_uid: label(ALLOCATION_LABEL).and(label(ALLOCATION_UID_LABEL)).unwrap_or_default(),
+            epoch: label(EPOCH_LABEL).and_then(|epoch| epoch.parse().ok()).unwrap_or_default(),
+            deleting: metadata.deletion_timestamp.is_some(),
+            forced: metadata.deletion_grace_period_seconds == Some(0),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PodView {
+    pub meta: Child,
+    pub built_from: String,
+    pub user_metadata: UserMetadata,
+    pub gated: bool,
+    /// Empty until it is scheduled.
+    pub node: String,
+    /// A kubelet has acknowledged it.
+    pub taken_up: bool,
+    pub supervisor_started: bool,
+    pub ready: bool,
+    /// The kubelet has seen all our tasks' containers end for good. Others' containers do not count.
+    pub exited: bool,
+    /// In a final phase, or sure to reach one: no container of anyone's needs stopping.
+    pub winding_up: bool,
+    /// Why the cluster is ending it, if it says.
+    pub eviction: Option<String>,
+    /// A reason and a message for what keeps it, or one of its containers, from starting.
+    pub obstacle: Option<(String, String)>,
+    /// How each task's container last ended.
+    pub deaths: BTreeMap<String, Death>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Death {
+    /// The kubelet's, such as `OOMKilled`.
+    pub reason: String,
+    pub message: String,
+    pub epitaph: Option<Epitaph>,
+}
+
+impl PodView {
+    pub fn new(pod: &Pod) -> Self {
+        let (no_spec, no_status) = Default::default();
+        let (spec, status) = (pod.spec.as_ref().unwrap_or(&no_spec), pod.status.as_ref().unwrap_or(&no_status));
+        let condition = |kind: &str| status.conditions.iter().flatten().find(|condition| condition.type_ == kind);
+        let disruption = condition("DisruptionTarget").filter(|condition| condition.status == "True");
+        let shim = plan::shim_path();
+        let tasks = spec.containers.iter().filter(|it| it.command.as_ref().and_then(|it| it.first()) == Some(&shim));
+        let statuses = || status.container_statuses.iter().chain(&status.init_container_statuses).flatten();
+        let tasks: Vec<_> = tasks.map(|task| statuses().find(|status| status.name == task.name)).collect();
+
+        let never_restarts = spec.restart_policy.as_deref() == Some("Never");
+        // The kubelet makes up this state for a container that it has lost sight of.
+        let is_done = |task: &ContainerStatus| {
+            let ended = task.state.as_ref().and_then(|state| state.terminated.as_ref());
+            let seen = ended.filter(|ended| ended.reason.as_deref() != Some("ContainerStatusUnknown"));
+            seen.is_some_and(|ended| never_restarts || ended.exit_code == 0)
+        };
+        let is_final = matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"));
+        // The garbage collector sets a final phase on the pods of a node that it cannot see.
+        let is_guess = disruption.is_some_and(|condition| condition.reason.as_deref() == Some("DeletionByPodGC"));
+        let runs = |task: &ContainerStatus| task.state.as_ref().is_some_and(|state| state.running.is_some());
+        let supervisor = statuses().find(|status| status.name == SUPERVISOR_CONTAINER);
+        let annotation = |key| pod.annotations().get(key).map_or("", String::as_str);
+        Self {
+            meta: Child::new(&pod.metadata),
+            built_from: annotation(BUILT_FROM_ANNOTATION).to_owned(),
+            user_metadata: serde_json::from_str(annotation(USER_METADATA_ANNOTATION)).unwrap_or_default(),
+            gated: spec.scheduling_gates.iter().flatten().any(|gate| gate.name == SCHEDULING_GATE),
+            node: spec.node_name.clone().unwrap_or_default(),
+            taken_up: status.start_time.is_some(),
+            supervisor_started: supervisor.is_some_and(runs),
+            ready: condition("Ready").is_some_and(|condition| condition.status == "True"),
+            exited: tasks.iter().all(|task| task.is_some_and(is_done))
+                || (is_final && !is_guess && !tasks.iter().flatten().copied().any(runs)),
+            winding_up: is_final || spec.active_deadline_seconds.is_some(),
+            eviction: disruption
+                .map(|condition| condition.message.clone().unwrap_or_default())
+                .or_else(|| status.message.clone().filter(|_| is_final))
+                .map(|message| excerpt(&message, MESSAGE_LIMIT)),
+            obstacle: obstacle(status),
+            deaths: tasks.iter().flatten().filter_map(|task| Some((task.name.clone(), death(task)?))).collect(),
+        }
+    }
+}
+
+fn obstacle(status: &PodStatus) -> Option<(String, String)> {
+    let text = |text: &Option<String>| excerpt(text.as_deref().unwrap_or_default(), 2 * MESSAGE_LIMIT);
+    let unschedulable = status.conditions.iter().flatten().find(|it| it.reason.as_deref() == Some("Unschedulable"));
+    if let Some(condition) = unschedulable {
+        return Some(("Unschedulable".into(), format!("the pod cannot be scheduled: {}", text(&condition.message))));
+    }
+    status.init_container_statuses.iter().chain(&status.container_statuses).flatten().find_map(|container| {
+        let waiting = container.state.as_ref()?.waiting.as_ref()?;
+        let name = &container.name;
+        match waiting.reason.as_deref()? {
+            "ContainerCreating" | "PodInitializing" => None,
+            // The kubelet alternates between these, and that is no news.
+            "ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull" => {
+                Some(("ImagePull".into(), format!("container {name} cannot pull its image, {}", container.image)))
+            }
+            "CrashLoopBackOff" | "RunContainerError" => {
+                let why = death(container).map(|death| format!(": {} {}", death.reason, death.message));
+                Some(("ContainerError".into(), format!("container {name} keeps ending{}", why.unwrap_or_default().trim_end())))
+            }
+            _ => Some(("ContainerError".into(), format!("container {name} cannot start: {}", text(&waiting.message)))),
+        }
+    })
+}
+
+fn death(container: &ContainerStatus) -> Option<Death> {
+    let ended = [&container.state, &container.last_state].into_iter().flatten().find_map(|it| it.terminated.as_ref())?;
+    let message = ended.message.as_deref().unwrap_or_default();
+    let epitaph: Option<Epitaph> = serde_json::from_str(message).ok();
+    let message = if epitaph.is_some() { String::new() } else { excerpt(message, MESSAGE_LIMIT) };
+    Some(Death { reason: ended.reason.clone().unwrap_or_default(), message, epitaph })
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LeaseView {
+    pub meta: Child,
+    /// The UID of its pod.
+    pub holder: String,
+    /// A hash, since the pod may write anything there.
+    pub renewal: Option<u64>,
+    /// None if there is none that can be read.
+    pub report: Option<Report>,
+}
+
+impl LeaseView {
+    pub fn new(lease: &Lease) -> Self {
+        let hash = |text: &String| {
+            let mut hasher = DefaultHasher::new();
+            text.hash(&mut hasher);
+            hasher.finish()
+        };
+        Self {
+            meta: Child::new(&lease.metadata),
+            holder: lease.spec.as_ref().and_then(|spec| spec.holder_identity.clone()).unwrap_or_default(),
+            renewal: lease.annotations().get(RENEWAL_ANNOTATION).map(hash),
+            report: lease.annotations().get(REPORT_ANNOTATION).and_then(|json| read_report(json)),
+        }
+    }
+}
+
+/// Cuts an untrusted report down to what an honest supervisor could have written.
+pub fn read_report(json: &str) -> Option<Report> {
+    const MOST_TASKS: usize = 32;
+    const MOST_CHECKS: usize = 16;
+    const WORD: usize = 64;
+    let mut report: Report = serde_json::from_str(Some(json).filter(|json| json.len() <= REPORT_LIMIT)?).ok()?;
+    let clean = |text: &mut String, limit| *text = excerpt(text, limit);
+    report.ending.iter_mut().for_each(|ending| clean(&mut ending.message, 2 * MESSAGE_LIMIT));
+    report.restart.iter_mut().flat_map(|answer| &mut answer.refusal).for_each(|it| clean(it, MESSAGE_LIMIT));
+    report.tasks.truncate(MOST_TASKS);
+    for task in &mut report.tasks {
+        task.restarts = task.restarts.min(i32::MAX.cast_unsigned() / 64);
+        clean(&mut task.reason, WORD);
+        clean(&mut task.message, MESSAGE_LIMIT);
+        task.events.truncate(EVENT_LIMIT);
+        for event in &mut task.events {
+            event.number = event.number.min(i32::MAX.cast_unsigned());
+            clean(&mut event.reason, WORD);
+            clean(&mut event.message, MESSAGE_LIMIT);
+        }
+        task.checks.truncate(MOST_CHECKS);
+        for check in &mut task.checks {
+            clean(&mut check.name, WORD);
+            clean(&mut check.reason, CHECK_OUTPUT_LIMIT);
+            clean(&mut check.output, CHECK_OUTPUT_LIMIT);
+        }
+    }
+    // The API server would refuse a status with a time before the year 0, and so block every later write.
+    let times = report.tasks.iter().flat_map(|task| {
+        let others = task.events.iter().map(|event| event.time).chain(task.checks.iter().map(|check| check.since));
+        task.started_at.into_iter().chain(task.finished_at).chain(others)
+    });
+    let is_sane = times.into_iter().all(|time| time >= crate::wire::WallTime::default());
+    is_sane.then_some(report)
+}

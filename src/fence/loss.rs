@@ -1,0 +1,133 @@
+//! The controller's proof that a silent pod has stopped.
+//!
+//! The clock lives in memory only, so a controller that has just started or taken over waits afresh.
+
+use crate::wire::{Alarm, Millis, Moment, Timings};
+
+/// What the controller sees of an epoch's Lease.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Sighting {
+    /// The renewal is opaque: only a change in it means anything.
+    Present {
+        renewal: Option<u64>,
+    },
+    Missing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Standing {
+    /// The pod has never renewed, so it has run nothing. It may be revoked at any time.
+    Unstarted,
+    Alive,
+    /// The pod's permit has lapsed, unless we have missed a renewal.
+    Late {
+        since: Moment,
+        safe_at: Moment,
+    },
+    /// Delete the Lease, on condition that it is still the version that was sighted.
+    Overdue {
+        since: Moment,
+    },
+    /// No task of the pod runs, or ever will.
+    Fenced {
+        since: Moment,
+        ran: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct LossClock {
+    stop_after: Millis,
+    full_wait: Millis,
+    last_change: Option<(Sighting, Moment)>,
+    may_have_run: bool,
+    revoked: bool,
+}
+
+impl LossClock {
+    /// The margin covers the time that SIGKILL takes, and clocks whose rates differ by 1%.
+    pub fn new(timings: Timings) -> Self {
+        let permitted = timings.stop_after + timings.grace;
+        Self::with_margin(timings, Millis::seconds(1) + Millis(permitted.0.div_ceil(100)))
+    }
+
+    pub(super) fn with_margin(timings: Timings, margin: Millis) -> Self {
+        let full_wait = timings.stop_after + timings.grace + margin;
+        Self { stop_after: timings.stop_after, full_wait, last_change: None, may_have_run: false, revoked: false }
+    }
+
+    pub fn observe(&mut self, sighting: Sighting, alarm: &mut Alarm) -> Standing {
+        let since = match self.last_change {
+            Some((last, since)) if last == sighting || self.revoked => since,
+            _ => self.last_change.insert((sighting, alarm.now.moment)).1,
+        };
+        if self.revoked {
+            return Standing::Fenced { since, ran: self.may_have_run };
+        }
+        self.may_have_run |= sighting != Sighting::Present { renewal: None };
+        let safe_at = since + self.full_wait;
+        match sighting {
+            _ if !self.may_have_run => Standing::Unstarted,
+            // Whoever removed the Lease may have done so just after a renewal, but none can follow.
+            Sighting::Missing if alarm.reached(safe_at) => Standing::Fenced { since, ran: true },
+            Sighting::Missing => Standing::Late { since, safe_at },
+            Sighting::Present { .. } if !alarm.reached(since + self.stop_after) => Standing::Alive,
+            Sighting::Present { .. } if !alarm.reached(safe_at) => Standing::Late { since, safe_at },
+            Sighting::Present { .. } => Standing::Overdue { since },
+        }
+    }
+
+    /// The deletion that the last `Overdue` or `Unstarted` allowed has succeeded, with its precondition.
+    pub fn revoked(&mut self) {
+        self.revoked = true;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wire::Now;
+
+    fn at(millis: u64) -> Moment {
+        Moment(0) + Millis(millis)
+    }
+
+    fn clock() -> LossClock {
+        LossClock::new(Timings { stop_after: Millis::seconds(90), grace: Millis::seconds(10) })
+    }
+
+    fn see(clock: &mut LossClock, sighting: Sighting, millis: u64) -> Standing {
+        clock.observe(sighting, &mut Alarm::new(Now::at(at(millis))))
+    }
+
+    const FIRST: Sighting = Sighting::Present { renewal: Some(1) };
+
+    #[test]
+    fn a_silent_pod_is_overdue_after_both_periods_and_the_margin() {
+        let mut clock = clock();
+        assert_eq!(see(&mut clock, FIRST, 0), Standing::Alive);
+        assert_eq!(see(&mut clock, FIRST, 101_999), Standing::Late { since: at(0), safe_at: at(102_000) });
+        assert_eq!(see(&mut clock, FIRST, 102_000), Standing::Overdue { since: at(0) });
+        clock.revoked();
+        assert_eq!(see(&mut clock, Sighting::Missing, 102_001), Standing::Fenced { since: at(0), ran: true });
+    }
+
+    #[test]
+    fn a_lease_that_someone_else_removed_restarts_the_full_wait() {
+        let mut clock = clock();
+        see(&mut clock, FIRST, 0);
+        let late = Standing::Late { since: at(101_000), safe_at: at(203_000) };
+        assert_eq!(see(&mut clock, Sighting::Missing, 101_000), late);
+        assert_eq!(see(&mut clock, Sighting::Missing, 203_000), Standing::Fenced { since: at(101_000), ran: true });
+    }
+
+    #[test]
+    fn the_clock_starts_at_the_first_renewal_and_never_goes_back_to_unstarted() {
+        let mut clock = clock();
+        let blank = Sighting::Present { renewal: None };
+        see(&mut clock, blank, 0);
+        assert_eq!(see(&mut clock, blank, 900_000), Standing::Unstarted);
+        assert_eq!(see(&mut clock, FIRST, 900_001), Standing::Alive);
+        assert_eq!(see(&mut clock, blank, 900_002), Standing::Alive);
+    }
+}

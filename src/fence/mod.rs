@@ -1,0 +1,16 @@
+//! Why a replacement never runs beside the pod that it replaces. Pure; `docs/heartbeats.md` has the argument.
+//!
+//! ```text
+//! renewal sent ──── stopAfter ────► ordered stop ── grace ──► SIGKILL           the pod's clock
+//!       └─ renewal seen ──── stopAfter ──────────── grace ─── margin ──► revoke   the controller's
+//! ```
+//!
+//! The supervisor holds a [`Permit`], each shim a [`Guard`], and the controller a [`LossClock`].
+
+mod guard;
+mod loss;
+mod permit;
+
+pub use guard::Guard;
+pub use loss::{LossClock, Sighting, Standing};
+pub use permit::Permit;

@@ -1,0 +1,113 @@
+//! The pod's right to run tasks.
+
+use serde::{Deserialize, Serialize};
+
+use crate::wire::{Alarm, Fence, Millis, Moment, Timings};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Permit {
+    timings: Timings,
+    asked_at: Moment,
+    /// When the last good renewal was sent. The controller cannot have seen it any earlier.
+    sent_at: Option<Moment>,
+    /// For good: a renewal that succeeds afterwards counts for nothing.
+    lapsed: bool,
+}
+
+impl Permit {
+    /// How long a new pod tries for its first renewal.
+    pub const PATIENCE: Millis = Millis::seconds(60);
+
+    pub fn new(timings: Timings, now: Moment) -> Self {
+        Self { timings, asked_at: now, sent_at: None, lapsed: false }
+    }
+
+    /// The API server has confirmed a renewal that was sent at `sent_at`.
+    pub fn renew(&mut self, sent_at: Moment, now: Moment) {
+        self.lapsed |= now >= self.lapses_at();
+        if !self.lapsed && now < sent_at + self.timings.stop_after {
+            self.sent_at = self.sent_at.max(Some(sent_at));
+        }
+    }
+
+    /// The Lease is gone. The hard deadline stays where it is.
+    pub fn revoke(&mut self) {
+        self.lapsed = true;
+    }
+
+    pub fn advance(&mut self, alarm: &mut Alarm) {
+        self.lapsed = self.lapsed || alarm.reached(self.lapses_at());
+    }
+
+    fn lapses_at(&self) -> Moment {
+        self.sent_at.map_or(self.asked_at + Self::PATIENCE, |sent_at| sent_at + self.timings.stop_after)
+    }
+
+    pub fn has_lapsed(&self) -> bool {
+        self.lapsed
+    }
+
+    pub fn was_granted(&self) -> bool {
+        self.sent_at.is_some()
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.was_granted() && !self.lapsed
+    }
+
+    /// A shim's deadlines. A poststop alone may start within the grace.
+    pub fn fence(&self, poststop: bool) -> Option<Fence> {
+        let stop_at = self.sent_at? + self.timings.stop_after;
+        let kill_at = stop_at + self.timings.grace;
+        Some(Fence { start_by: if poststop { kill_at } else { stop_at }, kill_at })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wire::Now;
+
+    fn at(seconds: u64) -> Moment {
+        Moment(0) + Millis::seconds(seconds)
+    }
+
+    fn permit() -> Permit {
+        Permit::new(Timings { stop_after: Millis::seconds(10), grace: Millis::seconds(3) }, at(0))
+    }
+
+    #[test]
+    fn a_permit_counts_from_when_the_renewal_was_sent() {
+        let mut permit = permit();
+        permit.renew(at(1), at(5));
+        assert_eq!(permit.fence(false), Some(Fence { start_by: at(11), kill_at: at(14) }));
+        assert_eq!(permit.fence(true), Some(Fence { start_by: at(14), kill_at: at(14) }));
+    }
+
+    #[test]
+    fn a_reply_that_comes_after_the_deadline_revives_nothing() {
+        let mut permit = permit();
+        permit.renew(at(1), at(1));
+        permit.renew(at(10), at(11));
+        assert!(permit.has_lapsed());
+        assert_eq!(permit.fence(false).unwrap().kill_at, at(14));
+    }
+
+    #[test]
+    fn a_first_reply_that_is_already_stale_leaves_the_pod_waiting() {
+        let mut permit = permit();
+        permit.renew(at(1), at(11));
+        assert!(!permit.is_live() && !permit.has_lapsed());
+    }
+
+    #[test]
+    fn a_pod_with_no_first_renewal_gives_up_after_a_minute() {
+        let mut permit = permit();
+        let mut alarm = Alarm::new(Now::at(at(59)));
+        permit.advance(&mut alarm);
+        assert_eq!((permit.has_lapsed(), alarm.next()), (false, Some(at(60))));
+        permit.advance(&mut Alarm::new(Now::at(at(60))));
+        assert_eq!((permit.has_lapsed(), permit.fence(true)), (true, None));
+    }
+}

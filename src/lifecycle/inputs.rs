@@ -1,0 +1,138 @@
+//! What shims, the controller and the heartbeat tell the lifecycle.
+
+use super::Lifecycle;
+use super::stage::{Progress, Stage};
+use super::task::{Link, Round, Step, Why};
+use crate::wire::{Alarm, Directive, Millis, Moment, Now, RestartAnswer, RestartRequest, Role, ShimState, Verdict};
+
+const STATE_LOST: &str = "the supervisor's saved state was lost";
+
+impl Lifecycle {
+    pub fn task_index(&self, name: &str) -> Option<usize> {
+        self.plan.tasks.iter().position(|task| task.name == name)
+    }
+
+    pub fn shim_spoke(&mut self, index: usize, shim: &ShimState, now: Now) {
+        if shim.terminating {
+            self.terminate();
+        }
+        if shim.fenced {
+            self.lease_lost();
+        }
+        if self.state.tasks[index].instance.is_some_and(|known| known != shim.instance) {
+            self.shim_died(index, now);
+        }
+        let is_ahead = shim.run > self.state.tasks[index].run;
+        if is_ahead {
+            self.call_the_roll(STATE_LOST, now);
+        }
+        let (plan, task) = (&self.plan.tasks[index], &mut self.state.tasks[index]);
+        (task.instance, task.link.0) = (Some(shim.instance), Link::Connected);
+        if is_ahead {
+            // Take the run over only to stop it in its turn.
+            task.wait(None);
+            (task.run, task.step) = (shim.run, Step::Launched { stop: None });
+            if shim.end.is_some() {
+                task.stop(Why::Kill, Millis(0), STATE_LOST, now);
+            }
+        }
+        match &shim.end {
+            _ if shim.run != task.run => {}
+            Some(end) => task.end_run(Some(end), plan, self.plan.kind, now),
+            None if task.progress() == Progress::Starting => task.confirm(now),
+            None => {}
+        }
+    }
+
+    /// A shim never hangs up while it lives, and its task dies with it.
+    pub fn shim_died(&mut self, index: usize, now: Now) {
+        let (plan, task) = (&self.plan.tasks[index], &mut self.state.tasks[index]);
+        task.link.0 = Link::Dead;
+        let mut plan = plan.clone();
+        if !self.plan.shims_return {
+            plan.settings.restart.attempts = 0;
+        }
+        task.end_run(None, &plan, self.plan.kind, now);
+    }
+
+    pub(super) fn give_up_on_silent_shims(&mut self, alarm: &mut Alarm) {
+        for index in 0..self.state.tasks.len() {
+            let task = &self.state.tasks[index];
+            if matches!(task.link.0, Link::Expected(by) if alarm.reached(by)) {
+                self.state.unconfirmed |= task.is_launched();
+                self.shim_died(index, alarm.now);
+            }
+        }
+    }
+
+    /// The supervisor itself was told to end. The kubelet does that last, so the pod is over if no shim is left.
+    pub fn supervisor_signalled(&mut self, now: Now) {
+        if self.state.tasks.iter().all(|task| matches!(task.link.0, Link::NeverSeen | Link::Dead)) {
+            self.terminate();
+            (0..self.state.tasks.len()).for_each(|index| self.shim_died(index, now));
+        }
+    }
+
+    pub fn renewed(&mut self, sent_at: Moment, now: Now) {
+        if let Some(permit) = &mut self.state.permit {
+            permit.renew(sent_at, now.moment);
+        }
+    }
+
+    /// Without heartbeats, a lost Lease only means that reports go nowhere.
+    pub fn lease_lost(&mut self) {
+        if let Some(permit) = &mut self.state.permit {
+            permit.revoke();
+            self.stop(Verdict::Disconnected, "the pod no longer holds its Lease");
+        }
+    }
+
+    pub fn obey(&mut self, directive: &Directive, now: Now) {
+        if directive.stop {
+            self.stop(Verdict::Stopped, "a stop was requested");
+        }
+        self.edit(&directive.settings, now);
+        self.state.open_gates.extend(directive.open_gates.iter().cloned());
+        self.state.failed_gates.extend(directive.failed_gates.clone());
+        self.state.dead_containers.extend(directive.dead_containers.clone());
+        if let Some(request) = &directive.restart
+            && self.state.restart.as_ref().is_none_or(|answer| answer.id != request.id)
+        {
+            // A failure that is not yet acted on must not be restarted away.
+            self.notice_natural_end();
+            let refusal = self.restart(request, now).err();
+            self.state.restart = Some(RestartAnswer { id: request.id.clone(), refusal });
+        }
+    }
+
+    fn restart(&mut self, request: &RestartRequest, now: Now) -> Result<(), String> {
+        if self.state.cause.is_some() {
+            return Err("the pod is stopping".into());
+        }
+        let is_chosen = |name: &str| request.task.as_deref().is_none_or(|chosen| chosen == name);
+        if !request.all_tasks && !self.tasks().any(|(plan, task)| is_chosen(&plan.name) && task.is_launched()) {
+            return Err(request.task.as_ref().map_or("no task is running".into(), |it| format!("{it} is not running")));
+        }
+        for (plan, task) in self.tasks_mut().filter(|(plan, _)| is_chosen(&plan.name)) {
+            task.stop(Why::Restart, Millis(0), "a restart was requested", now);
+            if request.all_tasks && plan.role != Role::Poststop && task.step == Step::Over {
+                task.restart(Millis(0), "on request", now);
+            }
+        }
+        if request.all_tasks {
+            self.state.stage = Stage::Init;
+            // Every task gets its full timeout again; one that ran out meanwhile would fail the replay.
+            self.state.tasks.iter_mut().for_each(|task| task.round.times_out_at = None);
+        }
+        Ok(())
+    }
+
+    pub(super) fn advance_stage(&mut self) {
+        let progress: Vec<_> = self.tasks().map(|(plan, task)| (plan.role, task.progress())).collect();
+        let stage = self.state.stage.advance(&progress);
+        if self.state.stage == Stage::Init && stage != Stage::Init {
+            self.state.tasks.iter_mut().for_each(|task| task.round = Round::default());
+        }
+        self.state.stage = stage;
+    }
+}

@@ -1,0 +1,110 @@
+//! What the lifecycle wants of each shim, and what it reports.
+
+use super::Lifecycle;
+use super::task::{Step, Task};
+use crate::wire::{
+    CheckState, Epitaph, Farewell, Order, Outcome, Report, Role, Run, TaskPlan, TaskStatus, Verdict, signal_number,
+};
+
+const SIGTERM: i32 = 15;
+
+impl Lifecycle {
+    /// Send it only after saving the [`State`](super::State) that it follows from.
+    pub fn order(&self, index: usize) -> Order {
+        let (plan, task) = (&self.plan.tasks[index], &self.state.tasks[index]);
+        Order {
+            run: task.is_launched().then(|| self.run(plan, task)),
+            kill_at: if let Step::Launched { stop: Some(stop) } = &task.step { stop.kill_at } else { None },
+            fence: self.state.permit.as_ref().and_then(|permit| permit.fence(plan.role == Role::Poststop)),
+            stopping: self.state.terminating,
+            exit: self.farewell(task),
+        }
+    }
+
+    fn run(&self, plan: &TaskPlan, task: &Task) -> Run {
+        // An image with one platform is the one that the kubelet ran, whatever it says of itself.
+        let only = plan.programs.values().next().filter(|_| plan.programs.len() == 1);
+        let program = plan.programs.get(architecture()).or(only).cloned();
+        let signal = plan.kill_signal.as_ref().or(program.as_ref().and_then(|it| it.stop_signal.as_ref()));
+        Run {
+            number: task.run,
+            kill_signal: signal.and_then(|name| signal_number(name)).unwrap_or(SIGTERM),
+            kill_timeout: plan.kill_timeout,
+            env: if plan.role == Role::Poststop { self.poststop_environment() } else { Vec::new() },
+            program,
+        }
+    }
+
+    /// It describes the other tasks, so it is the same for every poststop and every retry.
+    fn poststop_environment(&self) -> Vec<(String, String)> {
+        let culprit = self.culprit().filter(|(plan, _)| plan.role != Role::Poststop);
+        let outcome = match self.state.cause.as_ref().map(|cause| cause.verdict) {
+            Some(Verdict::Disconnected) => "Disconnected",
+            Some(Verdict::Disrupted) => "Stopped",
+            _ if culprit.is_some() => "Failed",
+            Some(Verdict::Stopped) => "Stopped",
+            _ => "Complete",
+        };
+        let mut env = vec![("CADENZA_OUTCOME".to_owned(), outcome.to_owned())];
+        if let Some((plan, task)) = culprit {
+            env.push(("CADENZA_FAILED_TASK".into(), plan.name.clone()));
+            env.extend(task.status.exit_code.map(|code| ("CADENZA_FAILED_EXIT_CODE".into(), code.to_string())));
+        }
+        env
+    }
+
+    fn farewell(&self, task: &Task) -> Option<Farewell> {
+        if !self.is_finished() {
+            return None;
+        }
+        let TaskStatus { outcome, exit_code, restarts, .. } = task.status;
+        let epitaph = Epitaph { verdict: self.ending()?.verdict, outcome: outcome?, exit_code, restarts };
+        // The kubelet would restart a Service's container for any code but 0.
+        let shows_failure = epitaph.outcome == Outcome::Failed && !self.plan.shims_return;
+        let real_code = exit_code.and_then(|code| u8::try_from(code).ok()).unwrap_or(1).max(1);
+        Some(Farewell { code: if shows_failure { real_code } else { 0 }, epitaph })
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.state.tasks.iter().all(|task| task.step == Step::Over)
+    }
+
+    /// No successor would come for a supervisor that left now.
+    pub fn is_winding_down(&self) -> bool {
+        self.state.terminating && !self.is_finished()
+    }
+
+    pub fn wants_renewals(&self) -> bool {
+        self.state.permit.as_ref().is_some_and(|permit| !permit.has_lapsed()) && !self.is_finished()
+    }
+
+    pub fn report(&self) -> Report {
+        let is_ready = |(plan, task): (&TaskPlan, &Task)| {
+            let is_needed = plan.role.is_sidecar() || plan.role == Role::Main;
+            let is_up = task.is_serving() || task.status.outcome == Some(Outcome::Succeeded);
+            (is_up || !is_needed) && task.observers.iter().all(|it| it.status.state == CheckState::Passing)
+        };
+        let status = |task: &Task| TaskStatus {
+            checks: task.observers.iter().map(|observer| observer.status.clone()).collect(),
+            ..task.status.clone()
+        };
+        Report {
+            ready: self.state.cause.is_none() && self.tasks().all(is_ready),
+            ending: self.ending(),
+            finished: self.is_finished(),
+            unconfirmed: self.state.unconfirmed,
+            restart: self.state.restart.clone(),
+            tasks: self.state.tasks.iter().map(status).collect(),
+        }
+    }
+}
+
+/// This machine's architecture, as images name it.
+fn architecture() -> &'static str {
+    match std::env::consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        "powerpc64" => "ppc64le",
+        other => other,
+    }
+}

@@ -1,0 +1,157 @@
+//! What holds a waiting task back, and its start once nothing does.
+
+use super::Lifecycle;
+use super::stage::{Progress, Stage};
+use super::task::{Link, Step};
+use crate::wire::{
+    After, Alarm, CONTAINER_DIED, Milestone, Millis, Outcome, Role, WAITING_FOR_CONTAINER, WAITING_FOR_GATES,
+};
+
+/// The kubelet starts containers one by one. Tasks that are due together wait this long for each other's.
+const PEER_WAIT: Millis = Millis::seconds(5);
+/// How long a poststop waits for its container when that is unlikely to come, or there is nothing to clean up.
+const POSTSTOP_WAIT: Millis = Millis::seconds(15);
+
+enum Hold {
+    /// With a reason and a message for the task's status.
+    Wait(&'static str, String),
+    RestartDelay,
+    Fail(&'static str, String),
+    Skip(&'static str),
+}
+
+impl Lifecycle {
+    /// Returns whether a task has ended, which may change everything else.
+    pub(super) fn start_tasks(&mut self, alarm: &mut Alarm) -> bool {
+        let now = alarm.now;
+        let mut due = Vec::new();
+        for index in 0..self.state.tasks.len() {
+            let Step::Waiting { not_before } = self.state.tasks[index].step else { continue };
+            let delayed = not_before.is_some_and(|at| !alarm.reached(at));
+            let hold = self.hold(index, delayed, alarm).or_else(|| {
+                due.push(index);
+                self.container_hold(index, alarm)
+            });
+            let task = &mut self.state.tasks[index];
+            match hold {
+                None | Some(Hold::RestartDelay) => {}
+                Some(Hold::Wait(reason, message)) => task.explain(reason, &message),
+                Some(Hold::Fail(reason, message)) => task.finish(Outcome::Failed, reason, &message, now),
+                Some(Hold::Skip(message)) => task.dismiss(message, now),
+            }
+            if task.step == Step::Over {
+                return true;
+            }
+        }
+        let tasks = &self.state.tasks;
+        let (present, absent): (Vec<_>, Vec<_>) = due.iter().partition(|&&it| tasks[it].link.0 == Link::Connected);
+        let peer_is_coming = absent.iter().any(|&it: &usize| tasks[it].link.0 == Link::NeverSeen);
+        for index in present {
+            let task = &mut self.state.tasks[index];
+            let due_at = task.round.due_at.unwrap_or(now.moment);
+            if peer_is_coming && !task.round.started && !alarm.reached(due_at + PEER_WAIT) {
+                task.explain(WAITING_FOR_CONTAINER, "waits for the other containers of its stage");
+            } else {
+                task.launch(&self.plan.tasks[index], now.moment);
+                task.advance_timers(&self.plan.tasks[index], alarm);
+            }
+        }
+        false
+    }
+
+    fn hold(&self, index: usize, delayed: bool, alarm: &mut Alarm) -> Option<Hold> {
+        let (plan, task) = (&self.plan.tasks[index], &self.state.tasks[index]);
+        if !self.state.stage.permits(plan.role) {
+            return Some(Hold::Wait("Stage", self.stage_message(plan.role)));
+        }
+        if self.state.abandoned {
+            return Some(Hold::Skip("the pod can start nothing more"));
+        }
+        if let Some(permit) = self.state.permit.as_ref().filter(|permit| !permit.is_live()) {
+            if !permit.has_lapsed() {
+                return Some(Hold::Wait("Heartbeat", "waits for the pod's first heartbeat".into()));
+            }
+            let within_grace = permit.fence(true).is_some_and(|fence| !alarm.reached(fence.start_by));
+            if plan.role != Role::Poststop || !within_grace {
+                return Some(Hold::Skip("the pod had lost its heartbeat"));
+            }
+        }
+        if delayed {
+            return Some(Hold::RestartDelay);
+        }
+        if task.round.started {
+            return None;
+        }
+        let holds = || plan.after.iter().filter_map(|after| self.after_hold(after));
+        if let Some(hold) = holds().find(|hold| matches!(hold, Hold::Fail(..))).or_else(|| holds().next()) {
+            return Some(hold);
+        }
+        if !plan.gated || self.state.open_gates.contains(&plan.name) {
+            return None;
+        }
+        Some(match self.state.failed_gates.get(&plan.name) {
+            Some(message) => Hold::Fail("GateFailed", message.clone()),
+            None => Hold::Wait(WAITING_FOR_GATES, "waits for its gates".into()),
+        })
+    }
+
+    fn stage_message(&self, role: Role) -> String {
+        let stage = self.state.stage;
+        match (role, stage) {
+            (Role::Poststop, _) => "runs when the other tasks have ended".into(),
+            (_, Stage::Init) => "waits for every task to stop, to restart them all".into(),
+            (Role::Main, _) => {
+                let holders = self.tasks().filter(|(plan, task)| stage.is_held_by(plan.role, task.progress()));
+                format!(
+                    "waits for prestart: {}",
+                    holders.map(|(it, _)| it.name.as_str()).collect::<Vec<_>>().join(", ")
+                )
+            }
+            _ => "waits for the main tasks to start".into(),
+        }
+    }
+
+    fn after_hold(&self, after: &After) -> Option<Hold> {
+        let (plan, task) = self.tasks().find(|(plan, _)| plan.name == after.task)?;
+        let succeeded = task.status.outcome == Some(Outcome::Succeeded);
+        let (holds, goal) = match after.state {
+            Milestone::Started => (task.round.started, "start"),
+            Milestone::Healthy => (task.is_healthy(plan) || (succeeded && task.round.was_healthy), "be healthy"),
+            Milestone::Succeeded => (succeeded, "succeed"),
+        };
+        let name = &after.task;
+        match task.progress() {
+            _ if holds => None,
+            Progress::Ended | Progress::Failed => {
+                Some(Hold::Fail("DependencyFailed", format!("needed {name} to {goal}, but {name} has ended")))
+            }
+            _ => Some(Hold::Wait("After", format!("waits for {name} to {goal}"))),
+        }
+    }
+
+    fn container_hold(&mut self, index: usize, alarm: &mut Alarm) -> Option<Hold> {
+        let nothing_ran = self.state.tasks.iter().all(|task| task.run == 0);
+        let (plan, task) = (&self.plan.tasks[index], &mut self.state.tasks[index]);
+        let due_at = *task.round.due_at.get_or_insert(alarm.now.moment);
+        let is_poststop = plan.role == Role::Poststop;
+        if is_poststop && task.round.times_out_at.is_none() {
+            // Its timeout bounds the whole stop, so it covers this wait too.
+            task.round.times_out_at = plan.timeout.map(|timeout| due_at + timeout);
+            task.round.times_out_at.map(|at| alarm.reached(at));
+        }
+        match task.link.0 {
+            Link::Connected => None,
+            Link::NeverSeen if let Some(why) = self.state.dead_containers.get(&plan.name) => {
+                Some(Hold::Fail(CONTAINER_DIED, why.clone()))
+            }
+            Link::Dead if self.state.terminating => Some(Hold::Skip("its container ended with the pod")),
+            Link::Dead if !self.plan.shims_return => Some(Hold::Fail(CONTAINER_DIED, "its container died".into())),
+            Link::NeverSeen
+                if is_poststop && (self.state.terminating || nothing_ran) && alarm.reached(due_at + POSTSTOP_WAIT) =>
+            {
+                Some(Hold::Skip("its container never started"))
+            }
+            _ => Some(Hold::Wait(WAITING_FOR_CONTAINER, "waits for its container to start".into())),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+use super::Outcome::{Failed, Killed, Skipped, Succeeded};
+use super::*;
+
+fn three_stages(kind: &str) -> Value {
+    json!({"type": kind, "restart": {"attempts": 1, "delay": "0s"}, "tasks": [
+        {"name": "init", "hook": "Prestart"}, {"name": "app"}, {"name": "last", "hook": "Poststop"},
+    ]})
+}
+
+#[test]
+fn a_crash_in_every_stage_repeats_nothing() {
+    let mut pod = Pod::new(three_stages("Batch"));
+    for task in ["init", "app", "last"] {
+        pod.crash_supervisor().exit(task, 0).crash_supervisor();
+    }
+    pod.expect(&["start init", "start app", "start last"]).assert_ended(Verdict::Complete, &[Succeeded; 3]);
+}
+
+#[test]
+fn a_dead_shim_is_one_failed_run_where_containers_come_back() {
+    let mut pod = Pod::new(three_stages("Service"));
+    pod.kill_shim("init").wait(20_000).expect(&["start init"]).start_shim("init").expect(&["start init"]);
+    assert_eq!(pod.status("init").restarts, 1);
+}
+
+#[test]
+fn a_dead_shim_fails_its_task_where_containers_do_not_come_back() {
+    let mut pod = Pod::new(three_stages("Batch"));
+    pod.kill_shim("init").exit("last", 0).assert_ended(Verdict::Failed, &[Failed, Skipped, Succeeded]);
+}
+
+#[test]
+fn a_shim_that_never_reconnects_is_presumed_dead_and_the_report_says_so() {
+    let mut pod = Pod::new(three_stages("Batch"));
+    pod.shims[0] = None;
+    pod.crash_supervisor().wait(9999).expect(&["start init"]).wait(1).expect(&["start last"]);
+    assert!(pod.lifecycle.report().unconfirmed);
+}
+
+#[test]
+fn without_its_state_a_supervisor_stops_what_runs_and_starts_nothing() {
+    type Restart = fn(Plan, Now) -> Lifecycle;
+    let restarts: [Restart; 2] = [|plan, now| Lifecycle::without_state(plan, "unreadable", now), Lifecycle::new];
+    for restart in restarts {
+        let mut pod = Pod::new(three_stages("Service"));
+        let plan = pod.plan.clone();
+        pod.exit("init", 0).expect(&["start init", "start app"]);
+        pod.with(|lifecycle, now| *lifecycle = restart(plan, now)).expect(&["signal app"]);
+        pod.exit("app", 0).expect(&[]).assert_ended(Verdict::Disrupted, &[Killed, Killed, Skipped]);
+    }
+}
+
+#[test]
+fn a_start_that_could_not_be_saved_is_withheld() {
+    let mut pod = Pod::new(three_stages("Service"));
+    let (now, init) = (pod.now(), pod.shims[0].as_mut().unwrap());
+    init.ended(RunEnd::Exited { code: 0, oom: false });
+    pod.lifecycle.shim_spoke(0, init.state(), now);
+    pod.lifecycle.advance(now);
+    pod.with(|lifecycle, now| lifecycle.abandon("the disk is full", now)).expect(&["start init"]);
+    pod.assert_ended(Verdict::Disrupted, &[Succeeded, Skipped, Skipped]);
+}

@@ -1,0 +1,191 @@
+//! What a shim does with its orders. Pure.
+
+use crate::fence::Guard;
+use crate::wire::{Alarm, Epitaph, Millis, Moment, Order, Run, RunEnd, ShimState};
+
+/// How long a shim that the kubelet has signalled waits for a supervisor, before it stops its task alone.
+const SUPERVISOR_WAIT: Millis = Millis::seconds(5);
+const EXIT_ON_SIGTERM: u8 = 143;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// Answer with [`Machine::ended`] when it is over, at once if it cannot start.
+    Spawn(Run),
+    /// To the task's top process.
+    Signal(i32),
+    /// SIGKILL the task and all its descendants.
+    KillAll,
+    Exit {
+        code: u8,
+        epitaph: Option<Epitaph>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Machine {
+    state: ShimState,
+    order: Order,
+    guard: Guard,
+    live: Option<Live>,
+    /// Since when the kubelet's signal has gone unacknowledged.
+    alone_since: Option<Moment>,
+}
+
+#[derive(Clone, Debug)]
+struct Live {
+    run: Run,
+    kill_at: Option<Moment>,
+    killed: bool,
+    /// The shim, and not an order, is stopping it.
+    halted: bool,
+}
+
+impl Machine {
+    pub fn new(task: &str, instance: u64) -> Self {
+        let state = ShimState { task: task.to_owned(), instance, ..ShimState::default() };
+        Self { state, order: Order::default(), guard: Guard::default(), live: None, alone_since: None }
+    }
+
+    pub fn state(&self) -> &ShimState {
+        &self.state
+    }
+
+    pub fn obey(&mut self, order: Order, now: Moment) {
+        if let Some(fence) = order.fence {
+            self.guard.extend(fence, now);
+        }
+        self.order = order;
+    }
+
+    pub fn supervisor_gone(&mut self) {
+        self.order.stopping = false;
+    }
+
+    pub fn terminate(&mut self) {
+        self.state.terminating = true;
+    }
+
+    pub fn ended(&mut self, end: RunEnd) {
+        let halted = self.live.take().is_some_and(|live| live.halted);
+        self.state.end = Some(match end {
+            RunEnd::Exited { code, .. } if halted => RunEnd::Halted { code },
+            end => end,
+        });
+    }
+
+    /// Call until it returns None.
+    pub fn next(&mut self, alarm: &mut Alarm) -> Option<Effect> {
+        let now = alarm.now.moment;
+        self.state.fenced = self.guard.must_kill(alarm);
+        self.alone_since = (self.state.terminating && !self.order.stopping).then(|| self.alone_since.unwrap_or(now));
+        let is_alone = self.alone_since.is_some_and(|since| alarm.reached(since + SUPERVISOR_WAIT));
+
+        if let Some(live) = &mut self.live {
+            let is_wanted = self.order.run.as_ref().is_some_and(|run| run.number == live.run.number);
+            let kill_at = match self.order.kill_at {
+                _ if self.state.fenced || !is_wanted => Some(now),
+                None if is_alone => Some(now + live.run.kill_timeout),
+                ordered => ordered,
+            };
+            let is_signalled = live.kill_at.is_some();
+            live.kill_at = live.kill_at.into_iter().chain(kill_at).min();
+            live.halted |= self.state.fenced || is_alone;
+            return match live.kill_at? {
+                at if alarm.reached(at) => (!std::mem::replace(&mut live.killed, true)).then_some(Effect::KillAll),
+                _ => (!is_signalled).then_some(Effect::Signal(live.run.kill_signal)),
+            };
+        }
+        if let Some(farewell) = &self.order.exit {
+            return Some(Effect::Exit { code: farewell.code, epitaph: Some(farewell.epitaph.clone()) });
+        }
+        if is_alone {
+            return Some(Effect::Exit { code: EXIT_ON_SIGTERM, epitaph: None });
+        }
+        let run = self.order.run.clone().filter(|run| run.number > self.state.run)?;
+        self.state.run = run.number;
+        if self.order.kill_at.is_some() || !self.guard.may_start(now) {
+            self.state.end = Some(RunEnd::Withheld);
+            return None;
+        }
+        self.state.end = None;
+        self.live = Some(Live { run: run.clone(), kill_at: None, killed: false, halted: false });
+        Some(Effect::Spawn(run))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wire::{Fence, Now};
+
+    fn at(seconds: u64) -> Moment {
+        Moment(0) + Millis::seconds(seconds)
+    }
+
+    fn order(number: u32) -> Order {
+        let run = Run { number, kill_signal: 15, kill_timeout: Millis::seconds(300), env: Vec::new(), program: None };
+        Order { run: Some(run), ..Order::default() }
+    }
+
+    fn next(shim: &mut Machine, seconds: u64) -> Option<Effect> {
+        shim.next(&mut Alarm::new(Now::at(at(seconds))))
+    }
+
+    fn running(order: Order) -> Machine {
+        let mut shim = Machine::new("app", 1);
+        shim.obey(order, at(0));
+        assert!(matches!(next(&mut shim, 0), Some(Effect::Spawn(_))));
+        shim
+    }
+
+    fn fenced(number: u32, start_by: u64, kill_at: u64) -> Order {
+        Order { fence: Some(Fence { start_by: at(start_by), kill_at: at(kill_at) }), ..order(number) }
+    }
+
+    #[test]
+    fn a_run_that_is_ordered_again_is_not_started_again() {
+        let mut shim = running(order(1));
+        shim.ended(RunEnd::Exited { code: 3, oom: false });
+        shim.obey(order(1), at(1));
+        assert_eq!(next(&mut shim, 1), None);
+        assert_eq!(shim.state().end, Some(RunEnd::Exited { code: 3, oom: false }));
+    }
+
+    #[test]
+    fn an_idle_shim_sets_no_timer() {
+        let mut alarm = Alarm::new(Now::default());
+        assert_eq!((running(order(1)).next(&mut alarm), alarm.next()), (None, None));
+    }
+
+    #[test]
+    fn the_hard_deadline_beats_the_kill_timeout_and_no_later_order_undoes_it() {
+        let mut shim = running(fenced(1, 10, 12));
+        shim.obey(Order { kill_at: Some(at(310)), ..fenced(1, 10, 12) }, at(10));
+        assert_eq!(
+            [10, 11, 12].map(|time| next(&mut shim, time)),
+            [Some(Effect::Signal(15)), None, Some(Effect::KillAll)]
+        );
+        shim.ended(RunEnd::Exited { code: 137, oom: false });
+        shim.obey(fenced(2, 50, 52), at(13));
+        assert_eq!((next(&mut shim, 13), shim.state().fenced), (None, true));
+    }
+
+    #[test]
+    fn an_order_that_arrives_after_its_permit_starts_nothing() {
+        let mut shim = Machine::new("app", 1);
+        shim.obey(fenced(1, 10, 12), at(10));
+        assert_eq!((next(&mut shim, 10), shim.state().end.clone()), (None, Some(RunEnd::Withheld)));
+    }
+
+    #[test]
+    fn a_signalled_shim_waits_its_turn_but_stops_alone_with_no_supervisor() {
+        let mut shim = running(order(1));
+        shim.terminate();
+        shim.obey(Order { stopping: true, ..order(1) }, at(1));
+        assert_eq!([1, 60].map(|time| next(&mut shim, time)), [None, None]);
+        shim.supervisor_gone();
+        assert_eq!([60, 65].map(|time| next(&mut shim, time)), [None, Some(Effect::Signal(15))]);
+        shim.ended(RunEnd::Exited { code: 0, oom: false });
+        assert_eq!(next(&mut shim, 66), Some(Effect::Exit { code: 143, epitaph: None }));
+    }
+}

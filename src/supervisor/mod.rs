@@ -1,0 +1,121 @@
+//! The supervisor's event loop: the shell around a [`Lifecycle`].
+//!
+//! It listens for shims, saves the state before it sends the orders that follow from it, and makes the tries that
+//! checks ask for. All it knows of the world outside the pod is an [`Uplink`] and the [`Event`]s that it is sent.
+
+mod shims;
+mod store;
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use self::shims::{News, Shims};
+use self::store::{Found, Store};
+use crate::lifecycle::{Lifecycle, ProbeRequest};
+use crate::wire::{Directive, Moment, Now, Plan, Probe, ProbeResult, Report, ToShim};
+use crate::{clock, probe};
+
+pub struct Config {
+    pub plan: Plan,
+    pub socket: PathBuf,
+    /// It must outlive the supervisor, and no task may write to it.
+    pub state_dir: PathBuf,
+    /// What checks dial when they name no host.
+    pub own_address: IpAddr,
+}
+
+/// Where reports go.
+pub trait Uplink {
+    /// Called whenever either may have changed. It must not block.
+    fn publish(&mut self, report: Report, wants_renewals: bool);
+}
+
+#[derive(Debug)]
+pub enum Event {
+    Directive(Directive),
+    /// The API server has confirmed a renewal of the Lease.
+    Renewed {
+        sent_at: Moment,
+    },
+    LeaseLost,
+    /// Return, once any stop that the kubelet began is over. Until this comes, late shims are told to exit.
+    Shutdown,
+}
+
+pub async fn run(
+    config: Config,
+    uplink: &mut impl Uplink,
+    mut events: mpsc::UnboundedReceiver<Event>,
+) -> anyhow::Result<()> {
+    let (mut store, found) = Store::open(&config.state_dir);
+    let mut shims = Shims::listen(&config.socket, config.plan.tasks.len())
+        .with_context(|| format!("cannot listen on {}", config.socket.display()))?;
+    let mut lifecycle = match found {
+        Found::Nothing => Lifecycle::new(config.plan, clock::now()),
+        Found::State(state) => Lifecycle::restore(config.plan, *state, clock::now()),
+        Found::Unusable(why) => Lifecycle::without_state(config.plan, &why, clock::now()),
+    };
+    let mut tries = JoinSet::new();
+    let mut is_leaving = false;
+    loop {
+        let mut agenda = lifecycle.advance(clock::now());
+        let has_changed = !store.has(lifecycle.state());
+        if has_changed && let Err(error) = store.save(lifecycle.state()) {
+            // What is not saved could be started twice.
+            lifecycle.abandon(&format!("the supervisor cannot save its state: {error}"), clock::now());
+            agenda = lifecycle.advance(clock::now());
+            let _ = store.save(lifecycle.state());
+        }
+        shims.send_orders(|index| lifecycle.order(index));
+        for request in agenda.probes {
+            begin_try(request, config.own_address, &mut shims, &mut tries);
+        }
+        if has_changed {
+            uplink.publish(lifecycle.report(), lifecycle.wants_renewals());
+        }
+        if is_leaving && !lifecycle.is_winding_down() {
+            return Ok(());
+        }
+        tokio::select! {
+            biased;
+            news = shims.next(|name| lifecycle.task_index(name)) => take_news(&mut lifecycle, news, clock::now()),
+            Some(event) = events.recv() => match event {
+                Event::Directive(directive) => lifecycle.obey(&directive, clock::now()),
+                Event::Renewed { sent_at } => lifecycle.renewed(sent_at, clock::now()),
+                Event::LeaseLost => lifecycle.lease_lost(),
+                Event::Shutdown => {
+                    lifecycle.supervisor_signalled(clock::now());
+                    is_leaving = true;
+                }
+            },
+            Some(ended) = tries.join_next() => {
+                let all_ended = std::iter::once(ended).chain(std::iter::from_fn(|| tries.try_join_next()));
+                all_ended.flatten().for_each(|(id, result)| lifecycle.probe_ended(id, result, clock::now()));
+            }
+            () = clock::sleep_until(agenda.wake_at) => {}
+        }
+    }
+}
+
+fn take_news(lifecycle: &mut Lifecycle, news: News, now: Now) {
+    match news {
+        News::State(index, state) => lifecycle.shim_spoke(index, &state, now),
+        News::Probe(id, result) => lifecycle.probe_ended(id, result, now),
+        News::Died(index) => lifecycle.shim_died(index, now),
+    }
+}
+
+fn begin_try(request: ProbeRequest, own_address: IpAddr, shims: &mut Shims, tries: &mut JoinSet<(u64, ProbeResult)>) {
+    let ProbeRequest { id, task, probe, timeout } = request;
+    let limit = timeout.duration();
+    match probe {
+        Probe::Exec(command) => shims.send(task, &ToShim::Probe { id, command, timeout }),
+        Probe::Http(http) => drop(tries.spawn(async move { (id, probe::http(&http, own_address, limit).await) })),
+        Probe::Tcp(tcp) => drop(tries.spawn(async move { (id, probe::tcp(&tcp, own_address, limit).await) })),
+        Probe::Grpc(grpc) => drop(tries.spawn(async move { (id, probe::grpc(&grpc, own_address, limit).await) })),
+    }
+}

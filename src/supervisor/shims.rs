@@ -1,0 +1,130 @@
+//! The supervisor's end of the socket: one connection for each shim.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::JoinSet;
+
+use crate::wire::{FromShim, LINE_LIMIT, Order, ProbeResult, ShimState, ToShim, encode_line};
+
+pub enum News {
+    State(usize, ShimState),
+    Probe(u64, ProbeResult),
+    Died(usize),
+}
+
+/// Sends lines to one connection, and tells it from any other.
+type Outbox = UnboundedSender<Vec<u8>>;
+/// None says that the connection has closed.
+type Heard = (Outbox, Option<FromShim>);
+
+pub struct Shims {
+    /// By task.
+    connected: Vec<Option<Shim>>,
+    heard: UnboundedReceiver<Heard>,
+    /// Dropping it closes every connection.
+    _acceptor: JoinSet<()>,
+}
+
+#[derive(Clone)]
+struct Shim {
+    outbox: Outbox,
+    last_order: Option<Order>,
+}
+
+impl Shims {
+    pub fn listen(path: &Path, tasks: usize) -> io::Result<Self> {
+        let _ = fs::remove_file(path);
+        let listener = UnixListener::bind(path)?;
+        // Each task may run as a different user.
+        fs::set_permissions(path, fs::Permissions::from_mode(0o666))?;
+        let (tell, heard) = unbounded_channel();
+        let mut acceptor = JoinSet::new();
+        acceptor.spawn(accept(listener, tell));
+        Ok(Self { connected: vec![None; tasks], heard, _acceptor: acceptor })
+    }
+
+    /// Safe to cancel.
+    pub async fn next(&mut self, task_index: impl Fn(&str) -> Option<usize>) -> News {
+        while let Some((outbox, message)) = self.heard.recv().await {
+            let is_sender = |shim: &Option<Shim>| shim.as_ref().is_some_and(|shim| shim.outbox.same_channel(&outbox));
+            match message {
+                Some(FromShim::State(state)) => {
+                    let Some(index) = task_index(&state.task) else { continue };
+                    if !is_sender(&self.connected[index]) {
+                        self.connected[index] = Some(Shim { outbox, last_order: None });
+                    }
+                    return News::State(index, state);
+                }
+                Some(FromShim::Probe { id, result }) => return News::Probe(id, result),
+                None => {
+                    let Some(index) = self.connected.iter().position(is_sender) else { continue };
+                    self.connected[index] = None;
+                    return News::Died(index);
+                }
+            }
+        }
+        std::future::pending().await
+    }
+
+    /// Sends each connected shim its order, if that has changed.
+    pub fn send_orders(&mut self, order_for: impl Fn(usize) -> Order) {
+        for (index, shim) in self.connected.iter_mut().enumerate() {
+            let Some(shim) = shim else { continue };
+            let order = order_for(index);
+            if shim.last_order.as_ref() != Some(&order) {
+                let _ = shim.outbox.send(encode_line(&ToShim::Order(Box::new(order.clone()))));
+                shim.last_order = Some(order);
+            }
+        }
+    }
+
+    pub fn send(&mut self, task: usize, message: &ToShim) {
+        if let Some(shim) = &self.connected[task] {
+            let _ = shim.outbox.send(encode_line(message));
+        }
+    }
+}
+
+async fn accept(listener: UnixListener, tell: UnboundedSender<Heard>) {
+    let mut connections = JoinSet::new();
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => drop(connections.spawn(converse(stream, tell.clone()))),
+            // Most likely out of descriptors, which takes time to pass.
+            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+        }
+        while connections.try_join_next().is_some() {}
+    }
+}
+
+async fn converse(mut stream: UnixStream, tell: UnboundedSender<Heard>) {
+    let (outbox, mut lines_to_send) = unbounded_channel::<Vec<u8>>();
+    let (reader, mut writer) = stream.split();
+    let write = async {
+        // After a failed write, go on reading: the shim's last words may still be on their way.
+        while let Some(line) = lines_to_send.recv().await {
+            let _ = writer.write_all(&line).await;
+        }
+    };
+    let read = async {
+        let (mut reader, mut line) = (BufReader::with_capacity(1024, reader), Vec::new());
+        while (&mut reader).take(LINE_LIMIT as u64).read_until(b'\n', &mut line).await.is_ok_and(|length| length > 0) {
+            if let Ok(message) = serde_json::from_slice(&line) {
+                let _ = tell.send((outbox.clone(), Some(message)));
+            }
+            line.clear();
+        }
+    };
+    tokio::select! {
+        () = write => {}
+        () = read => {}
+    }
+    let _ = tell.send((outbox, None));
+}

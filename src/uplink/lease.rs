@@ -1,0 +1,175 @@
+//! The only thing that a pod writes: heartbeats and reports, on its Lease.
+//!
+//! Every write is a compare-and-swap on one Lease UID. So a late request cannot bury a newer report, every renewal
+//! changes the counter, and a Lease that was deleted, even one that has been made again, gives no permit.
+
+use std::time::Duration;
+
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::ResourceExt;
+use kube::api::{Api, Patch, PatchParams};
+use serde_json::json;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use super::{Args, Bulletin};
+use crate::clock;
+use crate::supervisor::Event;
+use crate::wire::{Moment, RENEWAL_ANNOTATION, REPORT_ANNOTATION, REPORT_LIMIT, Report, Timings};
+
+/// Changes that follow a write more closely than this share the next one.
+const REPORT_GAP: Duration = Duration::from_millis(200);
+const LONGEST_REQUEST: Duration = Duration::from_secs(15);
+
+enum Failure {
+    Conflict,
+    Gone,
+    Other(anyhow::Error),
+}
+
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
+        match &error {
+            kube::Error::Api(status) if status.code == 409 => Failure::Conflict,
+            // A bare 404 could come from a proxy.
+            kube::Error::Api(status) if status.reason == "NotFound" => Failure::Gone,
+            _ => Failure::Other(error.into()),
+        }
+    }
+}
+
+struct Writer {
+    args: Args,
+    deadline: Duration,
+    api: Option<Api<Lease>>,
+    lease: Option<Lease>,
+}
+
+/// Returns when the Lease is gone, or when the supervisor is and its last report has been written.
+pub async fn keep(
+    args: Args,
+    timings: Option<Timings>,
+    mut bulletins: watch::Receiver<Bulletin>,
+    tell: UnboundedSender<Event>,
+) {
+    let stop_after = timings.map(|timings| timings.stop_after.duration());
+    let deadline = stop_after.map_or(LONGEST_REQUEST, |span| (span / 6).min(LONGEST_REQUEST));
+    let longest_pause = stop_after.map_or(deadline, |span| span / 25).min(Duration::from_secs(2));
+    let mut writer = Writer { args, deadline, api: None, lease: None };
+    let mut renew_at = None;
+    loop {
+        tokio::select! {
+            changed = bulletins.changed() => if changed.is_err() { return },
+            () = clock::sleep_until(renew_at) => {}
+        }
+        for failures in 0u32.. {
+            let began_at = clock::moment();
+            let (report, renews) = {
+                let bulletin = bulletins.borrow_and_update();
+                (encode(&bulletin.report), bulletin.wants_renewals)
+            };
+            match writer.write(report, renews).await {
+                Ok(sent_at) => {
+                    renew_at = stop_after.filter(|_| renews).map(|span| sent_at + span / 4);
+                    if renews {
+                        let _ = tell.send(Event::Renewed { sent_at });
+                    }
+                    break;
+                }
+                // With no heartbeats the Lease is only a mailbox, and the controller puts up a new one.
+                Err(Failure::Gone) if timings.is_none() => writer.lease = None,
+                Err(Failure::Gone) => {
+                    tracing::warn!("the pod's Lease is gone");
+                    let _ = tell.send(Event::LeaseLost);
+                    return;
+                }
+                Err(Failure::Conflict) if writer.lease.take().is_some() && failures % 2 == 0 => continue,
+                Err(Failure::Conflict) => {}
+                Err(Failure::Other(error)) => {
+                    if failures >= 4 && failures.is_power_of_two() {
+                        tracing::warn!("cannot write the Lease, and will keep trying: {error:#}");
+                    }
+                    writer.api = None;
+                }
+            }
+            // Counted from the start of the request, so one that timed out is retried at once.
+            clock::sleep_until(Some(began_at + Duration::from_millis(20 << failures.min(7)).min(longest_pause))).await;
+        }
+        sleep(REPORT_GAP).await;
+    }
+}
+
+impl Writer {
+    /// Returns when the request was sent.
+    async fn write(&mut self, report: String, renews: bool) -> Result<Moment, Failure> {
+        let api = match &self.api {
+            Some(api) => api,
+            None => {
+                self.api.insert(Api::namespaced(super::connect().await.map_err(Failure::Other)?, &self.args.namespace))
+            }
+        };
+        let timed_out = |_| Failure::Other(anyhow::anyhow!("no answer within {:?}", self.deadline));
+        let lease = match &self.lease {
+            Some(lease) => lease,
+            None => self.lease.insert(timeout(self.deadline, api.get(&self.args.pod_name)).await.map_err(timed_out)??),
+        };
+        let is_ours = lease.metadata.uid.as_ref() == Some(&self.args.lease_uid);
+        if lease.metadata.deletion_timestamp.is_some() || (renews && !is_ours) {
+            return Err(Failure::Gone);
+        }
+        let mut patch = json!({"metadata": {"resourceVersion": lease.metadata.resource_version}});
+        if lease.annotations().get(REPORT_ANNOTATION) != Some(&report) {
+            patch["metadata"]["annotations"][REPORT_ANNOTATION] = report.into();
+        }
+        if renews {
+            let count = lease.annotations().get(RENEWAL_ANNOTATION).and_then(|count| count.parse::<u64>().ok());
+            patch["metadata"]["annotations"][RENEWAL_ANNOTATION] =
+                count.unwrap_or(0).wrapping_add(1).to_string().into();
+            patch["spec"]["renewTime"] = json!(MicroTime(clock::now().wall.0));
+        }
+        let (parameters, patch) = (PatchParams::default(), Patch::Merge(patch));
+        let sent_at = clock::moment();
+        let written = timeout(self.deadline, api.patch(&self.args.pod_name, &parameters, &patch)).await;
+        self.lease = Some(written.map_err(timed_out)??);
+        Ok(sent_at)
+    }
+}
+
+/// A report that is too big loses detail until it fits: outputs and events first, then reasons.
+fn encode(report: &Report) -> String {
+    let json = |report: &Report| serde_json::to_string(report).expect("a report has only string keys");
+    let whole = json(report);
+    if whole.len() <= REPORT_LIMIT {
+        return whole;
+    }
+    let mut report = report.clone();
+    for task in &mut report.tasks {
+        task.events.drain(..task.events.len().saturating_sub(1));
+        task.checks.iter_mut().for_each(|check| check.output.clear());
+    }
+    if json(&report).len() > REPORT_LIMIT {
+        report.tasks.iter_mut().flat_map(|task| &mut task.checks).for_each(|check| check.reason.clear());
+    }
+    json(&report)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wire::{CHECK_OUTPUT_LIMIT, CheckState, CheckStatus, TaskEvent, TaskStatus, WallTime};
+
+    #[test]
+    fn the_biggest_possible_report_still_fits_on_a_lease() {
+        let (name, text, time) = ("n".repeat(63), "\"".repeat(CHECK_OUTPUT_LIMIT), WallTime::default());
+        let (state, reason, output) = (CheckState::Failing, text.clone(), text.clone());
+        let check = CheckStatus { name: name.clone(), state, since: time, reason, output };
+        let event = TaskEvent { number: 1, time, reason: "Restarting".into(), message: text.clone() };
+        let task =
+            TaskStatus { name, message: text, checks: vec![check; 16], events: vec![event; 10], ..Default::default() };
+        let encoded = encode(&Report { tasks: vec![task; 32], ..Report::default() });
+        assert!(encoded.len() <= REPORT_LIMIT, "{} bytes", encoded.len());
+        assert_eq!(serde_json::from_str::<Report>(&encoded).unwrap().tasks[31].checks.len(), 16);
+    }
+}
