@@ -2,8 +2,8 @@
 
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{Api, DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions};
 use kube::ResourceExt;
+use kube::api::{Api, DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -95,7 +95,11 @@ impl<'a> Writer<'a> {
                 self.patch_pod(&pod, json!({"metadata": metadata, "spec": {"schedulingGates": gates}})).await
             }
             Action::PatchMetadata { pod, labels, annotations } => {
-                self.patch_pod(&pod, json!({"metadata": {"uid": pod.uid, "labels": labels, "annotations": annotations}})).await
+                self.patch_pod(
+                    &pod,
+                    json!({"metadata": {"uid": pod.uid, "labels": labels, "annotations": annotations}}),
+                )
+                .await
             }
             Action::WindUp(pod) => {
                 self.patch_pod(&pod, json!({"metadata": {"uid": pod.uid}, "spec": {"activeDeadlineSeconds": 1}})).await
@@ -109,7 +113,9 @@ impl<'a> Writer<'a> {
                 self.delete(&self.pods, &pod, how == Deletion::IfUnchanged, grace).await
             }
             Action::DeleteLease(lease) => self.delete(&self.leases, &lease, false, None).await,
-            Action::RevokeLease(lease) => self.delete(&self.leases, &lease, true, None).await.map(|()| memory.lease_revoked()),
+            Action::RevokeLease(lease) => {
+                self.delete(&self.leases, &lease, true, None).await.map(|()| memory.lease_revoked())
+            }
             Action::ConfirmSilence { lease, since } => {
                 self.refresh(&self.leases, &lease).await.map(|_| memory.silence_confirmed(since))
             }
@@ -117,7 +123,13 @@ impl<'a> Writer<'a> {
     }
 
     /// A refusal is the user's to see, so it goes to the next decision and is no error.
-    async fn create<K: Cached + Serialize>(&self, api: &Api<K>, object: &K, seen: &AllocationView, memory: &mut Memory) -> request::Result<()> {
+    async fn create<K: Cached + Serialize>(
+        &self,
+        api: &Api<K>,
+        object: &K,
+        seen: &AllocationView,
+        memory: &mut Memory,
+    ) -> request::Result<()> {
         let name = object.name_any();
         let (message, invalid) = match send(api.create(&PostParams::default(), object)).await {
             Ok(created) => return self.settle(api, &name, Ok(created)).await,
@@ -145,7 +157,13 @@ impl<'a> Writer<'a> {
         self.settle(api, name, answer).await
     }
 
-    async fn delete<K: Cached>(&self, api: &Api<K>, child: &Child, if_unchanged: bool, grace: Option<u32>) -> request::Result<()> {
+    async fn delete<K: Cached>(
+        &self,
+        api: &Api<K>,
+        child: &Child,
+        if_unchanged: bool,
+        grace: Option<u32>,
+    ) -> request::Result<()> {
         let resource_version = if_unchanged.then(|| child.version.clone());
         let preconditions = Some(Preconditions { uid: Some(child.uid.clone()), resource_version });
         let parameters = DeleteParams { preconditions, grace_period_seconds: grace, ..DeleteParams::default() };

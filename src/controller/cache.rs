@@ -126,7 +126,8 @@ impl Cache {
 
     /// Drops what has been deleted, but for the last sight of the recorded pod. Call it with no request in flight.
     pub fn prune(&mut self, key: &Key) {
-        let recorded = self.allocation(key).and_then(|it| Some(it.status.pod.as_ref().filter(|it| !it.ended)?.uid.clone()));
+        let recorded =
+            self.allocation(key).and_then(|it| Some(it.status.pod.as_ref().filter(|it| !it.ended)?.uid.clone()));
         let Some(family) = self.families.get_mut(key) else { return };
         family.allocation.0.retain(|entry| !entry.deleted);
         family.leases.0.retain(|entry| !entry.deleted);

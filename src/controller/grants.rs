@@ -37,7 +37,9 @@ pub fn events<K: Resource>(context: Arc<Context>) -> impl FnMut(Event<K>) {
         if let Event::Apply(object) | Event::InitApply(object) | Event::Delete(object) = event
             && let Some(account) = object.name_any().strip_prefix(NAME_PREFIX)
         {
-            context.grants.push(&Key { namespace: object.namespace().unwrap_or_default(), name: account.into() }, false);
+            context
+                .grants
+                .push(&Key { namespace: object.namespace().unwrap_or_default(), name: account.into() }, false);
         }
     }
 }
@@ -88,7 +90,8 @@ async fn sync(context: &Context, account: &Key) -> request::Result<usize> {
         namespace: Some(account.namespace.clone()),
         api_group: None,
     };
-    let role_ref = RoleRef { api_group: "rbac.authorization.k8s.io".to_owned().into(), kind: "Role".into(), name: name.clone() };
+    let role_ref =
+        RoleRef { api_group: "rbac.authorization.k8s.io".to_owned().into(), kind: "Role".into(), name: name.clone() };
     let binding = RoleBinding { metadata, role_ref, subjects: Some(vec![subject]) };
     // A rule with no names would grant every name, so an empty grant is deleted.
     let (role, binding) = (pods > 0).then_some((role, binding)).unzip();
@@ -107,7 +110,13 @@ fn rule(group: &str, resource: &str, verbs: &[&str], names: BTreeSet<String>) ->
     }
 }
 
-async fn converge<K>(context: &Context, account: &Key, name: &str, wanted: Option<K>, same: fn(&K, &K) -> bool) -> request::Result<()>
+async fn converge<K>(
+    context: &Context,
+    account: &Key,
+    name: &str,
+    wanted: Option<K>,
+    same: fn(&K, &K) -> bool,
+) -> request::Result<()>
 where
     K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned,
 {

@@ -53,7 +53,11 @@ impl Metrics {
                 "How long gates waited before they opened or failed",
                 Histogram::new(exponential_buckets(0.25, 4.0, 8))
             ),
-            heartbeat_losses: register!("heartbeat_losses", "Pods that ended by losing their heartbeat", Counter::default()),
+            heartbeat_losses: register!(
+                "heartbeat_losses",
+                "Pods that ended by losing their heartbeat",
+                Counter::default()
+            ),
             leader: register!("leader", "1 if this replica leads", Gauge::default()),
             registry,
         };
@@ -91,7 +95,8 @@ impl Metrics {
             let gauge = self.allocations.get_or_create(&[("phase", format!("{phase:?}"))]);
             gauge.set(count(&|status| (status.phase == phase).into()));
         }
-        self.gates_waiting.set(count(&|status| status.gates.iter().filter(|it| it.state == GateState::Waiting).count()));
+        self.gates_waiting
+            .set(count(&|status| status.gates.iter().filter(|it| it.state == GateState::Waiting).count()));
         self.queue_depth.set(context.map_or(0, |context| context.queue.depth() as i64));
         self.leader.set(context.is_some().into());
         let mut text = String::new();

@@ -150,7 +150,12 @@ impl Context {
         })
     }
 
-    fn start_watches(self: &Arc<Self>, namespace: Option<String>, unsynced: &mpsc::Sender<()>, parts: &mut JoinSet<()>) {
+    fn start_watches(
+        self: &Arc<Self>,
+        namespace: Option<String>,
+        unsynced: &mpsc::Sender<()>,
+        parts: &mut JoinSet<()>,
+    ) {
         use watch::{cache_events, follow};
         let (place, this) = (namespace.as_deref(), || self.clone());
         parts.spawn(follow(self.allocations(place), "", unsynced.clone(), cache_events(this(), namespace.clone())));

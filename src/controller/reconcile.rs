@@ -71,7 +71,8 @@ async fn take_turn(context: &Context, key: &Key, notes: &mut Notes) -> Option<Mo
     }
     // A failover must not wait long for an API server that has come back.
     let has_heartbeat = context.cache.lock().allocation(key).is_some_and(|it| it.status.heartbeat.is_some());
-    let pause = Duration::from_millis(5 << notes.failures.min(12)).min(Duration::from_secs(if has_heartbeat { 1 } else { 10 }));
+    let pause =
+        Duration::from_millis(5 << notes.failures.min(12)).min(Duration::from_secs(if has_heartbeat { 1 } else { 10 }));
     notes.failures += 1;
     Some(clock::moment() + pause)
 }
@@ -119,7 +120,12 @@ async fn reconcile(context: &Context, key: &Key, notes: &mut Notes) -> request::
 }
 
 /// A cache that lacks the recorded pod or its Lease may only be behind, so the API server is asked.
-async fn observe(context: &Context, key: &Key, writer: &Writer<'_>, notes: &mut Notes) -> request::Result<Option<Snapshot>> {
+async fn observe(
+    context: &Context,
+    key: &Key,
+    writer: &Writer<'_>,
+    notes: &mut Notes,
+) -> request::Result<Option<Snapshot>> {
     let snapshot = || context.cache.lock().snapshot(key);
     loop {
         let Some(mut seen) = snapshot() else { return Ok(None) };

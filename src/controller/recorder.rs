@@ -27,7 +27,8 @@ impl Recorder {
         let (backlog, mut events) = mpsc::channel::<Box<Event>>(BACKLOG);
         let events = futures::stream::poll_fn(move |context| events.poll_recv(context));
         let send = events.for_each_concurrent(SENDERS, move |event| {
-            let api: Api<Event> = Api::namespaced(client.clone(), event.metadata.namespace.as_deref().unwrap_or_default());
+            let api: Api<Event> =
+                Api::namespaced(client.clone(), event.metadata.namespace.as_deref().unwrap_or_default());
             async move {
                 if let Err(error) = request::send(api.create(&PostParams::default(), &event)).await {
                     tracing::debug!(%error, "dropped an Event");

@@ -44,7 +44,9 @@ pub async fn serve(listener: TcpListener, metrics: Arc<Metrics>, standing: watch
 
 fn answer(path: &str, metrics: &Metrics, standing: &Standing) -> Response<String> {
     let (status, kind, body) = match (path, standing) {
-        ("/readyz", Standing::Starting | Standing::Syncing) => (StatusCode::SERVICE_UNAVAILABLE, "text/plain", "not yet\n".into()),
+        ("/readyz", Standing::Starting | Standing::Syncing) => {
+            (StatusCode::SERVICE_UNAVAILABLE, "text/plain", "not yet\n".into())
+        }
         ("/healthz" | "/readyz", _) => (StatusCode::OK, "text/plain", "ok\n".into()),
         ("/metrics", Standing::Leading(context)) => (StatusCode::OK, OPENMETRICS, metrics.render(Some(context))),
         ("/metrics", _) => (StatusCode::OK, OPENMETRICS, metrics.render(None)),

@@ -178,7 +178,10 @@ fn obstacle(status: &PodStatus) -> Option<(String, String)> {
             }
             "CrashLoopBackOff" | "RunContainerError" => {
                 let why = death(container).map(|death| format!(": {} {}", death.reason, death.message));
-                Some(("ContainerError".into(), format!("container {name} keeps ending{}", why.unwrap_or_default().trim_end())))
+                Some((
+                    "ContainerError".into(),
+                    format!("container {name} keeps ending{}", why.unwrap_or_default().trim_end()),
+                ))
             }
             _ => Some(("ContainerError".into(), format!("container {name} cannot start: {}", text(&waiting.message)))),
         }
@@ -186,7 +189,8 @@ fn obstacle(status: &PodStatus) -> Option<(String, String)> {
 }
 
 fn death(container: &ContainerStatus) -> Option<Death> {
-    let ended = [&container.state, &container.last_state].into_iter().flatten().find_map(|it| it.terminated.as_ref())?;
+    let ended =
+        [&container.state, &container.last_state].into_iter().flatten().find_map(|it| it.terminated.as_ref())?;
     let message = ended.message.as_deref().unwrap_or_default();
     let epitaph: Option<Epitaph> = serde_json::from_str(message).ok();
     let message = if epitaph.is_some() { String::new() } else { excerpt(message, MESSAGE_LIMIT) };

@@ -158,13 +158,18 @@ pub fn node_events(context: Arc<Context>) -> impl FnMut(Event<Node>) {
         match event {
             Event::Init => (unreachable, is_listing) = (BTreeSet::new(), true),
             Event::InitDone => is_listing = false,
-            Event::Apply(node) | Event::InitApply(node) if is_unreachable(&node) => drop(unreachable.insert(node.name_any())),
-            Event::Apply(node) | Event::InitApply(node) | Event::Delete(node) => drop(unreachable.remove(&node.name_any())),
+            Event::Apply(node) | Event::InitApply(node) if is_unreachable(&node) => {
+                drop(unreachable.insert(node.name_any()))
+            }
+            Event::Apply(node) | Event::InitApply(node) | Event::Delete(node) => {
+                drop(unreachable.remove(&node.name_any()))
+            }
         }
         let mut cache = context.cache.lock();
         if !is_listing && cache.unreachable_nodes != unreachable {
             let before = std::mem::replace(&mut cache.unreachable_nodes, unreachable.clone());
-            let affected: Vec<_> = before.symmetric_difference(&unreachable).flat_map(|it| cache.allocations_on(it)).collect();
+            let affected: Vec<_> =
+                before.symmetric_difference(&unreachable).flat_map(|it| cache.allocations_on(it)).collect();
             drop(cache);
             affected.iter().for_each(|key| context.wake(key));
         }

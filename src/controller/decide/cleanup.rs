@@ -35,7 +35,8 @@ impl Pass<'_> {
         let is_recorded_as_over = seen.allocation.status.pod.as_ref().is_none_or(|record| record.ended);
         let may_run = seen.pods.iter().any(|pod| self.is_ours(&pod.meta) && !pod.exited && !pod.node.is_empty());
         if is_leaving && is_recorded_as_over && !may_run && finalizers.iter().any(|it| it == FINALIZER) {
-            self.actions.push(Action::SetFinalizers(finalizers.iter().filter(|it| *it != FINALIZER).cloned().collect()));
+            self.actions
+                .push(Action::SetFinalizers(finalizers.iter().filter(|it| *it != FINALIZER).cloned().collect()));
         }
     }
 

@@ -86,7 +86,8 @@ impl<'a> Pass<'a> {
             Standing::Late { since, safe_at } => {
                 let (last_seen_at, safe_at) = self.note_silence(HeartbeatState::Late, since, safe_at);
                 let what = if lease.is_some() { "no heartbeat since" } else { "its Lease has been missing since" };
-                let message = format!("{what} {last_seen_at}; the pod stops itself, and is safe to replace at {safe_at}");
+                let message =
+                    format!("{what} {last_seen_at}; the pod stops itself, and is safe to replace at {safe_at}");
                 self.hold_up("HeartbeatLate", message);
             }
             Standing::Overdue { .. } => self.first = revoke,
@@ -161,7 +162,8 @@ impl<'a> Pass<'a> {
         if let Some(ending) = report.filter(|report| report.finished).and_then(|report| report.ending.clone()) {
             return Some(ending);
         }
-        let epitaphs = || pod.into_iter().flat_map(|pod| &pod.deaths).filter_map(|(task, it)| Some((task, it.epitaph.as_ref()?)));
+        let epitaphs =
+            || pod.into_iter().flat_map(|pod| &pod.deaths).filter_map(|(task, it)| Some((task, it.epitaph.as_ref()?)));
         if let Some((_, epitaph)) = epitaphs().next() {
             let failed = epitaphs().find(|(_, epitaph)| epitaph.outcome == Outcome::Failed);
             let message = failed.map_or("the tasks have ended".into(), |(task, _)| format!("task {task} failed"));
@@ -169,7 +171,10 @@ impl<'a> Pass<'a> {
         }
         // Work that was done must not be done again only because its clean-up was cut short.
         let ending = report?.ending.as_ref().filter(|it| matches!(it.verdict, Verdict::Complete | Verdict::Failed))?;
-        Some(Ending { verdict: Verdict::Failed, message: format!("{}, but the pod was lost while stopping", ending.message) })
+        Some(Ending {
+            verdict: Verdict::Failed,
+            message: format!("{}, but the pod was lost while stopping", ending.message),
+        })
     }
 
     fn explain_end(&self, pod: Option<&PodView>, proof: Proof) -> (EndReason, String) {

@@ -67,7 +67,11 @@ impl Notices {
         let heartbeat = |status: &Status| status.heartbeat.as_ref().map(|heartbeat| heartbeat.state);
         match (heartbeat(old), heartbeat(new)) {
             (before, Some(HeartbeatState::Late)) if before != Some(HeartbeatState::Late) => {
-                self.add(true, "HeartbeatLate", format!("Pod {} on node {}: {}", new.pod_name, new.node_name, new.message));
+                self.add(
+                    true,
+                    "HeartbeatLate",
+                    format!("Pod {} on node {}: {}", new.pod_name, new.node_name, new.message),
+                );
             }
             _ => {}
         }
@@ -84,21 +88,28 @@ impl Notices {
     fn of_summary(&mut self, old: &Status, new: &Status) {
         match new.restart.as_ref().filter(|_| new.restart != old.restart).map(|it| (it.state, it)) {
             Some((RestartState::Accepted, it)) => self.add(false, "RestartAccepted", format!("Request {}", it.id)),
-            Some((RestartState::Refused, it)) => self.add(true, "RestartRefused", format!("Request {}: {}", it.id, it.message)),
+            Some((RestartState::Refused, it)) => {
+                self.add(true, "RestartRefused", format!("Request {}: {}", it.id, it.message))
+            }
             _ => {}
         }
-        let stall = |status: &Status| status.conditions.iter().find(|it| it.kind == "Stalled" && it.status == "True").cloned();
+        let stall =
+            |status: &Status| status.conditions.iter().find(|it| it.kind == "Stalled" && it.status == "True").cloned();
         let is_new = |reason: &str| new.reason == reason && old.reason != reason;
         if new.phase != old.phase && (new.phase.is_final() || new.phase == Phase::Stopping) {
             let is_bad = matches!(new.phase, Phase::Failed | Phase::Lost);
             self.add(is_bad, &format!("{:?}", new.phase), new.message.clone());
         } else if let Some(now) = stall(new)
-            && stall(old).is_none_or(|it| (&it.reason, it.observed_generation) != (&now.reason, now.observed_generation))
+            && stall(old)
+                .is_none_or(|it| (&it.reason, it.observed_generation) != (&now.reason, now.observed_generation))
         {
             self.add(true, &now.reason, now.message);
         } else if is_new("Ready") {
             self.add(false, "Ready", format!("Pod {} is ready", new.pod_name));
-        } else if ["Rescheduling", "PodRefused", "ImageLookupFailed", "NodeUnreachable", "PodVanished", "NoReport"].into_iter().any(is_new) {
+        } else if ["Rescheduling", "PodRefused", "ImageLookupFailed", "NodeUnreachable", "PodVanished", "NoReport"]
+            .into_iter()
+            .any(is_new)
+        {
             self.add(true, &new.reason, new.message.clone());
         }
     }

@@ -44,7 +44,9 @@ impl Pass<'_> {
         let pod = self.seen.pods.iter().find(|pod| pod.meta.name == name && self.is_ours(&pod.meta));
         let lease = self.seen.leases.iter().find(|lease| lease.meta.name == name && self.is_ours(&lease.meta));
         let step = match (pod, lease) {
-            (Some(pod), _) if pod.meta.deleting => return self.hold_up("Starting", format!("waits for pod {name} to go")),
+            (Some(pod), _) if pod.meta.deleting => {
+                return self.hold_up("Starting", format!("waits for pod {name} to go"));
+            }
             (Some(pod), _) if !pod.gated || pod.built_from != plan::built_from(spec) => {
                 Action::DeletePod(pod.meta.clone(), Deletion::IfUnchanged)
             }
@@ -70,7 +72,9 @@ impl Pass<'_> {
             match self.seen.images.get(image) {
                 Some(Ok(resolved)) => drop(images.insert(image.clone(), resolved.clone())),
                 Some(Err(why)) => pending = Some(("ImageLookupFailed", format!("task {task}: {why}"))),
-                None => pending = pending.or(Some(("LookingUpImage", format!("looks up image {image} for task {task}")))),
+                None => {
+                    pending = pending.or(Some(("LookingUpImage", format!("looks up image {image} for task {task}"))))
+                }
             }
         }
         let Some((reason, message)) = pending else { return Some(images) };

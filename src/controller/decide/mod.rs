@@ -114,9 +114,16 @@ pub enum Action {
     CreatePod(Box<Pod>),
     CreateLease(Box<Lease>),
     /// Remove the scheduling gate, and tell the pod its Lease.
-    Ungate { pod: Child, lease_uid: String },
+    Ungate {
+        pod: Child,
+        lease_uid: String,
+    },
     /// None removes a key.
-    PatchMetadata { pod: Child, labels: BTreeMap<String, Option<String>>, annotations: BTreeMap<String, Option<String>> },
+    PatchMetadata {
+        pod: Child,
+        labels: BTreeMap<String, Option<String>>,
+        annotations: BTreeMap<String, Option<String>>,
+    },
     /// Have the kubelet stop every container, and keep the pod.
     WindUp(Child),
     DeletePod(Child, Deletion),
@@ -124,7 +131,10 @@ pub enum Action {
     /// Delete it on condition that it is still this version, then call [`Memory::lease_revoked`].
     RevokeLease(Child),
     /// Read the Lease afresh, since a dead watch looks like a silent pod, then call [`Memory::silence_confirmed`].
-    ConfirmSilence { lease: String, since: Moment },
+    ConfirmSilence {
+        lease: String,
+        since: Moment,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,9 +4,7 @@
 //! again or asked for a new pod, and it has a result once no successor is coming.
 
 use super::{Pass, back_off};
-use crate::api::{
-    EndReason, Phase, Request, RestartState, RestartStatus, RunResult, RunStatus, Scope,
-};
+use crate::api::{EndReason, Phase, Request, RestartState, RestartStatus, RunResult, RunStatus, Scope};
 use crate::wire::{MESSAGE_LIMIT, Millis, RestartRequest, excerpt};
 
 /// A pod that lasted this long was stable: what ends it does not follow closely on what came before.

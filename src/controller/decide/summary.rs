@@ -63,7 +63,9 @@ impl Pass<'_> {
     fn put_gates_in_words(&mut self) {
         for index in 0..self.status.tasks.len() {
             let task = &self.status.tasks[index];
-            if let Some(gate) = self.describe_gate(&task.name, GateState::Waiting).filter(|_| task.reason == WAITING_FOR_GATES) {
+            if let Some(gate) =
+                self.describe_gate(&task.name, GateState::Waiting).filter(|_| task.reason == WAITING_FOR_GATES)
+            {
                 self.status.tasks[index].message = format!("waits for {gate}");
             }
         }
@@ -145,7 +147,8 @@ impl Pass<'_> {
             return Some(explained.clone());
         }
         let deadline = spec.progress_deadline;
-        let is_overdue = run.unready_since.is_some_and(|since| self.alarm.reached_wall(since.plus(deadline.duration())));
+        let is_overdue =
+            run.unready_since.is_some_and(|since| self.alarm.reached_wall(since.plus(deadline.duration())));
         is_overdue.then(|| why("ProgressDeadlineExceeded", format!("not Ready within {deadline}: {}", explained.1)))
     }
 }

@@ -24,7 +24,8 @@ use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
 
 use super::Key;
-use crate::wire::{Program, excerpt};
+use crate::plan::Resolved;
+use crate::wire::excerpt;
 use lookup::Lookups;
 use reference::Reference;
 use secrets::{PullSecrets, Requester};
@@ -38,14 +39,6 @@ pub struct Config {
     pub read_pull_secrets: bool,
     /// A directory of PEM files with CAs to trust besides the public ones. It is read anew for each look-up.
     pub ca_dir: Option<PathBuf>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Resolved {
-    /// The reference as it was written, with the digest of its index.
-    pub pinned: String,
-    /// By Linux architecture, named as in OCI.
-    pub programs: BTreeMap<String, Program>,
 }
 
 type Answer = Result<Resolved, String>;
