@@ -24,11 +24,12 @@ enum Command {
     Crd,
     /// Supervise the tasks of the pod that this runs in
     #[command(hide = true)]
-    Supervisor(uplink::Args),
+    Supervisor(Box<uplink::Args>),
 }
 
 pub fn main() -> ExitCode {
     let command = CommandLine::parse().command;
+    crate::net::use_built_in_resolver();
     let result = match command {
         Command::Controller(args) => {
             start_logging(args.log_level, args.log_format == "json");
@@ -37,7 +38,7 @@ pub fn main() -> ExitCode {
         Command::Crd => std::io::stdout().write_all(api::crd_yaml().as_bytes()).map_err(Into::into),
         Command::Supervisor(args) => {
             start_logging(Level::INFO, false);
-            block_on(uplink::main(args))
+            block_on(uplink::main(*args))
         }
     };
     result.map_or_else(

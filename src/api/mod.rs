@@ -21,7 +21,7 @@ mod syntax;
 mod validate;
 
 pub use checked::*;
-pub use crd::{crd, crd_yaml};
+pub use crd::crd_yaml;
 pub use envelope::check_envelope;
 pub use json_path::JsonPath;
 pub use problems::field_path;

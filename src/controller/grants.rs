@@ -90,8 +90,7 @@ async fn sync(context: &Context, account: &Key) -> request::Result<usize> {
         namespace: Some(account.namespace.clone()),
         api_group: None,
     };
-    let role_ref =
-        RoleRef { api_group: "rbac.authorization.k8s.io".to_owned().into(), kind: "Role".into(), name: name.clone() };
+    let role_ref = RoleRef { api_group: "rbac.authorization.k8s.io".into(), kind: "Role".into(), name: name.clone() };
     let binding = RoleBinding { metadata, role_ref, subjects: Some(vec![subject]) };
     // A rule with no names would grant every name, so an empty grant is deleted.
     let (role, binding) = (pods > 0).then_some((role, binding)).unzip();

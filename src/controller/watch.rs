@@ -159,10 +159,10 @@ pub fn node_events(context: Arc<Context>) -> impl FnMut(Event<Node>) {
             Event::Init => (unreachable, is_listing) = (BTreeSet::new(), true),
             Event::InitDone => is_listing = false,
             Event::Apply(node) | Event::InitApply(node) if is_unreachable(&node) => {
-                drop(unreachable.insert(node.name_any()))
+                _ = unreachable.insert(node.name_any())
             }
             Event::Apply(node) | Event::InitApply(node) | Event::Delete(node) => {
-                drop(unreachable.remove(&node.name_any()))
+                _ = unreachable.remove(&node.name_any())
             }
         }
         let mut cache = context.cache.lock();
