@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tracing::Level;
 
-use crate::{api, controller, uplink};
+use crate::{api, controller, local, uplink};
 
 /// Runs a pod's containers in lifecycle order, and never twice at once
 #[derive(Parser)]
@@ -18,6 +18,8 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run an Allocation's tasks as local processes, with no cluster
+    Run(local::Args),
     /// Run the controller; the Helm chart does this
     Controller(Box<controller::Args>),
     /// Print the CustomResourceDefinition
@@ -36,6 +38,7 @@ pub fn main() -> ExitCode {
             block_on(controller::main(*args))
         }
         Command::Crd => std::io::stdout().write_all(api::crd_yaml().as_bytes()).map_err(Into::into),
+        Command::Run(args) => return local::main(args),
         Command::Supervisor(args) => {
             start_logging(Level::INFO, false);
             block_on(uplink::main(*args))

@@ -9,6 +9,7 @@ mod clock;
 mod controller;
 mod fence;
 mod lifecycle;
+mod local;
 mod manifest;
 mod net;
 mod plan;

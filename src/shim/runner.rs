@@ -123,8 +123,8 @@ impl Runner<'_> {
         if self.link.is_none() {
             let absent_for = alarm.now.moment.since(self.unlinked_since);
             alarm.reached(alarm.now.moment + (absent_for / 4).clamp(Duration::from_millis(2), Duration::from_secs(1)));
-            // `cadenza run` listens before long, unless it has been killed.
-            self.orphaned |= self.local && absent_for > Duration::from_secs(10);
+            // `cadenza run` listens before it starts a shim, so it has gone.
+            self.orphaned |= self.local;
         }
     }
 

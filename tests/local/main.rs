@@ -1,4 +1,11 @@
-//! Tests of `cadenza run`, which need no cluster.
+//! Tests of `cadenza run`, with real shims and processes. They need busybox, and neither a cluster nor root.
 
+mod files;
+mod harness;
+mod lifecycle;
+mod output;
+mod processes;
 #[path = "../common/scenario.rs"]
 mod scenario;
+mod scenarios;
+mod signals;
