@@ -5,5 +5,6 @@ pub mod harness;
 
 mod chart;
 mod faults;
+mod gates;
 mod lease_policy;
 mod refusals;
