@@ -6,7 +6,7 @@ use crate::api::{Checked, Gate, GateState, GateStatus};
 use crate::readiness::Judgement;
 use crate::wire::{Millis, TaskState, WAITING_FOR_GATES};
 
-/// How long a controller that has just started waits for a watch to sync, before a deadline counts without it.
+/// How long a new wait, or a new controller, allows for a watch to sync, before a deadline counts without it.
 const SYNC_WAIT: Millis = Millis::seconds(30);
 
 /// With the name of the task, or an empty one for the pod.
@@ -117,7 +117,9 @@ impl Pass<'_> {
             if status.state != GateState::Waiting {
                 continue;
             }
-            let may_time_out = judgement.is_some() || self.alarm.reached(self.memory.first_seen_at + SYNC_WAIT);
+            let may_time_out = judgement.is_some()
+                || (self.alarm.reached(self.memory.first_seen_at + SYNC_WAIT)
+                    && self.alarm.reached_wall(started_at.plus(SYNC_WAIT.duration())));
             match gate.timeout {
                 Some(timeout) if may_time_out && self.alarm.reached_wall(started_at.plus(timeout.duration())) => {
                     let last = if status.message.is_empty() { "it could not be read" } else { &status.message };
@@ -126,5 +128,169 @@ impl Pass<'_> {
                 _ => self.wants.gates.push(gate.target.clone()),
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::api::{self, Phase};
+    use crate::controller::Key;
+    use crate::controller::decide::{Action, Decision, Memory, Snapshot, decide};
+    use crate::controller::view::{AllocationView, FINALIZER, LeaseView, PodView};
+    use crate::plan::Supervisor;
+    use crate::wire::{Moment, Now, Report, TaskStatus};
+
+    /// One Allocation, on a virtual clock, whose pods and Leases appear as soon as they are asked for.
+    struct World {
+        seen: Snapshot,
+        memory: Memory,
+    }
+
+    fn job(timeout: &str) -> Value {
+        json!([{"apiVersion": "batch/v1", "kind": "Job", "name": "load", "timeout": timeout}])
+    }
+
+    fn spec(kind: &str, pod_gates: Value, task_gates: Value) -> Value {
+        let task = json!({"name": "main", "image": "app", "command": ["app"], "waitFor": task_gates});
+        json!({"type": kind, "waitFor": pod_gates, "tasks": [task]})
+    }
+
+    fn second(second: u64) -> Moment {
+        Moment(0) + Millis::seconds(second)
+    }
+
+    impl World {
+        fn new(spec: Value) -> Self {
+            let object = json!({"metadata": {"name": "app", "uid": "uid", "finalizers": [FINALIZER]}, "spec": spec});
+            let seen = Snapshot {
+                key: Key { namespace: "shop".into(), name: "app".into() },
+                allocation: Arc::new(AllocationView::new(&serde_json::from_value(object).unwrap(), None)),
+                pods: Vec::new(),
+                leases: Vec::new(),
+                deleted_pod: None,
+                unreachable_nodes: Vec::new(),
+                judgements: Default::default(),
+                images: Default::default(),
+            };
+            Self { seen, memory: Memory::default() }
+        }
+
+        fn edit(&mut self, spec: Value) {
+            Arc::make_mut(&mut self.seen.allocation).spec = Arc::new(api::check("app", &spec));
+        }
+
+        fn judge(&mut self, judgement: Option<Judgement>) {
+            let gates = gates_of(self.seen.allocation.spec.as_ref().as_ref().unwrap());
+            self.seen.judgements =
+                gates.filter_map(|(_, gate)| Some((gate.target.clone(), judgement.clone()?))).collect();
+        }
+
+        fn report_task(&mut self, reason: &str) {
+            let task = TaskStatus { name: "main".into(), reason: reason.into(), ..TaskStatus::default() };
+            Arc::make_mut(&mut self.seen.leases[0]).report = Some(Report { tasks: vec![task], ..Report::default() });
+        }
+
+        fn settle_at(&mut self, time: u64) -> Decision {
+            for _ in 0..10 {
+                let decision = decide(&self.seen, &mut self.memory, &Supervisor::default(), Now::at(second(time)));
+                match (&decision.status, decision.actions.first().cloned()) {
+                    (Some(status), _) => Arc::make_mut(&mut self.seen.allocation).status = status.clone(),
+                    (None, Some(Action::CreatePod(mut pod))) => {
+                        pod.metadata.uid.clone_from(&pod.metadata.name);
+                        self.seen.pods.push(Arc::new(PodView::new(&pod)));
+                    }
+                    (None, Some(Action::CreateLease(lease))) => self.seen.leases.push(Arc::new(LeaseView::new(&lease))),
+                    (None, _) => return decision,
+                }
+            }
+            panic!("the decisions never settle");
+        }
+
+        fn status(&self) -> &api::Status {
+            &self.seen.allocation.status
+        }
+
+        fn gate(&self) -> (GateState, &str) {
+            (self.status().gates[0].state, &self.status().gates[0].message)
+        }
+    }
+
+    #[test]
+    fn a_deadline_survives_a_restart_and_names_the_last_status() {
+        let mut world = World::new(spec("Batch", job("2m"), json!([])));
+        world.judge(Some(Judgement::closed("suspended")));
+        assert_eq!(world.settle_at(10).wake_at, Some(second(130)));
+        world.memory = Memory::default();
+        assert_eq!(world.settle_at(129).wake_at, Some(second(130)));
+        assert_eq!(world.settle_at(130).wants.gates, []);
+        assert_eq!(world.status().phase, Phase::Failed);
+        assert_eq!(world.status().message, "Job load: timed out after 2m: suspended");
+    }
+
+    #[test]
+    fn a_new_controller_looks_at_the_object_before_it_enforces_a_past_deadline() {
+        let mut world = World::new(spec("Batch", job("2m"), json!([])));
+        world.judge(Some(Judgement::closed("suspended")));
+        world.settle_at(0);
+        world.memory = Memory::default();
+        world.judge(None);
+        world.settle_at(500);
+        assert_eq!(world.gate(), (GateState::Waiting, "suspended"));
+        world.judge(Some(Judgement::open("complete")));
+        world.settle_at(501);
+        assert_eq!(world.status().epoch, 1);
+    }
+
+    #[test]
+    fn a_tasks_wait_begins_at_its_turn_and_allows_for_its_watch_to_sync() {
+        let mut world = World::new(spec("Batch", json!([]), job("1s")));
+        world.settle_at(0);
+        world.report_task("After");
+        assert_eq!(world.settle_at(100).wants.gates, []);
+        world.report_task(WAITING_FOR_GATES);
+        assert_eq!(world.settle_at(200).wants.gates.len(), 1);
+        world.settle_at(229);
+        assert_eq!(world.gate().0, GateState::Waiting);
+        world.settle_at(230);
+        let failures = &world.status().directive.as_ref().unwrap().failed_gates;
+        assert_eq!(failures["main"], "Job load: timed out after 1s: it could not be read");
+    }
+
+    #[test]
+    fn a_service_whose_gate_times_out_waits_anew_after_its_reschedule_delay() {
+        let mut world = World::new(spec("Service", job("1m"), json!([])));
+        world.judge(Some(Judgement::closed("not found")));
+        world.settle_at(0);
+        assert_eq!(world.settle_at(60).wake_at, Some(second(65)));
+        assert_eq!((world.status().phase, world.gate().0), (Phase::Pending, GateState::Failed));
+        assert_eq!(world.settle_at(65).wake_at, Some(second(125)));
+        assert_eq!(world.gate(), (GateState::Waiting, "not found"));
+    }
+
+    #[test]
+    fn an_open_gate_stays_open_until_an_edit_whose_wait_spares_the_old_pod() {
+        let mut world = World::new(spec("Service", job("1m"), json!([])));
+        let is_stopping = |world: &World| world.status().directive.as_ref().unwrap().stop;
+        world.judge(Some(Judgement::open("complete")));
+        world.settle_at(0);
+        world.judge(Some(Judgement::closed("not found")));
+        assert_eq!(world.settle_at(100).wants.gates, []);
+        assert_eq!(world.gate(), (GateState::Open, "complete"));
+
+        let mut edited = spec("Service", job("1m"), json!([]));
+        edited["tasks"][0]["image"] = "app:2".into();
+        world.edit(edited);
+        for (time, state) in [(101, GateState::Waiting), (161, GateState::Failed), (166, GateState::Waiting)] {
+            world.settle_at(time);
+            assert_eq!((world.gate().0, is_stopping(&world)), (state, false), "at {time}");
+        }
+        world.judge(Some(Judgement::open("complete")));
+        world.settle_at(167);
+        assert!(is_stopping(&world));
     }
 }

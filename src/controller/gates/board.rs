@@ -40,7 +40,7 @@ struct Waiter {
 struct Gate {
     needs: Vec<Need>,
     judgement: Option<Judgement>,
-    /// The Allocation that is not ready, if that is what keeps it closed.
+    /// The Allocation whose status keeps it closed, if one does.
     awaited: Option<Key>,
 }
 
@@ -161,7 +161,8 @@ impl Board {
                 }))
             }
         };
-        let awaits_allocation = source.resource.kind.is_allocation() && target.until == Until::Ready;
+        let awaits_allocation =
+            source.resource.kind.is_allocation() && !matches!(target.until, Until::Exists | Until::Deleted);
         if awaits_allocation && matches!(judgement, Judgement::Closed(_)) {
             gate.awaited = source.namespace.map(|namespace| Key { namespace, name: target.name.clone() });
         }

@@ -1,4 +1,4 @@
-//! Which Allocations wait for which others to be ready, and the cycles among them. Pure.
+//! Which Allocations wait for the status of which others, and the cycles among them. Pure.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 

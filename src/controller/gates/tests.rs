@@ -326,3 +326,14 @@ async fn a_cycle_is_reported_to_its_members_until_it_is_broken() {
     assert_eq!(it.woken(), ["a", "b", "c"]);
     assert_eq!((it.reads("a"), it.reads("c")), ("not ready: it is Pending".into(), "open".into()));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_gate_on_its_own_status_is_a_cycle_and_so_cannot_feed_itself_writes() {
+    let it = Fixture::new();
+    let until = Until::JsonPath { path: ".metadata.resourceVersion".into(), value: Some("0".into()) };
+    it.put(ALLOCATIONS, "a", phase("Pending")).await;
+    it.want("a", &[Target { until, ..allocation("a") }]).await;
+    it.put(ALLOCATIONS, "a", phase("Pending")).await;
+    assert_eq!(it.reads("a"), "the waits form a cycle, a -> a; remove one of them");
+    assert_eq!(it.woken(), ["a"]);
+}
