@@ -43,7 +43,7 @@ fn conform_fields(fields: &mut Map<String, Value>, schema: &Value, path: &str, p
     fields.retain(|name, value| {
         let path = field_path(path, name);
         match schema["properties"].get(name).or(schema.get("additionalProperties")) {
-            Some(_) if value.is_null() => false,
+            _ if value.is_null() => false,
             Some(field) => {
                 let fits = conform(value, field, &path, problems);
                 present.extend((!fits).then(|| name.clone()));

@@ -5,6 +5,7 @@
 //! ```
 
 mod json;
+mod lenient;
 mod node;
 mod scalar;
 mod select;

@@ -79,6 +79,14 @@ fn unquoted_words_mean_what_they_do_to_kubectl() {
 }
 
 #[test]
+fn what_kubectl_reads_against_the_standard_is_read_too() {
+    assert_eq!(status("[é, tar, -, a-b -, {k: -}, -]"), json!(["é", "tar", "-", "a-b -", {"k": "-"}, "-"]));
+    assert_eq!(status(r#"["é\\'", "it\'s"]# note"#), json!([r"é\'", "it's"]));
+    assert_eq!(only(format!("{SHOP}---\n{}", OTHER.replace(" 1}", " [-]}"))).name(), "shop");
+    assert!(errors(&format!(r#"{SHOP}status: "\q""#))[0].starts_with("f:12: is not valid YAML"));
+}
+
+#[test]
 fn merge_keys_override_what_is_above_them_and_yield_to_what_is_below() {
     let merged = status("[&a {p: 1, q: 1, r: 1}, &b {p: 2, s: 2}, {q: 3, <<: [*a, *b], r: 3}]");
     assert_eq!(merged[2], json!({"p": 1, "q": 1, "r": 3, "s": 2}));

@@ -1,15 +1,16 @@
 //! Builds YAML documents from a parser's events, with kubectl's rules for aliases, merge keys, tags and keys.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::rc::Rc;
 
 use base64::Engine;
 use serde_json::Value;
-use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, StrInput, Tag};
+use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
 use super::node::{Content, Entry, Node};
 use super::source::SIZE_LIMIT;
-use super::{Fault, scalar};
+use super::{Fault, lenient, scalar};
 
 const DEPTH_LIMIT: usize = 128;
 /// More values than fit in the largest object that an API server takes.
@@ -17,17 +18,20 @@ const VALUE_LIMIT: usize = 1_500_000;
 
 /// Calls `take` with each document in turn.
 pub fn documents(text: &str, take: &mut dyn FnMut(Rc<Node>) -> Result<(), Fault>) -> Result<(), Fault> {
-    let parser = Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false });
-    let mut builder = Builder { parser, anchors: HashMap::new(), values: 0, expansion: 0 };
+    let (mut text, mut taken) = (Cow::Borrowed(text), 0);
+    // Each mend means reading the text again, so a large file gets few.
+    let mut mends_left = (SIZE_LIMIT / text.len().max(1)).clamp(1, 500);
     loop {
-        match builder.next()? {
-            (Event::StreamEnd, _) => return Ok(()),
-            (Event::DocumentStart(..), _) => {
-                (builder.anchors, builder.values) = (HashMap::new(), 0);
-                let (event, line) = builder.next()?;
-                take(builder.node(event, line, 0)?)?;
-            }
-            _ => {}
+        let parser = Parser::new_from_str_with_options(&text, granit_parser::options! { emit_comments: false });
+        let mut builder = Builder { parser, anchors: HashMap::new(), values: 0, expansion: 0, error: None };
+        let mut seen = 0;
+        let result = builder.documents(&mut |document| {
+            seen += 1;
+            if seen > taken { take(document) } else { Ok(()) }
+        });
+        match builder.error.filter(|_| mends_left > 0).and_then(|error| lenient::mend(&text, &error)) {
+            Some(mended) => (text, taken, mends_left) = (mended.into(), seen, mends_left - 1),
+            None => return result,
         }
     }
 }
@@ -38,13 +42,29 @@ struct Builder<'a> {
     values: usize,
     /// The weight of all that the file's aliases stand for.
     expansion: usize,
+    error: Option<ScanError>,
 }
 
 impl<'a> Builder<'a> {
+    fn documents(&mut self, take: &mut dyn FnMut(Rc<Node>) -> Result<(), Fault>) -> Result<(), Fault> {
+        loop {
+            match self.next()? {
+                (Event::StreamEnd, _) => return Ok(()),
+                (Event::DocumentStart(..), _) => {
+                    (self.anchors, self.values) = (HashMap::new(), 0);
+                    let (event, line) = self.next()?;
+                    take(self.node(event, line, 0)?)?;
+                }
+                _ => {}
+            }
+        }
+    }
+
     fn next(&mut self) -> Result<(Event<'a>, usize), Fault> {
         match self.parser.next() {
             Some(Ok((event, span))) => Ok((event, span.start.line())),
             Some(Err(error)) => {
+                let error = self.error.insert(error);
                 let (line, column) = (error.marker().line(), error.marker().col() + 1);
                 Err(Fault(line, format!("is not valid YAML at column {column}: {}", error.info())))
             }
@@ -143,6 +163,7 @@ fn merge(entries: &mut Vec<Entry>, source: &Rc<Node>, line: usize) -> Result<(),
 }
 
 fn value(text: &str, style: ScalarStyle, tag: Option<&Tag>, line: usize) -> Result<Value, Fault> {
+    let text = &*text.replace(lenient::FILLER, "");
     let Some(tag) = tag else {
         return Ok(if style == ScalarStyle::Plain { scalar::resolve(text) } else { text.into() });
     };

@@ -190,3 +190,51 @@ fn too_many_tasks_checks_or_gates_are_refused_with_the_limit() {
         assert!(refusals(&spec).concat().contains(expected), "{expected}");
     }
 }
+
+/// Every place in `value`, as a JSON pointer.
+fn places(value: &Value, pointer: String) -> Vec<String> {
+    let inner: Vec<_> = match value {
+        Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
+        Value::Object(fields) => fields.iter().map(|(name, field)| (name.clone(), field)).collect(),
+        _ => Vec::new(),
+    };
+    inner
+        .into_iter()
+        .flat_map(|(step, item)| places(item, format!("{pointer}/{step}")))
+        .chain([pointer.clone()])
+        .collect()
+}
+
+#[test]
+fn rubbish_in_any_place_hides_no_other_error() {
+    let whole = spec(
+        "progressDeadline: never
+disconnect: {stopAfter: 5s}
+reschedule: {attempts: 1, onDisruption: Fail}
+waitFor: [{apiVersion: v1, kind: Pod, name: p, jsonPath: {path: .a}}]
+pod: {labels: {a: b}, volumes: [{name: v, ephemeral: {volumeClaimTemplate: {spec: {}, metadata: {creationTimestamp: null}}}}]}
+tasks:
+- name: a
+  after: [{task: b, state: Started}]
+  resources: {limits: {cpu: 1}}
+  ports: [{name: p, containerPort: 1}]
+  checks: [{name: c, http: {port: p, headers: [{name: a, value: b}]}, checkRestart: {limit: 1}}]
+- {name: b, hook: Prestart, command: [x]}",
+    );
+    for place in
+        places(&whole, String::new()).iter().filter(|place| !matches!(place.as_str(), "" | "/progressDeadline"))
+    {
+        for rubbish in
+            [json!(null), json!(-1), json!(u64::MAX), json!(0.5), json!(""), json!("é\n"), json!([[]]), json!({})]
+        {
+            let mut spec = whole.clone();
+            *spec.pointer_mut(place).unwrap() = rubbish.clone();
+            let problems = check("Shop", &spec).unwrap_err();
+            let is_found = |field| problems.iter().any(|problem| problem.field == field);
+            assert!(
+                is_found("metadata.name") && is_found("spec.progressDeadline"),
+                "{place} = {rubbish}: {problems:?}"
+            );
+        }
+    }
+}
