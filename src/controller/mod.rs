@@ -17,6 +17,8 @@ mod images;
 mod key;
 mod leader;
 mod metrics;
+#[cfg(test)]
+mod mock;
 mod queue;
 mod reconcile;
 mod recorder;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Debug;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +13,7 @@ use kube::runtime::watcher::{self, Event};
 use kube::{Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
+use tokio::time::timeout;
 
 use super::cache::{Cache, Update, View};
 use super::view::{AllocationView, LeaseView, PodView};
@@ -22,6 +22,8 @@ use crate::api::ALLOCATION_LABEL;
 
 /// Also bounds how long a connection that has silently died goes unnoticed.
 const WATCH_SECONDS: u32 = 60;
+/// For one page. kube's watcher would wait for ever, and the API server itself gives up after a minute.
+const LIST_TIMEOUT: Duration = Duration::from_secs(65);
 
 /// An object that the cache keeps a view of.
 pub trait Cached: Resource<DynamicType: Send> + Clone + Debug + DeserializeOwned + Send + 'static {
@@ -101,13 +103,24 @@ where
     K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
 {
     let what = api.resource_url().to_owned();
-    let mut events = pin!(watcher::watcher(api, watcher::Config::default().labels(labels).timeout(WATCH_SECONDS)));
-    let (mut unsynced, mut failures) = (Some(unsynced), 0u32);
-    while let Some(event) = events.next().await {
+    let config = watcher::Config::default().labels(labels).timeout(WATCH_SECONDS);
+    let start = || watcher::watcher(api.clone(), config.clone()).boxed();
+    let (mut events, mut unsynced, mut failures, mut is_listing) = (start(), Some(unsynced), 0u32, false);
+    loop {
+        let next = if is_listing { timeout(LIST_TIMEOUT, events.next()).await } else { Ok(events.next().await) };
+        let Ok(Some(event)) = next else {
+            tracing::warn!("the list of {what} got no answer, and will be tried again");
+            events = start();
+            continue;
+        };
         match event {
-            Ok(Event::Init) => take(Event::Init),
+            Ok(Event::Init) => {
+                is_listing = true;
+                take(Event::Init);
+            }
             Ok(event) => {
                 let is_synced = matches!(event, Event::InitDone);
+                is_listing &= !is_synced;
                 take(event);
                 unsynced.take_if(|_| is_synced);
                 failures = 0;
@@ -172,6 +185,36 @@ pub fn node_events(context: Arc<Context>) -> impl FnMut(Event<Node>) {
                 before.symmetric_difference(&unreachable).flat_map(|it| cache.allocations_on(it)).collect();
             drop(cache);
             affected.iter().for_each(|key| context.wake(key));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::controller::mock::{Server, pass};
+
+    #[tokio::test(start_paused = true)]
+    async fn a_list_or_a_watch_that_is_dropped_in_silence_is_made_again() {
+        let server = Server::default();
+        let (names, mut seen) = mpsc::unbounded_channel();
+        let take = move |event: Event<Node>| {
+            if let Event::Apply(node) | Event::InitApply(node) = event {
+                names.send(node.name_any()).unwrap();
+            }
+        };
+        tokio::spawn(follow(Api::all(server.client()), "", mpsc::channel(1).0, take));
+        for name in ["listed", "watched"] {
+            server.state().abandon_watches();
+            server.state().silent = true;
+            server.state().put("/api/v1/nodes", name, json!({}));
+            pass(100).await;
+            assert!(seen.is_empty());
+            server.state().silent = false;
+            pass(70).await;
+            assert_eq!(seen.try_recv().as_deref(), Ok(name));
         }
     }
 }

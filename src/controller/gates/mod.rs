@@ -15,8 +15,6 @@ mod requests;
 mod watch;
 
 #[cfg(test)]
-mod mock;
-#[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;

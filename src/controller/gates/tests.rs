@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
-use super::mock::{Server, pass};
 use super::*;
 use crate::api::Until;
+use crate::controller::mock::{Server, pass};
 
 const CLAIMS: &str = "/api/v1/namespaces/shop/persistentvolumeclaims";
 const SLICES: &str = "/apis/discovery.k8s.io/v1/namespaces/shop/endpointslices";
