@@ -1,6 +1,6 @@
 //! The pod's checks: observers come and go with runs and edits, and ask for tries.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Lifecycle;
 use super::observer::Observer;
@@ -20,9 +20,14 @@ impl Lifecycle {
     /// A result that no observer awaits belongs to a check that was removed or purged, and is dropped.
     pub fn probe_ended(&mut self, id: u64, result: ProbeResult, now: Now) {
         let pairs = self.tasks_mut().flat_map(|(plan, task)| plan.settings.checks.iter().zip(&mut task.observers));
-        if let Some((check, observer)) = pairs.into_iter().find(|(_, observer)| observer.awaits(id)) {
+        if let Some((check, observer)) = pairs.into_iter().find(|(_, observer)| observer.awaited() == Some(id)) {
             observer.take_result(check, result, now);
         }
+    }
+
+    /// The tries whose results still matter.
+    pub fn awaited_tries(&self) -> BTreeSet<u64> {
+        self.state.tasks.iter().flat_map(|task| &task.observers).filter_map(Observer::awaited).collect()
     }
 
     pub(super) fn edit(&mut self, edits: &BTreeMap<String, Settings>, now: Now) {

@@ -50,8 +50,8 @@ impl Observer {
         self.has_passed
     }
 
-    pub fn awaits(&self, id: u64) -> bool {
-        self.schedule.0.in_flight.is_some_and(|attempt| attempt.id == id)
+    pub fn awaited(&self) -> Option<u64> {
+        self.schedule.0.in_flight.map(|attempt| attempt.id)
     }
 
     /// Begins a try under `id` if one is due. `crowd` is how many checks of the pod have yet to pass.

@@ -143,6 +143,8 @@ impl Runner<'_> {
         let Some(messages) = link.exchange() else {
             (self.link, self.unlinked_since) = (None, now);
             self.machine.supervisor_gone();
+            // The next supervisor starts its own tries, which must not overlap these.
+            self.checks.drain(..).for_each(|check| _ = check.finish(None));
             if self.local {
                 self.orphaned = true;
                 self.kill_all();
@@ -157,6 +159,11 @@ impl Runner<'_> {
                     Ok(check) => self.checks.push(check),
                     Err(failure) => self.answer(id, Err(failure)),
                 },
+                ToShim::EndProbe { id } => {
+                    if let Some(index) = self.checks.iter().position(|check| check.id == id) {
+                        self.finish_check(index, None);
+                    }
+                }
             }
         }
     }

@@ -5,19 +5,20 @@
 
 mod shims;
 mod store;
+mod tries;
 
 use std::net::IpAddr;
 use std::path::PathBuf;
 
 use anyhow::Context;
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
 
 use self::shims::{News, Shims};
 use self::store::{Found, Store};
-use crate::lifecycle::{Lifecycle, ProbeRequest};
-use crate::wire::{Directive, Moment, Now, Plan, Probe, ProbeResult, Report, ToShim};
-use crate::{clock, probe};
+use self::tries::Tries;
+use crate::clock;
+use crate::lifecycle::Lifecycle;
+use crate::wire::{Directive, Moment, Now, Plan, Report};
 
 pub struct Config {
     pub plan: Plan,
@@ -59,7 +60,7 @@ pub async fn run(
         Found::State(state) => Lifecycle::restore(config.plan, *state, clock::now()),
         Found::Unusable(why) => Lifecycle::without_state(config.plan, &why, clock::now()),
     };
-    let mut tries = JoinSet::new();
+    let mut tries = Tries::new(config.own_address);
     let mut is_leaving = false;
     loop {
         let mut agenda = lifecycle.advance(clock::now());
@@ -71,8 +72,9 @@ pub async fn run(
             let _ = store.save(lifecycle.state());
         }
         shims.send_orders(|index| lifecycle.order(index));
+        tries.keep_only(&lifecycle.awaited_tries(), &mut shims);
         for request in agenda.probes {
-            begin_try(request, config.own_address, &mut shims, &mut tries);
+            tries.begin(request, &mut shims);
         }
         if has_changed {
             uplink.publish(lifecycle.report(), lifecycle.wants_renewals());
@@ -82,7 +84,9 @@ pub async fn run(
         }
         tokio::select! {
             biased;
-            news = shims.next(|name| lifecycle.task_index(name)) => take_news(&mut lifecycle, news, clock::now()),
+            news = shims.next(|name| lifecycle.task_index(name)) => {
+                take_news(&mut lifecycle, &mut tries, news, clock::now());
+            }
             Some(event) = events.recv() => match event {
                 Event::Directive(directive) => lifecycle.obey(&directive, clock::now()),
                 Event::Renewed { sent_at } => lifecycle.renewed(sent_at, clock::now()),
@@ -92,30 +96,21 @@ pub async fn run(
                     is_leaving = true;
                 }
             },
-            Some(ended) = tries.join_next() => {
-                let all_ended = std::iter::once(ended).chain(std::iter::from_fn(|| tries.try_join_next()));
-                all_ended.flatten().for_each(|(id, result)| lifecycle.probe_ended(id, result, clock::now()));
+            Some(ended) = tries.ended() => {
+                ended.into_iter().for_each(|(id, result)| lifecycle.probe_ended(id, result, clock::now()));
             }
             () = clock::sleep_until(agenda.wake_at) => {}
         }
     }
 }
 
-fn take_news(lifecycle: &mut Lifecycle, news: News, now: Now) {
+fn take_news(lifecycle: &mut Lifecycle, tries: &mut Tries, news: News, now: Now) {
     match news {
         News::State(index, state) => lifecycle.shim_spoke(index, &state, now),
-        News::Probe(id, result) => lifecycle.probe_ended(id, result, now),
+        News::Probe(id, result) => {
+            tries.answered(id);
+            lifecycle.probe_ended(id, result, now);
+        }
         News::Died(index) => lifecycle.shim_died(index, now),
-    }
-}
-
-fn begin_try(request: ProbeRequest, own_address: IpAddr, shims: &mut Shims, tries: &mut JoinSet<(u64, ProbeResult)>) {
-    let ProbeRequest { id, task, probe, timeout } = request;
-    let limit = timeout.duration();
-    match probe {
-        Probe::Exec(command) => shims.send(task, &ToShim::Probe { id, command, timeout }),
-        Probe::Http(http) => drop(tries.spawn(async move { (id, probe::http(&http, own_address, limit).await) })),
-        Probe::Tcp(tcp) => drop(tries.spawn(async move { (id, probe::tcp(&tcp, own_address, limit).await) })),
-        Probe::Grpc(grpc) => drop(tries.spawn(async move { (id, probe::grpc(&grpc, own_address, limit).await) })),
     }
 }

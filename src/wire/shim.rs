@@ -20,6 +20,10 @@ pub enum ToShim {
         command: Vec<String>,
         timeout: Millis,
     },
+    /// Kill that check, if it still runs.
+    EndProbe {
+        id: u64,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
