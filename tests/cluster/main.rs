@@ -2,9 +2,19 @@
 //! Cadenza installed, so does `hack/cluster exec cargo test --test cluster`.
 
 pub mod harness;
+#[path = "../common/scenario.rs"]
+mod scenario;
 
 mod chart;
+mod containers;
+mod crashes;
+mod edits;
 mod faults;
 mod gates;
 mod lease_policy;
+mod mesh;
 mod refusals;
+mod reschedule;
+mod scenarios;
+mod scripts;
+mod stopping;
