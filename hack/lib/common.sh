@@ -29,3 +29,14 @@ await() {
     sleep 0.5
   done
 }
+
+# busybox_root FOLDER: makes the smallest root file system in which a shell script runs.
+busybox_root() {
+  local applet
+  mkdir -p "$1"/{bin,etc,tmp}
+  chmod 1777 "$1/tmp"
+  install "$(command -v busybox)" "$1/bin/busybox"
+  for applet in $(busybox --list); do [[ $applet == busybox ]] || ln -s busybox "$1/bin/$applet"; done
+  printf '%s\n' root:x:0:0::/:/bin/sh nobody:x:65534:65534::/:/bin/false >"$1/etc/passwd"
+  printf '%s\n' root:x:0: nobody:x:65534: >"$1/etc/group"
+}

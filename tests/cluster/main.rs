@@ -18,3 +18,5 @@ mod reschedule;
 mod scenarios;
 mod scripts;
 mod stopping;
+mod operations;
+mod examples;

@@ -26,6 +26,7 @@ impl<'a> Webhook<'a> {
         let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=webhook -addext";
         run("openssl", &[request.split(' ').collect(), vec![&name, "-keyout", &files[0], "-out", &files[1]]].concat());
         let (key, certificate) = (PrivateKeyDer::from_pem_file(&files[0]), CertificateDer::from_pem_file(&files[1]));
+        #[expect(deprecated, reason = "it picks the one provider that is compiled in")]
         let tls = rustls::ServerConfig::builder().with_no_client_auth();
         let tls = Arc::new(tls.with_single_cert(vec![certificate.unwrap()], key.unwrap()).unwrap());
         let listener = TcpListener::bind((host_address(), 0)).unwrap();
