@@ -259,3 +259,38 @@ pub fn read_report(json: &str) -> Option<Report> {
     let is_sane = times.into_iter().all(|time| time >= crate::wire::WallTime::default());
     is_sane.then_some(report)
 }
+
+#[cfg(test)]
+mod pod_tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// A pod with one task, `app`, and an injected container that runs.
+    fn has_exited(restart_policy: &str, phase: &str, app: Value, conditions: Value) -> bool {
+        let status = |name, state| json!({"name": name, "state": state, "image": "", "imageID": "", "ready": false, "restartCount": 0});
+        let pod = json!({
+            "spec": {"restartPolicy": restart_policy, "containers": [{"name": "mesh"}, {"name": "app", "command": [plan::shim_path()]}]},
+            "status": {"phase": phase, "conditions": conditions, "containerStatuses": [status("mesh", json!({"running": {}})), status("app", app)]},
+        });
+        PodView::new(&serde_json::from_value(pod).unwrap()).exited
+    }
+
+    #[test]
+    fn only_our_containers_count_and_only_if_they_will_not_come_back() {
+        let ended = |code| json!({"terminated": {"exitCode": code}});
+        assert!(has_exited("Never", "Running", ended(1), json!([])));
+        assert!(has_exited("OnFailure", "Running", ended(0), json!([])));
+        assert!(!has_exited("OnFailure", "Running", ended(137), json!([])));
+    }
+
+    #[test]
+    fn a_guess_by_the_kubelet_or_the_garbage_collector_is_no_exit() {
+        let unknown = json!({"terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown"}});
+        assert!(!has_exited("Never", "Running", unknown, json!([])));
+        let collected = json!([{"type": "DisruptionTarget", "status": "True", "reason": "DeletionByPodGC"}]);
+        assert!(!has_exited("Never", "Failed", json!({"waiting": {}}), collected));
+        assert!(!has_exited("Never", "Failed", json!({"running": {}}), json!([])));
+        assert!(has_exited("Never", "Failed", json!({"waiting": {}}), json!([])));
+    }
+}

@@ -12,7 +12,7 @@ pub struct Attempts {
 }
 
 impl Attempts {
-    /// The first window opens with the pod, not with the task.
+    /// The first window opens when the pod's first task starts, not when this one does.
     pub fn new(now: Moment) -> Self {
         Self { window_opened_at: now, spent: 0 }
     }

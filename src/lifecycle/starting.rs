@@ -1,6 +1,7 @@
 //! What holds a waiting task back, and its start once nothing does.
 
 use super::Lifecycle;
+use super::attempts::Attempts;
 use super::stage::{Progress, Stage};
 use super::task::{Link, Step};
 use crate::wire::{
@@ -42,6 +43,10 @@ impl Lifecycle {
             if task.step == Step::Over {
                 return true;
             }
+        }
+        if self.state.tasks.iter().all(|task| task.run == 0) && !due.is_empty() {
+            // Time spent waiting for the first containers is no part of a restart interval.
+            self.state.tasks.iter_mut().for_each(|task| task.attempts = Attempts::new(now.moment));
         }
         let tasks = &self.state.tasks;
         let (present, absent): (Vec<_>, Vec<_>) = due.iter().partition(|&&it| tasks[it].link.0 == Link::Connected);

@@ -80,3 +80,6 @@ pub fn settings_digest(spec: &Checked) -> String {
 fn short_digest(bytes: &[u8], length: usize) -> String {
     format!("{:x}", Sha256::digest(bytes))[..length].to_owned()
 }
+
+#[cfg(test)]
+mod tests;

@@ -13,7 +13,7 @@ fn a_service_routes_to_main_beside_finished_hooks_and_stops_routing_before_the_s
         "web",
         json!({"pod": {"labels": {"app": "web"}}, "tasks": [
             test.task("init", "true", json!({"hook": "Prestart"})),
-            test.task("web", &web, json!({"shutdownDelay": "10s"})),
+            test.task("web", &web, json!({"shutdownDelay": "15s"})),
             test.task("post", "true", json!({"hook": "Poststart"})),
             poststop(&test),
         ]}),
@@ -167,7 +167,7 @@ fn with_shared_namespaces_a_task_kills_only_its_own_descendants() {
         json!({"pod": pod, "tasks": [
             test.task("side", &serve("side"), json!({"hook": "Prestart", "sidecar": true})),
             test.task("init", "setsid sleep 4321 & sleep 1", json!({"hook": "Prestart"})),
-            test.task("app", &format!("mark strays $(ps | grep -c 'sleep 432[1]'); {}", serve("app")), json!({})),
+            test.task("app", &format!("mark strays $(ps -o args | grep -c '^sleep 4321'); {}", serve("app")), json!({})),
         ]}),
     ));
     assert_eq!(test.wait_ready(ALLOCATION, "a")["status"]["restarts"], 0);

@@ -73,11 +73,11 @@ fn an_edit_runs_a_finished_batch_anew_unless_it_applies_in_place() {
             json!({"type": "Batch", "pod": {"labels": labels}, "tasks": [test.task("app", script, json!({}))]}),
         )
     };
-    test.apply(&batch("mark one", json!({})));
+    test.apply(&batch("mark one", json!({"a": "a"})));
     let done = test.wait_phase(ALLOCATION, "a", "Complete");
     assert!(condition(&done, "Ready").is_null(), "kstatus would read Ready=False as in progress");
     assert_eq!(apply_and_wait_until_seen(&test, &batch("mark one", json!({"a": "b"})))["status"]["phase"], "Complete");
-    assert_ne!(apply_and_wait_until_seen(&test, &batch("mark two", json!({})))["status"]["phase"], "Complete");
+    assert_ne!(apply_and_wait_until_seen(&test, &batch("mark two", json!({"a": "b"})))["status"]["phase"], "Complete");
     assert_eq!(test.wait_phase(ALLOCATION, "a", "Complete")["status"]["epoch"], 2);
     assert_eq!(test.trace.lines(), ["one", "two"]);
 }

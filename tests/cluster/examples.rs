@@ -25,7 +25,8 @@ fn apply_text(text: &str) -> Test {
     load_images();
     let objects: Vec<Value> = serde_saphyr::from_multiple(text).unwrap();
     let (services, others): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| object["kind"] == "Service");
-    let alias = |service: Value| json!({"ip": service["spec"]["clusterIP"], "hostnames": [service["metadata"]["name"]]});
+    let alias =
+        |service: Value| json!({"ip": service["spec"]["clusterIP"], "hostnames": [service["metadata"]["name"]]});
     let aliases: Vec<_> = services.iter().map(|service| alias(test.apply(service))).collect();
     for mut object in others {
         if object["kind"] == "Allocation" {
@@ -43,7 +44,9 @@ fn apply_example(name: &str) -> Test {
 }
 
 fn fetch(test: &Test, allocation: &str, task: &str, url: &str) -> String {
-    eventually(url, || test.try_kubectl(&["exec", &test.pod_of(allocation), "-c", task, "--", "wget", "-qO-", "-T2", url]))
+    eventually(url, || {
+        test.try_kubectl(&["exec", &test.pod_of(allocation), "-c", task, "--", "wget", "-qO-", "-T2", url])
+    })
 }
 
 #[test]

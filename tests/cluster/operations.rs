@@ -16,7 +16,8 @@ struct Reinstall(String);
 
 impl Drop for Reinstall {
     fn drop(&mut self) {
-        let upgrade = ["upgrade", "--install", "cadenza", "charts/cadenza", "--reset-values", "--force-conflicts", "--wait"];
+        let upgrade =
+            ["upgrade", "--install", "cadenza", "charts/cadenza", "--reset-values", "--force-conflicts", "--wait"];
         let result = helm(&[&upgrade[..], &["--set-json", &self.0]].concat());
         assert!(result.is_ok() || std::thread::panicking(), "{result:?}");
     }
@@ -49,7 +50,8 @@ fn a_packaged_chart_installs_upgrades_rolls_back_and_uninstalls_under_a_running_
     helm(&["test", "cadenza"]).unwrap();
     helm(&["upgrade", "cadenza", package, "--wait", "--reuse-values", "--set", "image.tag=next"]).unwrap();
     Api::in_namespace(CONTROLLER_NAMESPACE).wait_until(DEPLOYMENT, "cadenza", "one version", |it| {
-        it["status"]["replicas"] == it["status"]["updatedReplicas"] && it["status"]["replicas"] == it["spec"]["replicas"]
+        it["status"]["replicas"] == it["status"]["updatedReplicas"]
+            && it["status"]["replicas"] == it["spec"]["replicas"]
     });
     assert_served("upgraded");
     helm(&["rollback", "cadenza", "--wait"]).unwrap();
@@ -104,8 +106,10 @@ fn lua_literal(value: &Value) -> String {
 }
 
 fn argo_cd_health(allocation: &Value) -> String {
-    let object = json!({"metadata": {"generation": allocation["metadata"]["generation"]}, "status": allocation["status"]});
-    let script = format!("obj = {} io.write(dofile('charts/cadenza/files/argocd-health.lua').status)", lua_literal(&object));
+    let object =
+        json!({"metadata": {"generation": allocation["metadata"]["generation"]}, "status": allocation["status"]});
+    let script =
+        format!("obj = {} io.write(dofile('charts/cadenza/files/argocd-health.lua').status)", lua_literal(&object));
     run("lua5.1", &["-e", &script])
 }
 
@@ -118,13 +122,19 @@ fn helm_kubectl_and_argo_cd_judge_an_allocation_by_its_conditions() {
         fs::write(chart.path().join("Chart.yaml"), "{apiVersion: v2, name: one, version: 1.0.0}").unwrap();
         fs::write(chart.path().join("templates/one.yaml"), format!("{:#}", test.allocation(name, spec))).unwrap();
         let chart = chart.path().to_str().unwrap();
-        let result = try_run("helm", &["install", name, chart, "--namespace", &test.namespace, "--wait", "--timeout", timeout]);
+        let result =
+            try_run("helm", &["install", name, chart, "--namespace", &test.namespace, "--wait", "--timeout", timeout]);
         (result, test.get(ALLOCATION, name))
     };
     let one = |script: &str| json!([test.task("app", script, json!({}))]);
     let judge = |name, spec, timeout| {
         let (result, allocation) = install(name, spec, timeout);
-        format!("{} {} {}", result.is_ok(), allocation["status"]["phase"].as_str().unwrap(), argo_cd_health(&allocation))
+        format!(
+            "{} {} {}",
+            result.is_ok(),
+            allocation["status"]["phase"].as_str().unwrap(),
+            argo_cd_health(&allocation)
+        )
     };
     assert_eq!(judge("service", json!({"tasks": one(&serve("app"))}), "3m"), "true Running Healthy");
     test.kubectl(&["wait", "allocation/service", "--for=condition=Ready", "--timeout=0"]);

@@ -25,8 +25,8 @@ pub fn no_second_chance(spec: Value) -> Value {
 }
 
 pub fn outcomes(allocation: &Value) -> Vec<&str> {
-    let tasks = allocation["status"]["tasks"].as_array().unwrap();
-    tasks.iter().map(|task| task["outcome"].as_str().unwrap_or("none")).collect()
+    let tasks = allocation["status"]["tasks"].as_array().into_iter().flatten();
+    tasks.map(|task| task["outcome"].as_str().unwrap_or("none")).collect()
 }
 
 /// Why each epoch in the history ended.

@@ -94,8 +94,7 @@ fn deletion_ends_a_hook_that_hangs() {
 fn sidecars_that_ignore_the_signal_or_exit_badly_do_not_fail_a_good_run() {
     let test = Test::start();
     let sidecar = json!({"hook": "Prestart", "sidecar": true, "killTimeout": "2s"});
-    let stubborn =
-        "trap '' TERM; setsid sh -c 'while :; do mark child lives; sleep 0.1; done' & touch $SHARED/a; sleep 3600";
+    let stubborn = "trap '' TERM; setsid sh -c 'while :; do echo child lives >>/trace/trace; sleep 0.1; done' & touch $SHARED/a; sleep 3600";
     test.apply(&test.allocation(
         "a",
         json!({"type": "Batch", "tasks": [

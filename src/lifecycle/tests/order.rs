@@ -129,3 +129,12 @@ fn a_gated_task_starts_or_fails_only_on_a_directive() {
     Pod::new(spec.clone()).wait(60_000).expect(&[]).direct(json!({"openGates": ["app"]})).expect(&["start app"]);
     Pod::new(spec).direct(json!({"failedGates": {"app": "timed out"}})).assert_ended(Verdict::Failed, &[Failed]);
 }
+
+#[test]
+fn the_first_restart_interval_begins_with_the_pods_first_task() {
+    let restart = json!({"attempts": 1, "interval": "10s", "delay": "0s", "mode": "Delay"});
+    let spec = json!({"restart": restart, "tasks": [{"name": "init", "hook": "Prestart"}, {"name": "app"}]});
+    let mut pod = Pod::with_late_shims(spec, &["init"]);
+    pod.wait(7000).start_shim("init").wait(4000).exit("init", 0).exit("app", 1).exit("app", 1);
+    pod.wait(5999).expect(&["start init", "start app", "start app"]).wait(1).expect(&["start app"]);
+}
