@@ -17,9 +17,14 @@ impl Problems {
         let is_echo = |unreadable: &String| {
             is_within(&field, unreadable) || unreadable.rsplit_once('.').is_some_and(|(parent, _)| parent == field)
         };
-        if !self.unreadable.iter().any(is_echo) {
+        if !self.is_full() && !self.unreadable.iter().any(is_echo) {
             self.errors.push(Problem { field, message: message.into() });
         }
+    }
+
+    /// Enough to act on, and a bound on the work for a spec that is all rubbish.
+    pub fn is_full(&self) -> bool {
+        self.errors.len() >= 100
     }
 
     pub fn warn(&mut self, field: impl Into<String>, message: impl Into<String>) {
@@ -27,8 +32,7 @@ impl Problems {
     }
 
     pub fn unreadable(&mut self, field: &str, message: impl Into<String>) {
-        // Enough to act on, and a bound on the work for a spec that is all rubbish.
-        if self.errors.len() < 200 {
+        if !self.is_full() {
             self.errors.push(Problem { field: field.into(), message: message.into() });
             self.unreadable.push(field.into());
         }

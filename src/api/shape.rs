@@ -50,6 +50,7 @@ fn conform_fields(fields: &mut Map<String, Value>, schema: &Value, path: &str, p
                 fits
             }
             None if schema.get("properties").is_none() => true,
+            None if problems.is_full() => false,
             None => {
                 let allowed = known().filter(|(_, field)| field.get(REFUSED).is_none());
                 let message = match nearest(name, allowed.map(|(name, _)| name.as_str())) {

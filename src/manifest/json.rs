@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Value};
 
 use super::node::{Content, Entry, Node};
@@ -10,22 +11,30 @@ use super::{Fault, scalar, yaml};
 /// None if `text` does not begin like JSON.
 pub fn documents(text: &str) -> Option<Result<Vec<Rc<Node>>, Fault>> {
     text.trim_start().starts_with('{').then(|| {
-        let mut stream = Deserializer::from_str(text).into_iter::<Value>();
+        let mut stream = Deserializer::from_str(text).into_iter::<IgnoredAny>();
         let (mut documents, mut start, mut lines_before) = (Vec::new(), 0, 0);
-        while let Some(value) = stream.next() {
-            let value = value.map_err(|error| Fault(error.line(), format!("is not valid JSON: {error}")))?;
+        while let Some(skipped) = stream.next() {
+            skipped.map_err(|error| invalid(&error, 0))?;
             let source = &text[start..stream.byte_offset()];
             // serde_json keeps no lines, so they are taken from the same text read as YAML, where that can be done.
             let mut layout = None;
-            let _ = yaml::documents(source, &mut |node| {
+            let read = yaml::documents(source, &mut |node| {
                 layout = Some(node);
                 Ok(())
             });
+            if let Some(Fault(line, message)) = read.err().filter(|fault| fault.1 == yaml::TOO_LARGE) {
+                return Err(Fault(lines_before + line, message));
+            }
+            let value = serde_json::from_str(source).map_err(|error| invalid(&error, lines_before))?;
             documents.push(place(value, layout.as_deref(), lines_before, 1));
             (start, lines_before) = (stream.byte_offset(), lines_before + source.matches('\n').count());
         }
         Ok(documents)
     })
+}
+
+fn invalid(error: &serde_json::Error, lines_before: usize) -> Fault {
+    Fault(lines_before + error.line(), format!("is not valid JSON: {error}"))
 }
 
 fn place(value: Value, layout: Option<&Node>, lines_before: usize, outer_line: usize) -> Rc<Node> {

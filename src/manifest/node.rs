@@ -98,9 +98,12 @@ impl Node {
                     })
                 }
                 Content::Mapping(entries) => {
-                    let steps =
-                        entries.iter().rev().map(|entry| (&entry.value, field_path(&path, &entry.key), entry.line));
-                    steps.into_iter().find(|(_, path, _)| leads_there(path))
+                    // A plain key stands in the path as it is, so most entries need no path made for them.
+                    let rest = field[path.len()..].trim_start_matches('.');
+                    let plain_key = rest.split(['.', '[']).next().filter(|_| !rest.starts_with('['));
+                    let entries = entries.iter().rev().filter(|entry| plain_key.is_none_or(|key| key == entry.key));
+                    let mut steps = entries.map(|entry| (&entry.value, field_path(&path, &entry.key), entry.line));
+                    steps.find(|(_, path, _)| leads_there(path))
                 }
             };
             let Some(step) = step else { return line };

@@ -157,6 +157,12 @@ fn alias_bombs_and_deep_nests_are_refused_unexpanded() {
 }
 
 #[test]
+fn a_file_of_endless_unknown_fields_gets_a_bounded_answer() {
+    let fields: String = (0..5000).map(|n| format!("  field{n}: 1\n")).collect();
+    assert_eq!(errors(&format!("{SHOP}{fields}")).len(), 100);
+}
+
+#[test]
 fn a_folder_gives_its_manifests_in_order_and_an_endless_file_is_cut_off() {
     let folder = tempfile::tempdir().unwrap();
     assert!(read(folder.path()).unwrap_err().message.starts_with("has no Allocation"));

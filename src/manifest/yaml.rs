@@ -15,6 +15,7 @@ use super::{Fault, lenient, scalar};
 const DEPTH_LIMIT: usize = 128;
 /// More values than fit in the largest object that an API server takes.
 const VALUE_LIMIT: usize = 1_500_000;
+pub const TOO_LARGE: &str = "has a document too large for Kubernetes; split it";
 
 /// Calls `take` with each document in turn.
 pub fn documents(text: &str, take: &mut dyn FnMut(Rc<Node>) -> Result<(), Fault>) -> Result<(), Fault> {
@@ -75,7 +76,7 @@ impl<'a> Builder<'a> {
     fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Rc<Node>, Fault> {
         self.values += 1;
         if self.values > VALUE_LIMIT {
-            return Err(Fault(line, "has a document too large for Kubernetes; split it".into()));
+            return Err(Fault(line, TOO_LARGE.into()));
         }
         check_depth(depth, line)?;
         let (content, anchor) = match event {
