@@ -6,12 +6,14 @@ pub mod harness;
 mod scenario;
 
 mod chart;
+mod checks;
 mod containers;
 mod crashes;
 mod edits;
 mod examples;
 mod faults;
 mod gates;
+mod images;
 mod lease_policy;
 mod mesh;
 mod operations;
