@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tracing::Level;
 
-use crate::{api, controller, local, uplink};
+use crate::{api, cli, controller, local, uplink};
 
 /// Runs a pod's containers in lifecycle order, and never twice at once
 #[derive(Parser)]
@@ -27,6 +27,9 @@ enum Command {
     /// Supervise the tasks of the pod that this runs in
     #[command(hide = true)]
     Supervisor(Box<uplink::Args>),
+    /// Wait for an Allocation, as `kubectl alloc wait` does; `helm test` runs this
+    #[command(hide = true)]
+    Wait(Box<cli::Wait>),
 }
 
 pub fn main() -> ExitCode {
@@ -39,6 +42,7 @@ pub fn main() -> ExitCode {
         }
         Command::Crd => std::io::stdout().write_all(api::crd_yaml().as_bytes()).map_err(Into::into),
         Command::Run(args) => return local::main(args),
+        Command::Wait(args) => return args.main(),
         Command::Supervisor(args) => {
             start_logging(Level::INFO, false);
             block_on(uplink::main(*args))

@@ -5,6 +5,7 @@
 
 mod api;
 mod app;
+mod cli;
 mod clock;
 mod controller;
 mod fence;
@@ -21,4 +22,4 @@ mod uplink;
 mod wire;
 
 #[doc(hidden)]
-pub use {app::main as cadenza_main, shim::main as shim_main};
+pub use {app::main as cadenza_main, cli::main as plugin_main, shim::main as shim_main};

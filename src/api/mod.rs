@@ -22,6 +22,7 @@ mod validate;
 
 pub use checked::*;
 pub use crd::crd_yaml;
+pub use duration::parse as parse_duration;
 pub use envelope::check_envelope;
 pub use json_path::JsonPath;
 pub use problems::field_path;

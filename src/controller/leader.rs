@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{Api, ObjectMeta, PostParams};
 use tokio::time::{Instant, sleep, timeout};
 
-const NAME: &str = "cadenza-controller";
+pub const NAME: &str = "cadenza-controller";
 /// A standby takes over once the Lease has not changed for this long, by its own clock.
 const LEASE_DURATION: Duration = Duration::from_secs(15);
 /// A leader steps down once it has not renewed for this long.

@@ -1,0 +1,87 @@
+//! One namespace of a cluster. Every request has a time limit, and its error is put in the user's terms.
+
+use anyhow::{Error, Result, anyhow};
+use kube::core::NamespaceResourceScope;
+use kube::{Api, Client, Resource};
+
+use crate::api::Allocation;
+use crate::wire::Millis;
+
+#[derive(Clone)]
+pub struct Cluster {
+    pub client: Client,
+    pub namespace: String,
+    pub server: String,
+    /// How long an answer may take. Zero means for ever.
+    pub patience: Millis,
+}
+
+/// The API server answered, and the answer was no.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    code: u16,
+    message: String,
+}
+
+/// The HTTP status of an error that is a [`Refusal`].
+pub fn code_of(error: &Error) -> Option<u16> {
+    error.downcast_ref::<Refusal>().map(|refusal| refusal.code)
+}
+
+impl Cluster {
+    pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
+        Api::namespaced(self.client.clone(), &self.namespace)
+    }
+
+    pub async fn allocation(&self, name: &str) -> Result<Allocation> {
+        self.ask(self.api().get(name)).await
+    }
+
+    pub async fn ask<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
+        self.in_time(request).await?.map_err(|error| self.put_in_words(error))
+    }
+
+    /// None if the user may not ask this.
+    pub async fn ask_if_allowed<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<Option<T>> {
+        match self.ask(request).await {
+            Err(error) if code_of(&error) == Some(403) => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
+    pub async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        tokio::select! {
+            answer = work => Ok(answer),
+            () = expiry(self.patience) => Err(anyhow!("{} did not answer within {}", self.server, self.patience)),
+        }
+    }
+
+    pub fn put_in_words(&self, error: kube::Error) -> Error {
+        let status = match error {
+            kube::Error::Api(status) => status,
+            kube::Error::Service(_) | kube::Error::HyperError(_) => {
+                return anyhow!("cannot reach {}: {}", self.server, Error::new(error).root_cause());
+            }
+            _ => return error.into(),
+        };
+        let about = status.details.as_ref().filter(|details| !details.name.is_empty());
+        let message = match (status.code, about) {
+            (404, Some(about)) if about.kind == "allocations" => {
+                format!("there is no Allocation {} in namespace {}", about.name, self.namespace)
+            }
+            (404, None) => format!("{} does not know Allocations; install Cadenza's chart", self.server),
+            (401, _) => format!("{} does not accept your credentials; log in again", self.server),
+            _ => status.message,
+        };
+        Refusal { code: status.code, message }.into()
+    }
+}
+
+/// Returns once `limit` has passed, and never if that is zero.
+pub async fn expiry(limit: Millis) {
+    match limit {
+        Millis(0) => std::future::pending().await,
+        _ => tokio::time::sleep(limit.duration()).await,
+    }
+}

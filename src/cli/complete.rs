@@ -1,0 +1,206 @@
+//! Shell completion. kubectl runs `kubectl_complete-alloc` with the words so far, the last perhaps empty, and reads
+//! a candidate from each line and then a directive.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Arg, Command, CommandFactory, Parser};
+use k8s_openapi::api::core::v1::Namespace;
+use kube::api::ListParams;
+use kube::{Api, ResourceExt};
+
+use super::args::{self, CommandLine};
+use super::connection::Connection;
+use super::output;
+use super::tasks::declared;
+use crate::api::Allocation;
+
+pub const SCRIPT: &str = "#!/bin/sh\nexec kubectl alloc __complete \"$@\"\n";
+const OFFER_FILES: &str = ":0\n";
+const OFFER_NO_FILES: &str = ":4\n";
+/// The user's shell is frozen meanwhile.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, PartialEq)]
+enum Wanted {
+    /// Each with its description.
+    Words(Vec<(String, String)>),
+    Files,
+    Allocations {
+        except: Vec<String>,
+    },
+    TasksOf(String),
+    Namespaces,
+    Contexts,
+    Clusters,
+    Users,
+}
+
+#[derive(Debug, PartialEq)]
+struct Question {
+    wanted: Wanted,
+    prefix: String,
+    /// The connection flags among the words.
+    flags: Vec<String>,
+}
+
+#[derive(Parser)]
+struct Flags {
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// The words to complete, if the program was run as `kubectl-alloc __complete` or through a link of the other name.
+pub fn request(arguments: impl Iterator<Item = OsString>) -> Option<Vec<String>> {
+    let words: Vec<_> = arguments.map(|word| word.to_string_lossy().into_owned()).collect();
+    match &words[..] {
+        [program, rest @ ..] if Path::new(program).ends_with("kubectl_complete-alloc") => Some(rest.into()),
+        [_, verb, rest @ ..] if verb == "__complete" => Some(rest.into()),
+        _ => None,
+    }
+}
+
+pub async fn run(words: &[String]) -> Result<()> {
+    let Question { wanted, prefix, flags } = question(words);
+    let mut lines = match wanted {
+        Wanted::Files => return output::print(OFFER_FILES),
+        Wanted::Words(words) => words.iter().map(|(word, about)| format!("{word}\t{about}")).collect(),
+        // A half-typed command is no place for an error.
+        _ => tokio::time::timeout(PATIENCE, look_up(wanted, flags)).await.ok().and_then(Result::ok).unwrap_or_default(),
+    };
+    lines.retain(|line| line.starts_with(&prefix) && !line.contains(|it: char| it.is_control() && it != '\t'));
+    output::print(lines.iter().map(|line| format!("{}\n", line.trim_end())).collect::<String>() + OFFER_NO_FILES)
+}
+
+async fn look_up(wanted: Wanted, flags: Vec<String>) -> Result<Vec<String>> {
+    let connection = Flags::try_parse_from([String::new()].into_iter().chain(flags))?.connection;
+    let everything = ListParams::default();
+    Ok(match wanted {
+        Wanted::Contexts => connection.read_kubeconfig()?.contexts.into_iter().map(|it| it.name).collect(),
+        Wanted::Clusters => connection.read_kubeconfig()?.clusters.into_iter().map(|it| it.name).collect(),
+        Wanted::Users => connection.read_kubeconfig()?.auth_infos.into_iter().map(|it| it.name).collect(),
+        Wanted::Namespaces => {
+            let api = Api::<Namespace>::all(connection.open().await?.client);
+            api.list_metadata(&everything).await?.iter().map(ResourceExt::name_any).collect()
+        }
+        Wanted::Allocations { except } => {
+            let found = connection.open().await?.api::<Allocation>().list_metadata(&everything).await?;
+            found.iter().map(ResourceExt::name_any).filter(|name| !except.contains(name)).collect()
+        }
+        Wanted::TasksOf(name) => {
+            let allocation = connection.open().await?.allocation(&name).await?;
+            declared(&allocation).filter_map(|(task, _)| args::name(task).ok()).collect()
+        }
+        Wanted::Words(_) | Wanted::Files => Vec::new(),
+    })
+}
+
+/// Reads the words against the command line's own definition, so that the two cannot drift apart.
+fn question(words: &[String]) -> Question {
+    let mut root = CommandLine::command();
+    root.build();
+    let (last, before) = words.split_last().map_or(("", words), |(last, before)| (last, before));
+    let (mut command, mut names, mut flags, mut awaited) = (&root, Vec::new(), Vec::new(), None);
+    for word in before {
+        let given = match (awaited.take(), flag(command, word)) {
+            (Some(arg), _) => Some((arg, word.as_str())),
+            (None, Some((arg, Some(value)))) => Some((arg, value)),
+            (None, Some((arg, None))) => {
+                awaited = Some(arg).filter(|arg| arg.get_num_args().is_some_and(|count| count.min_values() > 0));
+                (arg.get_id() == "insecure_skip_tls_verify").then_some((arg, "true"))
+            }
+            (None, None) => {
+                match command.find_subcommand(word) {
+                    Some(verb) => command = verb,
+                    None => names.extend(args::allocation_name(word)),
+                }
+                None
+            }
+        };
+        let given = given.filter(|(arg, _)| arg.get_help_heading() == Some("Connection"));
+        flags.extend(given.and_then(|(arg, value)| Some(format!("--{}={value}", arg.get_long()?))));
+    }
+    let inline = flag(command, last).filter(|_| last.contains('=')).and_then(|(arg, value)| Some((arg, value?)));
+    let (wanted, prefix) = match awaited.map(|arg| (arg, last)).or(inline) {
+        Some((arg, prefix)) => (values_of(arg, names.first()), prefix),
+        None => (next_word(command, last, names), last),
+    };
+    Question { wanted, prefix: prefix.into(), flags }
+}
+
+/// The flag that `word` is, and any value that is joined to it.
+fn flag<'a>(command: &'a Command, word: &'a str) -> Option<(&'a Arg, Option<&'a str>)> {
+    if let Some(long) = word.strip_prefix("--") {
+        let (long, value) = long.split_once('=').map_or((long, None), |(long, value)| (long, Some(value)));
+        return Some((command.get_arguments().find(|arg| arg.get_long() == Some(long))?, value));
+    }
+    let mut letters = word.strip_prefix('-')?.chars();
+    let short = letters.next()?;
+    let value = Some(letters.as_str()).filter(|rest| !rest.is_empty()).map(|rest| rest.trim_start_matches('='));
+    Some((command.get_arguments().find(|arg| arg.get_short() == Some(short))?, value))
+}
+
+fn values_of(arg: &Arg, allocation: Option<&String>) -> Wanted {
+    match (arg.get_id().as_str(), allocation) {
+        ("namespace", _) => Wanted::Namespaces,
+        ("context", _) => Wanted::Contexts,
+        ("cluster", _) => Wanted::Clusters,
+        ("user", _) => Wanted::Users,
+        ("task", Some(name)) => Wanted::TasksOf(name.clone()),
+        _ if arg.get_value_names().is_some_and(|names| names.iter().any(|name| name == "FILE")) => Wanted::Files,
+        _ => Wanted::Words(arg.get_possible_values().iter().map(|it| (it.get_name().into(), String::new())).collect()),
+    }
+}
+
+fn next_word(command: &Command, prefix: &str, names: Vec<String>) -> Wanted {
+    let about = |text: Option<&clap::builder::StyledStr>| text.map(ToString::to_string).unwrap_or_default();
+    let room = command.get_positionals().filter_map(Arg::get_num_args).map(|count| count.max_values()).max();
+    if prefix.starts_with('-') {
+        let flags =
+            command.get_arguments().filter_map(|it| Some((format!("--{}", it.get_long()?), about(it.get_help()))));
+        Wanted::Words(flags.collect())
+    } else if room.is_some_and(|room| names.len() < room) {
+        Wanted::Allocations { except: names }
+    } else {
+        Wanted::Words(command.get_subcommands().map(|it| (it.get_name().into(), about(it.get_about()))).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ask(line: &str) -> Question {
+        question(&line.split(' ').map(String::from).collect::<Vec<_>>())
+    }
+
+    fn words(line: &str) -> Vec<String> {
+        let Question { wanted: Wanted::Words(words), prefix, .. } = ask(line) else { panic!("{line}") };
+        words.into_iter().map(|(word, _)| word).filter(|word| word.starts_with(&prefix)).collect()
+    }
+
+    #[test]
+    fn verbs_flags_and_their_values_come_from_the_command_line() {
+        assert_eq!(words("st"), ["status", "stop", "start"]);
+        assert_eq!(words("restart shop --n"), ["--new-pod", "--namespace"]);
+        assert_eq!(words("wait shop --for "), ["ready", "complete", "stopped", "deleted"]);
+        assert_eq!(words("status -o=y"), ["yaml"]);
+        assert_eq!(ask("validate -f ").wanted, Wanted::Files);
+    }
+
+    #[test]
+    fn names_are_offered_while_the_verb_takes_more() {
+        assert_eq!(ask("logs -f ").wanted, Wanted::Allocations { except: vec![] });
+        assert_eq!(ask("wait --timeout 5m a ").wanted, Wanted::Allocations { except: vec!["a".into()] });
+        assert_eq!(words("status shop "), [""; 0]);
+    }
+
+    #[test]
+    fn a_look_up_uses_the_connection_flags_typed_so_far() {
+        let question = ask("--context=two logs -nprod shop --as dev --tail 5 --task=w");
+        assert_eq!((question.wanted, question.prefix.as_str()), (Wanted::TasksOf("shop".into()), "w"));
+        assert_eq!(question.flags, ["--context=two", "--namespace=prod", "--as=dev"]);
+    }
+}

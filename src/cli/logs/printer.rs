@@ -1,0 +1,72 @@
+//! Log lines as the user sees them. Pure.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::order::Line;
+use super::source::Origin;
+use crate::cli::output::Format;
+use crate::cli::page::{Style, Tone};
+
+pub struct Printer {
+    pub format: Option<Format>,
+    pub style: Style,
+    pub timestamps: bool,
+    /// None for no prefix.
+    pub prefix_width: Option<usize>,
+}
+
+impl Printer {
+    /// A pipe gets a task's bytes as they are. A terminal gets only their text.
+    pub fn write(&self, out: &mut Vec<u8>, origin: &Origin, line: &Line) -> Result<()> {
+        let (Origin { epoch, pod, task }, text) = (origin, String::from_utf8_lossy(&line.text));
+        if let Some(format) = self.format {
+            let data = json!({"time": line.time, "epoch": epoch, "pod": pod, "task": task, "line": text});
+            out.extend(format.item(&data)?.bytes());
+            return Ok(());
+        }
+        if self.timestamps {
+            out.extend(Tone::Faint.paint(&format!("{:.3} ", line.time), self.style).bytes());
+        }
+        if let Some(width) = self.prefix_width {
+            out.extend(Tone::Accent.paint(&format!("{task:width$} | "), self.style).bytes());
+        }
+        if self.style.width.is_some() {
+            let text = anstream::adapter::strip_str(&text).to_string();
+            out.extend(text.replace(|character: char| character.is_control() && character != '\t', " ").bytes());
+        } else {
+            out.extend(&line.text);
+        }
+        out.push(b'\n');
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn printed(format: Option<Format>, width: Option<usize>) -> Vec<u8> {
+        let printer =
+            Printer { format, style: Style { width, color: false }, timestamps: false, prefix_width: Some(5) };
+        let line = Line { time: jiff::Timestamp::UNIX_EPOCH, text: b"\x1b[31mred\x1b[0m\t\xff\rx".to_vec() };
+        let mut out = Vec::new();
+        printer.write(&mut out, &Origin { epoch: 2, pod: "p".into(), task: "web".into() }, &line).unwrap();
+        out
+    }
+
+    #[test]
+    fn a_terminal_gets_text_and_a_pipe_gets_bytes() {
+        assert_eq!(printed(None, Some(80)), "web   | red\t\u{fffd} x\n".as_bytes());
+        assert_eq!(printed(None, None), b"web   | \x1b[31mred\x1b[0m\t\xff\rx\n");
+    }
+
+    #[test]
+    fn data_names_the_lines_origin() {
+        let data: serde_json::Value = serde_json::from_slice(&printed(Some(Format::Json), None)).unwrap();
+        assert_eq!(
+            (&data["epoch"], &data["task"], &data["time"]),
+            (&json!(2), &json!("web"), &json!("1970-01-01T00:00:00Z"))
+        );
+    }
+}

@@ -1,0 +1,97 @@
+//! One container's log, as a stream of lines.
+
+use anyhow::{Context, Result};
+use futures::stream::{self, LocalBoxStream};
+use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, future};
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use kube::api::LogParams;
+
+use super::order::{Cursor, Line};
+use crate::api::EPOCH_LABEL;
+use crate::cli::cluster::Cluster;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Origin {
+    pub epoch: u32,
+    pub pod: String,
+    pub task: String,
+}
+
+/// A container that has a log.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    pub origin: Origin,
+    /// How often the kubelet has restarted it. A task's own restarts all share one log.
+    pub restarts: i32,
+    pub is_running: bool,
+    has_previous: bool,
+}
+
+pub fn epoch_of(pod: &Pod) -> u32 {
+    pod.labels().get(EPOCH_LABEL).and_then(|epoch| epoch.parse().ok()).unwrap_or(0)
+}
+
+/// The containers that run under the shim, in start order.
+pub fn tasks_of(pod: &Pod) -> Vec<String> {
+    let shim = crate::plan::shim_path();
+    let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
+    containers.filter(|it| it.command.iter().flatten().next() == Some(&shim)).map(|it| it.name.clone()).collect()
+}
+
+impl Source {
+    /// None until the container has started.
+    pub fn of(pod: &Pod, task: &str) -> Option<Source> {
+        let status = pod.status.as_ref()?;
+        let mut containers = status.container_statuses.iter().chain(&status.init_container_statuses).flatten();
+        let container = containers.find(|container| container.name == task)?;
+        let state = container.state.as_ref()?;
+        let has_ended_before = container.last_state.as_ref().is_some_and(|state| state.terminated.is_some());
+        // While it waits to be restarted, its last log counts as the current one.
+        let has_current = state.waiting.is_none();
+        (has_current || has_ended_before).then(|| Source {
+            origin: Origin { epoch: epoch_of(pod), pod: pod.name_any(), task: task.into() },
+            restarts: container.restart_count,
+            is_running: state.running.is_some(),
+            has_previous: has_current && has_ended_before,
+        })
+    }
+
+    /// What it holds after `cursor`, or only the `tail` of that.
+    pub fn backlog<'a>(&self, cluster: &'a Cluster, cursor: Cursor, tail: Option<u32>) -> Lines<'a> {
+        let params = LogParams { tail_lines: tail.map(i64::from), ..LogParams::default() };
+        let current = self.read(cluster, cursor, params);
+        if !self.has_previous || tail.is_some() {
+            return current;
+        }
+        // The kubelet may have collected the earlier container already.
+        let previous = self.read(cluster, cursor, LogParams { previous: true, ..LogParams::default() });
+        previous.take_while(|line| future::ready(line.is_ok())).chain(current).boxed_local()
+    }
+
+    pub fn follow<'a>(&self, cluster: &'a Cluster, cursor: Cursor) -> Lines<'a> {
+        self.read(cluster, cursor, LogParams { follow: true, ..LogParams::default() })
+    }
+
+    fn read<'a>(&self, cluster: &'a Cluster, mut cursor: Cursor, params: LogParams) -> Lines<'a> {
+        let Origin { pod, task, .. } = self.origin.clone();
+        let params = LogParams { container: Some(task), timestamps: true, since_time: cursor.second(), ..params };
+        let is_endless = params.follow;
+        let open = async move {
+            let log = Box::pin(cluster.ask(cluster.api::<Pod>().log_stream(&pod, &params)).await?);
+            anyhow::Ok(stream::try_unfold(log, move |mut log| async move {
+                let mut bytes = Vec::new();
+                let read = log.read_until(b'\n', &mut bytes);
+                if if is_endless { read.await? } else { cluster.in_time(read).await?? } == 0 {
+                    return Ok(None);
+                }
+                // What has no timestamp is the kubelet's own complaint.
+                let line = Line::parse(&bytes).with_context(|| String::from_utf8_lossy(&bytes).into_owned())?;
+                anyhow::Ok(Some((line, log)))
+            }))
+        };
+        stream::once(open).try_flatten().try_filter(move |line| future::ready(!cursor.passes_over(line))).boxed_local()
+    }
+}
+
+pub type Lines<'a> = LocalBoxStream<'a, Result<Line>>;

@@ -1,0 +1,161 @@
+//! `plan`: what a manifest would do, from the same code that the controller builds pods with.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use anyhow::Result;
+
+use super::output::{self, Format};
+use super::page::{Cell, Page, Tone};
+use super::tasks::stage_name;
+use super::validate::{Files, Review};
+use crate::api::{Checked, CheckedTask, Gate, Until};
+use crate::plan::{self, Identity, Supervisor};
+use crate::wire::{Millis, Role};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    files: Files,
+    /// The supervisor's image in the pod that -o prints; on a cluster the chart sets it
+    #[arg(long, value_name = "REFERENCE", default_value = concat!("cadenza:", env!("CARGO_PKG_VERSION")))]
+    supervisor_image: String,
+}
+
+pub fn run(args: &Args, namespace: Option<&str>, format: Option<Format>) -> Result<()> {
+    let review = Review::of(&args.files);
+    let findings = Page::render(output::style_of(&io::stderr()), |page| review.render_findings(page));
+    let _ = io::stderr().write_all(findings.as_bytes());
+    review.verdict()?;
+    let Some(format) = format else {
+        let write = |page: &mut Page| review.valid.iter().for_each(|(it, spec)| render(page, it.name(), spec));
+        return output::print(Page::render(output::style_of(&io::stdout()), write));
+    };
+    let supervisor = Supervisor { image: args.supervisor_image.clone(), ..Supervisor::default() };
+    for (manifest, spec) in &review.valid {
+        let namespace = manifest.object["metadata"]["namespace"].as_str().or(namespace).unwrap_or("default");
+        let uid = "00000000-0000-0000-0000-000000000000";
+        let identity = Identity { namespace, allocation: manifest.name(), uid, epoch: 1 };
+        let pod = plan::pod(identity, spec, &supervisor, &BTreeMap::new(), &[]);
+        output::print(if review.valid.len() == 1 { format.document(&pod)? } else { format.item(&pod)? })?;
+    }
+    Ok(())
+}
+
+fn render(page: &mut Page, name: &str, spec: &Checked) {
+    page.gap();
+    page.line([Tone::Strong.of(name), format!("({:?})", spec.kind).into()]);
+    page.field("Waits for", spec.gates.iter().map(describe_gate).collect::<Vec<_>>().join("; "));
+
+    let (mut starts, mut stops) = (plan::start_order(spec), Vec::new());
+    let poststops = starts.pop_if(|step| step.iter().all(|task| task.plan.role == Role::Poststop));
+    let start = |(step, task): (Cell, &CheckedTask)| {
+        [step, (&task.plan.name).into(), stage_name(task.plan.role).into(), describe_start(task).into()]
+    };
+    page.table(["START", "TASK", "STAGE", "DETAIL"], numbered(&starts).map(start));
+
+    for wave in 0..=2 {
+        stops.push(spec.tasks.iter().filter(|task| task.plan.kill_wave() == Some(wave)).collect::<Vec<_>>());
+    }
+    stops.extend(poststops);
+    stops.retain(|wave| !wave.is_empty());
+    let stop = |(step, task): (Cell, &CheckedTask)| [step, (&task.plan.name).into(), describe_stop(task).into()];
+    page.table(["STOP", "TASK", "DETAIL"], numbered(&stops).map(stop));
+
+    page.gap();
+    page.paragraph(format!("Grace period: {}, the longest that this stop can take.", plan::grace_period(spec)));
+    if let Some(timings) = spec.disconnect {
+        let (stop, kill) = (timings.stop_after, timings.stop_after + timings.grace);
+        page.paragraph(format!("Cut off from the API server, it begins to stop at {stop} and is killed at {kill}."));
+    }
+}
+
+/// Tasks of one step share its number.
+fn numbered<'a>(steps: &[Vec<&'a CheckedTask>]) -> impl Iterator<Item = (Cell, &'a CheckedTask)> {
+    (1..).zip(steps).flat_map(|(number, step)| step.iter().map(move |task| (format!("{number}").into(), *task)))
+}
+
+fn describe_start(task: &CheckedTask) -> String {
+    let mut parts = Vec::new();
+    parts.extend(task.plan.leader.then(|| "leader".to_owned()));
+    parts.extend(task.plan.role.is_sidecar().then(|| "sidecar".to_owned()));
+    parts.extend(task.plan.after.iter().map(|after| format!("after {} is {:?}", after.task, after.state)));
+    parts.extend(task.gates.iter().map(|gate| format!("waits for {}", describe_gate(gate))));
+    parts.extend(task.plan.timeout.map(|timeout| format!("must end within {timeout}")));
+    parts.extend(plan::image_to_look_up(task).map(|_| "its command is looked up in its image".to_owned()));
+    parts.join("; ")
+}
+
+fn describe_stop(task: &CheckedTask) -> String {
+    let usual = if plan::image_to_look_up(task).is_some() { "its image's signal" } else { "SIGTERM" };
+    let task = &task.plan;
+    let first = match (task.role, task.timeout, task.shutdown_delay) {
+        (Role::Poststop, Some(timeout), _) => format!("runs for up to {timeout}, then "),
+        (_, _, Millis(0)) => String::new(),
+        (_, _, delay) => format!("waits {delay}, then "),
+    };
+    let note = if task.role == Role::Prestart { ", if it still runs" } else { "" };
+    format!("{first}{}, and SIGKILL {} later{note}", task.kill_signal.as_deref().unwrap_or(usual), task.kill_timeout)
+}
+
+fn describe_gate(Gate { target, timeout }: &Gate) -> String {
+    let until = match &target.until {
+        Until::Ready => "be ready".into(),
+        Until::Exists => "exist".into(),
+        Until::Deleted => "be deleted".into(),
+        Until::Condition { kind, status } => format!("have {kind}={status}"),
+        Until::JsonPath { path, value: Some(value) } => format!("have {path}={value}"),
+        Until::JsonPath { path, value: None } => format!("have {path}"),
+    };
+    let namespace = target.namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
+    let limit = timeout.map(|timeout| format!(", for up to {timeout}")).unwrap_or_default();
+    format!("{} {namespace}{} to {until}{limit}", target.kind, target.name)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::cli::fixtures::screen;
+
+    #[test]
+    fn a_plan_shows_both_orders_and_the_grace_period() {
+        let mut spec = json!({
+            "waitFor": [{"apiVersion": "batch/v1", "kind": "Job", "name": "load", "timeout": "10m"}],
+            "tasks": [
+                {"name": "upload", "hook": "Poststop", "timeout": "1m"},
+                {"name": "worker", "after": [{"task": "web", "state": "Started"}], "killSignal": "SIGINT"},
+                {"name": "web", "leader": true, "shutdownDelay": "2s", "killTimeout": "5s"},
+                {"name": "proxy", "hook": "Prestart", "sidecar": true},
+                {"name": "migrate", "hook": "Prestart", "timeout": "5m"},
+            ],
+        });
+        for task in spec["tasks"].as_array_mut().unwrap() {
+            (task["image"], task["command"]) = (json!("shop:2"), json!(["shop"]));
+        }
+        let spec = crate::api::check("shop", &spec).unwrap();
+        assert_eq!(
+            screen(|page| render(page, "shop", &spec)),
+            "\
+shop (Service)
+Waits for: Job load to be ready, for up to 10m
+
+START  TASK     STAGE     DETAIL
+1      proxy    Prestart  sidecar
+1      migrate  Prestart  must end within 5m
+2      web      Main      leader
+3      worker   Main      after web is Started
+
+STOP  TASK     DETAIL
+1     web      waits 2s, then SIGTERM, and SIGKILL 5s later
+2     worker   SIGINT, and SIGKILL 30s later
+2     migrate  SIGTERM, and SIGKILL 30s later, if it still runs
+3     proxy    SIGTERM, and SIGKILL 30s later
+4     upload   runs for up to 1m, then SIGTERM, and SIGKILL 30s later
+
+Grace period: 2m47s, the longest that this stop can take.
+"
+        );
+    }
+}

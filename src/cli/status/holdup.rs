@@ -1,0 +1,188 @@
+//! What holds an Allocation up, and what to do about it. Pure.
+//!
+//! The controller names the cause. This adds the remedy, and the causes that a controller cannot report.
+
+use std::time::Duration;
+
+use kube::ResourceExt;
+use serde::Serialize;
+
+use super::{Controller, Facts};
+use crate::api::{Allocation, Phase, SUPERVISOR_CONTAINER, Status};
+use crate::cli::page::age;
+use crate::cli::tasks::{holds, is_observed, status_of};
+use crate::wire::{CheckState, Outcome, TaskState, TaskStatus, WallTime};
+
+/// A controller that is well acts on a change far sooner than this.
+const REACTION_TIME: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Holdup {
+    pub reason: String,
+    pub message: String,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub remedy: &'static str,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub command: String,
+}
+
+/// None if it is ready or complete.
+pub fn diagnose(facts: &Facts, now: WallTime) -> Option<Holdup> {
+    let status = status_of(&facts.allocation);
+    let (reason, message) = cause(facts, &status, now)?;
+    let (remedy, command) = remedy(&reason, &message, &facts.allocation, &status);
+    Some(Holdup { reason, message, remedy, command })
+}
+
+fn cause(facts: &Facts, status: &Status, now: WallTime) -> Option<(String, String)> {
+    let unseen_for = (!is_observed(&facts.allocation)).then(|| now.since(last_change(&facts.allocation)));
+    let ours = |reason: &str, message: String| Some((reason.to_owned(), message));
+    match (facts.controller, unseen_for) {
+        (Controller::Down, _) => {
+            ours("ControllerDown", "no controller is running, so this status may be out of date".into())
+        }
+        (_, Some(wait)) if wait < REACTION_TIME => {
+            ours("NotObservedYet", "the controller has yet to see the latest change".into())
+        }
+        (Controller::Running, Some(_)) => {
+            ours("NotServed", "a controller is running, but has not acted on the latest change".into())
+        }
+        (Controller::Unknown, Some(wait)) => ours(
+            "ControllerSilent",
+            format!("no controller has acted on a change made over {} ago", age(roughly(wait))),
+        ),
+        _ if status.phase == Phase::Complete || status.reason == "Ready" => None,
+        // Only the kubelet knows of a volume that will not mount, or a network that will not come up.
+        _ => match facts.warnings.last().filter(|_| status.reason == "Starting") {
+            Some(warning) => ours("PodNotStarting", format!("the pod is not starting: {}", warning.message)),
+            None => ours(&status.reason, status.message.clone()),
+        },
+    }
+}
+
+/// So that the words do not change with every second.
+fn roughly(wait: Duration) -> Duration {
+    Duration::from_secs(wait.as_secs() / 60 * 60).max(REACTION_TIME)
+}
+
+fn last_change(allocation: &Allocation) -> WallTime {
+    let edits = allocation.managed_fields().iter().filter(|entry| entry.subresource.is_none());
+    let metadata = &allocation.metadata;
+    let times = edits.map(|entry| &entry.time).chain([&metadata.creation_timestamp, &metadata.deletion_timestamp]);
+    times.flatten().map(|time| WallTime(time.0)).max().unwrap_or_default()
+}
+
+/// Advice, and a command that helps.
+fn remedy(reason: &str, message: &str, allocation: &Allocation, status: &Status) -> (&'static str, String) {
+    let (name, namespace) = (allocation.name_any(), allocation.namespace().unwrap_or_default());
+    let kubectl = |words: &str| format!("kubectl -n {namespace} {words}");
+    let plugin = |verb: &str, flags: &str| format!("kubectl alloc {verb} {name} -n {namespace}{flags}");
+    let logs = |is_chosen: &dyn Fn(&TaskStatus) -> bool| {
+        let task = status.tasks.iter().find(|task| is_chosen(task));
+        plugin("logs", &task.map(|task| format!(" --task {}", task.name)).unwrap_or_default())
+    };
+    let describe_pod = kubectl(&format!("describe pod {}", status.pod_name));
+    let controllers = "kubectl get pods -A -l app.kubernetes.io/name=cadenza".to_owned();
+    let has_failed = |task: &TaskStatus| task.outcome == Some(Outcome::Failed);
+    match reason {
+        "ControllerDown" | "ControllerSilent" => {
+            ("Check that the controller is running. Tasks that have started run on without it.", controllers)
+        }
+        "NotServed" => {
+            ("Check that the chart's `namespaces` has this one, and read the controller's log.", controllers)
+        }
+        "InvalidSpec" | "InvalidPod" => {
+            ("Correct the spec. A running pod is left alone.", kubectl(&format!("edit alloc {name}")))
+        }
+        "PodRefused" if message.contains("quota") => {
+            ("Set or lower the tasks' resources, or raise the quota. It is tried again.", kubectl("describe quota"))
+        }
+        "PodRefused" if message.contains("PodSecurity") => (
+            "Give the tasks the securityContext that the namespace's Pod Security level asks for.",
+            format!("kubectl get namespace {namespace} --show-labels"),
+        ),
+        "PodRefused" => ("Admission refused the pod. Change the spec or the policy; it is tried again.", String::new()),
+        "Unschedulable" => ("Lower the tasks' requests, relax spec.pod's placement, or add a node.", describe_pod),
+        "ImagePull" => ("Check the image's name and tag, and spec.pod.imagePullSecrets.", describe_pod),
+        "ImageLookupFailed" => ("Set the task's command, or check the image's name and pull secret.", String::new()),
+        "ContainerError" | "PodNotStarting" => ("Provide what the pod lacks, or correct the spec.", describe_pod),
+        "WaitingForGates" => ("Create or mend that object, or remove it from waitFor.", String::new()),
+        "CheckFailing" => (
+            "Read the task's log, and check the check's port, path or command.",
+            logs(&|task| task.checks.iter().any(|check| check.state == CheckState::Failing)),
+        ),
+        "TaskRestarting" => {
+            ("Read the task's log.", logs(&|task| task.restarts > 0 && task.state == TaskState::Waiting))
+        }
+        "Prestart" | "WaitingForTask" => ("Wait, or follow the logs.", plugin("logs", " -f")),
+        "Rescheduling" if status.epoch > 0 => ("Read the last pod's logs.", logs(&has_failed)),
+        "TaskFailed" => ("Read the log; then edit the spec, or use `restart --new-pod`.", logs(&has_failed)),
+        "NoReport" => (
+            "Let the pod reach the API server, and read its supervisor's log.",
+            plugin("logs", &format!(" --task {SUPERVISOR_CONTAINER}")),
+        ),
+        "NodeUnreachable" => (
+            "Bring the node back; or, once it is surely off, delete the Node.",
+            format!("kubectl describe node {}", status.node_name),
+        ),
+        "HeartbeatLate" | "PodVanished" => ("Wait: the pod is replaced as soon as that is safe.", String::new()),
+        "WaitingForPredecessor" => ("Wait for that pod, or find what keeps it.", kubectl("get pods -o wide")),
+        "Stopped" if status.phase == Phase::Stopped => ("Start it when you want it.", plugin("start", "")),
+        _ if holds(status, "Failed").is_some() => {
+            ("Mend the cause, then run it anew.", plugin("restart", " --new-pod"))
+        }
+        _ => ("", String::new()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::cli::fixtures::{at, shop};
+    use crate::cli::status::Warning;
+
+    fn facts(controller: Controller, changes: Value) -> Facts {
+        Facts { allocation: shop(changes), controller, warnings: Vec::new() }
+    }
+
+    fn held_by(reason: &str, message: &str) -> Holdup {
+        diagnose(&facts(Controller::Running, json!({"status": {"reason": reason, "message": message}})), at(0)).unwrap()
+    }
+
+    #[test]
+    fn a_ready_allocation_has_no_holdup_unless_the_controller_is_down() {
+        let ready = json!({"status": {"reason": "Ready"}});
+        assert_eq!(diagnose(&facts(Controller::Unknown, ready.clone()), at(99)), None);
+        assert_eq!(diagnose(&facts(Controller::Down, ready), at(99)).unwrap().reason, "ControllerDown");
+    }
+
+    #[test]
+    fn an_unseen_edit_is_blamed_on_the_controller_only_after_a_while() {
+        let edited = json!({"metadata": {"generation": 2, "managedFields": [
+            {"time": at(100)},
+            {"time": at(500), "subresource": "status"},
+        ]}});
+        let reason = |controller, now| diagnose(&facts(controller, edited.clone()), at(now)).unwrap().reason;
+        assert_eq!(reason(Controller::Unknown, 105), "NotObservedYet");
+        assert_eq!(reason(Controller::Unknown, 115), "ControllerSilent");
+        assert_eq!(reason(Controller::Running, 115), "NotServed");
+    }
+
+    #[test]
+    fn a_quota_and_an_admission_policy_get_different_remedies() {
+        assert_eq!(held_by("PodRefused", "forbidden: exceeded quota: small").command, "kubectl -n prod describe quota");
+        assert!(held_by("PodRefused", "violates PodSecurity \"restricted\"").remedy.contains("securityContext"));
+        assert!(held_by("PodRefused", "a webhook denied the request").remedy.starts_with("Admission"));
+    }
+
+    #[test]
+    fn the_kubelets_warning_explains_a_pod_that_is_only_said_to_be_starting() {
+        let mut facts = facts(Controller::Running, json!({"status": {"reason": "Starting"}}));
+        facts.warnings.push(Warning { time: at(1), reason: "FailedMount".into(), message: "no ConfigMap x".into() });
+        let holdup = diagnose(&facts, at(2)).unwrap();
+        assert_eq!(holdup.message, "the pod is not starting: no ConfigMap x");
+        assert_eq!(holdup.command, "kubectl -n prod describe pod shop-4f2a1-1");
+    }
+}

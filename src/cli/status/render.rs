@@ -1,0 +1,220 @@
+//! The status page. Pure.
+
+use kube::ResourceExt;
+
+use super::Facts;
+use super::holdup::{Holdup, diagnose};
+use crate::api::{GateState, HeartbeatState, Phase, Status};
+use crate::cli::page::{Cell, Page, Tone, age};
+use crate::cli::tasks::{by_stage, holds, phase_cell, stage_name, state_cell, status_of};
+use crate::wire::{CheckState, Role, TaskState, TaskStatus, WallTime};
+
+pub fn one(page: &mut Page, facts: &Facts, now: WallTime) {
+    let status = status_of(&facts.allocation);
+    let since = |time: Option<WallTime>| Cell::from(time.map(|time| age(now.since(time))).unwrap_or_default());
+    headline(page, facts, &status, diagnose(facts, now));
+    page.gap();
+    pod(page, &status, now);
+
+    let tasks = by_stage(&facts.allocation);
+    let rows = tasks.iter().map(|(role, task)| {
+        let changed_at = task.finished_at.or(task.started_at.filter(|_| task.state == TaskState::Running));
+        let stage = role.map_or("Removed".into(), stage_name);
+        let restarts = task.restarts.to_string();
+        [stage.into(), (&task.name).into(), state_cell(task), since(changed_at), restarts.into(), detail(*role, task)]
+    });
+    page.table(["STAGE", "TASK", "STATE", "AGE", "RESTARTS", "DETAIL"], rows);
+
+    let checks = tasks.iter().flat_map(|(_, task)| task.checks.iter().map(move |check| (task, check)));
+    let rows = checks.map(|(task, check)| {
+        let tone = match check.state {
+            CheckState::Pending => Tone::Busy,
+            CheckState::Passing => Tone::Good,
+            CheckState::Failing => Tone::Bad,
+        };
+        let (state, detail) = (tone.of(format!("{:?}", check.state)), join(&check.reason, ": ", &check.output));
+        [(&check.name).into(), (&task.name).into(), state, since(Some(check.since)), detail.into()]
+    });
+    page.table(["CHECK", "TASK", "STATE", "AGE", "DETAIL"], rows);
+
+    let rows = status.gates.iter().map(|gate| {
+        let tone = match gate.state {
+            GateState::Pending => Tone::Faint,
+            GateState::Waiting => Tone::Busy,
+            GateState::Open => Tone::Good,
+            GateState::Failed => Tone::Bad,
+        };
+        let held = if gate.task.is_empty() { "the pod" } else { &gate.task };
+        let waited = since(gate.started_at.filter(|_| gate.state == GateState::Waiting));
+        [(&gate.object).into(), held.into(), tone.of(format!("{:?}", gate.state)), waited, (&gate.message).into()]
+    });
+    page.table(["GATE", "HOLDS", "STATE", "AGE", "DETAIL"], rows);
+
+    let rows = facts.warnings.iter().map(|it| [Tone::Busy.of(&it.reason), since(Some(it.time)), (&it.message).into()]);
+    page.table(["POD WARNING", "AGE", "DETAIL"], rows);
+
+    let rows = status.history.iter().rev().map(|epoch| {
+        let lasted = age(epoch.ended_at.since(epoch.started_at));
+        let why = join(&format!("{:?}", epoch.reason), ": ", &epoch.message);
+        let ended = format!("{} ago", age(now.since(epoch.ended_at)));
+        [epoch.epoch.to_string().into(), (&epoch.node_name).into(), lasted.into(), ended.into(), why.into()]
+    });
+    page.table(["EPOCH", "NODE", "LASTED", "ENDED", "WHY"], rows);
+}
+
+/// A row for each Allocation.
+pub fn many(page: &mut Page, all: &[Facts], with_namespaces: bool, now: WallTime) {
+    let rows = all.iter().map(|facts| {
+        let status = status_of(&facts.allocation);
+        let namespace = facts.allocation.namespace().filter(|_| with_namespaces).unwrap_or_default();
+        let name = join(&namespace, "/", &facts.allocation.name_any());
+        let detail = diagnose(facts, now).map_or_else(|| join(&status.reason, ": ", &status.message), |it| it.message);
+        [
+            name.into(),
+            phase_cell(status.phase),
+            status.running.into(),
+            status.restarts.to_string().into(),
+            detail.into(),
+        ]
+    });
+    page.table(["NAME", "PHASE", "TASKS", "RESTARTS", "DETAIL"], rows);
+}
+
+fn headline(page: &mut Page, facts: &Facts, status: &Status, holdup: Option<Holdup>) {
+    let mut title = vec![Tone::Strong.of(facts.allocation.name_any()), "is".into(), phase_cell(status.phase)];
+    if status.phase == Phase::Running {
+        title.push(
+            holds(status, "Ready").map_or_else(|| Tone::Busy.of("but not ready"), |_| Tone::Good.of("and ready")),
+        );
+    }
+    if holds(status, "Stalled").is_some() && !status.phase.is_final() {
+        title.push(Tone::Bad.of("(stalled)"));
+    }
+    if facts.allocation.metadata.deletion_timestamp.is_some() {
+        title.push(Tone::Busy.of("(being deleted)"));
+    }
+    page.line(title);
+    let Some(holdup) = holdup else { return page.field("Why", &status.message) };
+    let is_under_way = !matches!(status.phase, Phase::Pending | Phase::Running) && holdup.reason == status.reason;
+    page.field(if is_under_way { "Why" } else { "Held up" }, &holdup.message);
+    page.field("To do", holdup.remedy);
+    if !holdup.command.is_empty() {
+        page.command(&holdup.command);
+    }
+}
+
+fn pod(page: &mut Page, status: &Status, now: WallTime) {
+    let Some(record) = &status.pod else { return };
+    let place = join(&status.pod_name, " on ", &status.node_name);
+    let state = if record.ended { "ended".into() } else { format!("{} old", age(now.since(record.created_at))) };
+    page.field("Pod", format!("{place}, epoch {}, {state}", status.epoch));
+    if let Some(heartbeat) = &status.heartbeat {
+        let mut parts = vec![format!("{:?}", heartbeat.state)];
+        parts.extend(heartbeat.last_seen_at.map(|time| format!("last seen {} ago", age(now.since(time)))));
+        let safe_at = heartbeat.safe_at.filter(|time| *time > now);
+        parts.extend(safe_at.map(|time| format!("safe to replace in {}", age(time.since(now)))));
+        let timings = record.disconnect.filter(|_| !record.ended);
+        parts.extend(timings.map(|it| format!("the pod stops itself after {} without one", it.stop_after)));
+        let is_amiss = matches!(heartbeat.state, HeartbeatState::Late | HeartbeatState::Lost);
+        page.field("Heartbeat", if is_amiss { Tone::Bad } else { Tone::Plain }.of(parts.join("; ")));
+    }
+    if let Some(request) = &status.restart {
+        page.field("Restart", join(&format!("request {} is {:?}", request.id, request.state), ": ", &request.message));
+    }
+}
+
+fn detail(role: Option<Role>, task: &TaskStatus) -> Cell {
+    let last_exit = task.events.iter().rfind(|event| event.reason == "Exited");
+    let words = match last_exit {
+        Some(exit) if task.message.is_empty() && task.state == TaskState::Running => {
+            format!("last run {}", exit.message)
+        }
+        _ => task.message.clone(),
+    };
+    join(if role.is_some_and(Role::is_sidecar) { "sidecar" } else { "" }, "; ", &words).into()
+}
+
+fn join(first: &str, separator: &str, second: &str) -> String {
+    format!("{first}{}{second}", if first.is_empty() || second.is_empty() { "" } else { separator })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::cli::fixtures::{at, screen, shop};
+    use crate::cli::status::Controller;
+
+    fn page_of(changes: Value) -> String {
+        let facts = Facts { allocation: shop(changes), controller: Controller::Running, warnings: Vec::new() };
+        screen(|page| one(page, &facts, at(100)))
+    }
+
+    fn troubled(text: &str) -> Value {
+        json!({"status": {
+            "reason": "CheckFailing",
+            "message": format!("check up of task web fails: {text}"),
+            "heartbeat": {"state": "Alive"},
+            "pod": {"disconnect": {"stopAfter": 60_000, "grace": 10_000}},
+            "tasks": [
+                {"name": "web", "state": "Running", "restarts": 1, "startedAt": at(40),
+                    "events": [{"number": 2, "time": at(30), "reason": "Exited", "message": "exited with code 3"}],
+                    "checks": [{"name": "up", "state": "Failing", "since": at(70), "reason": text, "output": text}]},
+                {"name": "upload", "state": "Waiting", "message": "waits for the main tasks and all the others to end"},
+                {"name": "proxy", "state": "Running", "startedAt": at(2)},
+                {"name": "migrate", "state": "Terminated", "outcome": "Succeeded", "finishedAt": at(9)},
+            ],
+            "gates": [{"task": "migrate", "object": "StatefulSet db", "state": "Open", "message": text}],
+            "history": [{"epoch": 1, "podName": "p", "nodeName": "worker-2", "startedAt": at(0), "endedAt": at(5),
+                "reason": "Evicted", "message": text}],
+        }})
+    }
+
+    #[test]
+    fn the_holdup_and_its_remedy_come_first_and_the_tasks_follow_by_stage() {
+        assert_eq!(
+            page_of(troubled("status 503")),
+            "\
+shop is Running but not ready
+Held up:   check up of task web fails: status 503
+To do:     Read the task's log, and check the check's port, path or command.
+           kubectl alloc logs shop -n prod --task web
+
+Pod:       shop-4f2a1-1 on worker-1, epoch 1, 1m40s old
+Heartbeat: Alive; the pod stops itself after 1m without one
+
+STAGE     TASK     STATE      AGE    RESTARTS  DETAIL
+Prestart  migrate  Succeeded  1m31s  0
+Prestart  proxy    Running    1m38s  0         sidecar
+Main      web      Running    1m     1         last run exited with code 3
+Poststop  upload   Waiting           0         waits for the main tasks and all
+                                               the others to end
+
+CHECK  TASK  STATE    AGE  DETAIL
+up     web   Failing  30s  status 503: status 503
+
+GATE            HOLDS    STATE  AGE  DETAIL
+StatefulSet db  migrate  Open        status 503
+
+EPOCH  NODE      LASTED  ENDED      WHY
+1      worker-2  5s      1m35s ago  Evicted: status 503
+"
+        );
+    }
+
+    #[test]
+    fn a_workloads_text_can_neither_drive_the_terminal_nor_overflow_it() {
+        let page = page_of(troubled(&"\x1b]0;title\x07\u{9b}2J\r\u{202e}".repeat(20)));
+        assert!(page.contains("title"));
+        assert!(page.chars().all(|it| it == '\n' || it == ' ' || it.is_ascii_graphic()), "{page:?}");
+        assert!(page.lines().all(|line| line.len() <= 80), "{page}");
+    }
+
+    #[test]
+    fn with_no_status_the_specs_tasks_are_shown_waiting() {
+        let page = page_of(json!({"status": null}));
+        assert!(page.starts_with("shop is Pending\nHeld up:   a controller is running, but has not acted"), "{page}");
+        assert!(page.contains("\nMain      web      Waiting"), "{page}");
+    }
+}

@@ -1,0 +1,73 @@
+//! What several verbs need to know of an Allocation. It reads the spec leniently, so an invalid one is shown too.
+
+use serde_json::Value;
+
+use super::page::{Cell, Tone};
+use crate::api::{Allocation, Condition, Phase, Status};
+use crate::wire::{Outcome, Role, TaskState, TaskStatus};
+
+pub fn status_of(allocation: &Allocation) -> Status {
+    allocation.status.clone().unwrap_or_default()
+}
+
+/// Whether the status describes the present spec.
+pub fn is_observed(allocation: &Allocation) -> bool {
+    allocation.status.as_ref().map(|status| status.observed_generation) >= allocation.metadata.generation.or(Some(0))
+}
+
+/// The condition of this type, if it is true.
+pub fn holds<'a>(status: &'a Status, kind: &str) -> Option<&'a Condition> {
+    status.conditions.iter().find(|condition| condition.kind == kind && condition.status == "True")
+}
+
+pub fn declared(allocation: &Allocation) -> impl Iterator<Item = (&str, &Value)> {
+    let tasks = allocation.spec["tasks"].as_array().into_iter().flatten();
+    tasks.filter_map(|task| Some((task["name"].as_str()?, task)))
+}
+
+pub fn role_of(task: &Value) -> Role {
+    match (task["hook"].as_str(), task["sidecar"] == true) {
+        (Some("Prestart"), false) => Role::Prestart,
+        (Some("Prestart"), true) => Role::PrestartSidecar,
+        (Some("Poststart"), false) => Role::Poststart,
+        (Some("Poststart"), true) => Role::PoststartSidecar,
+        (Some("Poststop"), _) => Role::Poststop,
+        _ => Role::Main,
+    }
+}
+
+/// The pod's tasks, or before there is a pod the spec's, stage by stage. One that an edit has removed has no role.
+pub fn by_stage(allocation: &Allocation) -> Vec<(Option<Role>, TaskStatus)> {
+    let mut tasks = status_of(allocation).tasks;
+    if tasks.is_empty() {
+        tasks.extend(declared(allocation).map(|(name, _)| TaskStatus { name: name.into(), ..TaskStatus::default() }));
+    }
+    let role = |task: &TaskStatus| declared(allocation).find(|it| it.0 == task.name).map(|it| role_of(it.1));
+    let mut tasks: Vec<_> = tasks.into_iter().map(|task| (role(&task), task)).collect();
+    tasks.sort_by_key(|(role, _)| *role);
+    tasks
+}
+
+pub fn stage_name(role: Role) -> String {
+    role.hook().map_or("Main".into(), |hook| format!("{hook:?}"))
+}
+
+pub fn state_cell(task: &TaskStatus) -> Cell {
+    let tone = match (task.state, task.outcome) {
+        (_, Some(Outcome::Failed)) => Tone::Bad,
+        (TaskState::Running, _) | (_, Some(Outcome::Succeeded)) => Tone::Good,
+        (TaskState::Waiting, _) => Tone::Busy,
+        (TaskState::Terminated, _) => Tone::Faint,
+    };
+    tone.of(task.outcome.map_or_else(|| format!("{:?}", task.state), |outcome| format!("{outcome:?}")))
+}
+
+pub fn phase_cell(phase: Phase) -> Cell {
+    let tone = match phase {
+        Phase::Running | Phase::Complete => Tone::Good,
+        Phase::Pending | Phase::Stopping => Tone::Busy,
+        Phase::Failed | Phase::Lost => Tone::Bad,
+        Phase::Stopped => Tone::Plain,
+    };
+    tone.of(format!("{phase:?}"))
+}

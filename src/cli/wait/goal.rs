@@ -1,0 +1,239 @@
+//! Whether an Allocation has reached a goal, may yet reach it, or never will unless someone steps in. Pure.
+
+use kube::ResourceExt;
+
+use crate::api::{Allocation, Phase, RESTART_ANNOTATION, Request, RestartState, Status};
+use crate::cli::tasks::{declared, holds, is_observed, role_of, status_of};
+use crate::wire::Kind;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Goal {
+    /// Ready for a Service, and complete for a Batch.
+    Usual,
+    Ready,
+    Complete,
+    /// Nothing runs and no successor is coming, for whatever reason.
+    Stopped,
+    Deleted,
+    /// The restart request with this ID is accepted.
+    RestartAccepted(String),
+    /// The controller has acted on this value of `spec.stop`.
+    StopSeen(bool),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Pending,
+    Reached,
+    Impossible,
+}
+
+type Judgement = (Verdict, String);
+
+fn pending(words: impl Into<String>) -> Judgement {
+    (Verdict::Pending, words.into())
+}
+
+fn reached(words: impl Into<String>) -> Judgement {
+    (Verdict::Reached, words.into())
+}
+
+fn impossible(words: impl Into<String>) -> Judgement {
+    (Verdict::Impossible, words.into())
+}
+
+impl Goal {
+    pub fn settled_for(&self, allocation: Option<&Allocation>) -> Goal {
+        match self {
+            Goal::Usual if allocation.is_some_and(|it| it.spec["type"] == "Batch") => Goal::Complete,
+            Goal::Usual => Goal::Ready,
+            other => other.clone(),
+        }
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Goal::Usual | Goal::Ready => "ready",
+            Goal::Complete => "complete",
+            Goal::Stopped => "stopped",
+            Goal::Deleted => "deleted",
+            Goal::RestartAccepted(_) | Goal::StopSeen(_) => "acknowledged",
+        }
+    }
+
+    /// `uid` is that of the Allocation which had the name when the wait began.
+    pub fn judge(&self, uid: Option<&str>, now: Option<&Allocation>) -> Judgement {
+        let same = now.filter(|it| it.metadata.uid.as_deref() == uid);
+        match (self, same, now) {
+            (Goal::Deleted, None, _) => reached("deleted"),
+            (_, None, Some(_)) => impossible("was deleted, and another Allocation has its name"),
+            (_, None, None) if uid.is_some() => impossible("was deleted"),
+            (_, None, None) => impossible("does not exist"),
+            (Goal::RestartAccepted(id), Some(allocation), _) => judge_request(id, allocation),
+            (_, Some(allocation), _) => self.settled_for(same).judge_state(allocation),
+        }
+    }
+
+    fn judge_state(&self, allocation: &Allocation) -> Judgement {
+        let status = status_of(allocation);
+        let (phase, state) = (status.phase, describe(&status));
+        let is_deleting = allocation.metadata.deletion_timestamp.is_some();
+        let is_to_stop = allocation.spec["stop"] == true;
+        // A request changes no generation, yet may be about to run a finished Allocation anew.
+        let is_behind = !is_observed(allocation) || request_of(allocation).is_some_and(|id| !is_taken(&id, &status));
+        let stall = holds(&status, "Stalled");
+        let is_invalid = stall.is_some_and(|it| it.reason == "InvalidSpec");
+        match self {
+            Goal::Deleted if is_deleting => pending(format!("is being deleted; {state}")),
+            Goal::Deleted => pending("nobody has deleted it yet"),
+            Goal::Ready | Goal::StopSeen(false) if is_deleting => impossible("is being deleted"),
+            Goal::Ready if is_to_stop => impossible("spec.stop is true; `kubectl alloc start` clears it"),
+            Goal::StopSeen(stop) if *stop != is_to_stop => impossible("someone has changed spec.stop back"),
+            _ if is_behind => pending("waits for the controller to see the latest change"),
+            _ if is_invalid => impossible(format!("its spec is invalid: {}", status.message)),
+            Goal::StopSeen(true) if phase.is_final() => reached(stopped(phase)),
+            Goal::StopSeen(true) => reached("stopping"),
+            Goal::StopSeen(false) => reached("starting"),
+            Goal::Stopped if phase.is_final() => reached(stopped(phase)),
+            Goal::Stopped => pending(state),
+            Goal::Complete if phase == Phase::Complete => reached("complete"),
+            _ if phase.is_final() => impossible(format!("will not be {}; it is {state}", self.name())),
+            Goal::Complete if !can_complete(allocation) => impossible("is a Service, which never completes"),
+            _ if let Some(stall) = stall => impossible(format!("has stalled: {}", stall.message)),
+            Goal::Ready if holds(&status, "Ready").is_some() => reached("ready"),
+            _ => pending(state),
+        }
+    }
+}
+
+fn judge_request(id: &str, allocation: &Allocation) -> Judgement {
+    let status = status_of(allocation);
+    match status.restart.as_ref().filter(|answer| answer.id == id) {
+        Some(answer) => match answer.state {
+            RestartState::Accepted => reached("restart accepted"),
+            RestartState::Refused => impossible(format!("restart refused: {}", answer.message)),
+            RestartState::Pending => pending("waits for the pod to answer the request"),
+        },
+        None if is_taken(id, &status) => impossible("the request was taken, but a later one has replaced its answer"),
+        None if request_of(allocation).as_deref() != Some(id) => impossible("another request has replaced this one"),
+        None if status.restart.as_ref().is_some_and(|earlier| earlier.state == RestartState::Pending) => {
+            pending("waits for the pod to answer an earlier request")
+        }
+        None => pending("waits for the controller to see the request"),
+    }
+}
+
+fn request_of(allocation: &Allocation) -> Option<String> {
+    Some(allocation.annotations().get(RESTART_ANNOTATION)?.parse::<Request>().ok()?.id)
+}
+
+fn is_taken(id: &str, status: &Status) -> bool {
+    status.restart.as_ref().is_some_and(|last| last.id == id || last.earlier.iter().any(|earlier| earlier == id))
+}
+
+/// A Service completes only if its leader is a hook that is meant to end.
+fn can_complete(allocation: &Allocation) -> bool {
+    allocation.spec["type"] == "Batch"
+        || declared(allocation).any(|(_, task)| task["leader"] == true && role_of(task).is_meant_to_end(Kind::Service))
+}
+
+fn stopped(phase: Phase) -> String {
+    if phase == Phase::Stopped { "stopped".into() } else { format!("stopped, as {phase:?}") }
+}
+
+fn describe(status: &Status) -> String {
+    match status.message.as_str() {
+        "" => format!("{:?}, with {} tasks running", status.phase, status.running),
+        message => format!("{:?}: {message}", status.phase),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::Verdict::{Impossible, Pending, Reached};
+    use super::*;
+    use crate::cli::fixtures::{at, condition, shop};
+
+    /// For ready, complete, stopped and deleted.
+    fn verdicts(changes: Value) -> [Verdict; 4] {
+        let allocation = shop(changes);
+        [Goal::Ready, Goal::Complete, Goal::Stopped, Goal::Deleted].map(|it| it.judge(Some("u1"), Some(&allocation)).0)
+    }
+
+    fn batch_in(phase: &str) -> Value {
+        json!({"spec": {"type": "Batch"}, "status": {"phase": phase}})
+    }
+
+    #[test]
+    fn a_final_phase_settles_every_goal_but_deletion() {
+        assert_eq!(verdicts(batch_in("Running")), [Pending; 4]);
+        assert_eq!(verdicts(batch_in("Complete")), [Impossible, Reached, Reached, Pending]);
+        for phase in ["Failed", "Lost", "Stopped"] {
+            assert_eq!(verdicts(batch_in(phase)), [Impossible, Impossible, Reached, Pending], "{phase}");
+        }
+    }
+
+    #[test]
+    fn a_status_older_than_an_edit_or_a_request_settles_nothing() {
+        let request = json!({"annotations": {RESTART_ANNOTATION: "id=1,scope=new-pod"}});
+        for metadata in [json!({"generation": 2}), request] {
+            let mut changes = batch_in("Failed");
+            changes["metadata"] = metadata;
+            assert_eq!(verdicts(changes), [Pending; 4]);
+        }
+        assert_eq!(verdicts(json!({"status": null})), [Pending; 4]);
+    }
+
+    #[test]
+    fn a_service_completes_only_through_a_leader_that_ends() {
+        let ready = json!({"conditions": [condition("Ready", "Ready", "")]});
+        assert_eq!(verdicts(json!({"status": ready})), [Reached, Impossible, Pending, Pending]);
+        let tasks = json!([{"name": "web"}, {"name": "test", "hook": "Poststart", "leader": true}]);
+        assert_eq!(verdicts(json!({"spec": {"tasks": tasks}}))[1], Pending);
+    }
+
+    #[test]
+    fn a_stall_a_stop_or_a_deletion_fails_a_wait_for_ready_even_while_the_old_pod_is_ready() {
+        let ready = condition("Ready", "Ready", "");
+        for changes in [
+            json!({"status": {"conditions": [ready, condition("Stalled", "InvalidSpec", "")]}}),
+            json!({"status": {"conditions": [condition("Stalled", "ProgressDeadlineExceeded", "")]}}),
+            json!({"status": {"conditions": [ready]}, "spec": {"stop": true}}),
+            json!({"status": {"conditions": [ready]}, "metadata": {"deletionTimestamp": at(1)}}),
+        ] {
+            assert_eq!(verdicts(changes.clone())[0], Impossible, "{changes}");
+        }
+    }
+
+    #[test]
+    fn a_namesake_counts_as_a_deletion() {
+        assert_eq!(verdicts(json!({"metadata": {"uid": "u2"}})), [Impossible, Impossible, Impossible, Reached]);
+        assert_eq!(Goal::Deleted.judge(None, None).0, Reached);
+        assert_eq!(Goal::Ready.judge(None, None), impossible("does not exist"));
+    }
+
+    #[test]
+    fn only_the_answer_to_our_own_request_counts() {
+        let judge = |asked: &str, restart: Value| {
+            let metadata = json!({"annotations": {RESTART_ANNOTATION: format!("id={asked}")}});
+            let allocation = shop(json!({"metadata": metadata, "status": {"restart": restart}}));
+            Goal::RestartAccepted("ours".into()).judge(Some("u1"), Some(&allocation))
+        };
+        assert_eq!(judge("ours", json!({"id": "old", "state": "Accepted"})).0, Pending);
+        assert_eq!(judge("ours", json!({"id": "ours", "state": "Pending"})).0, Pending);
+        assert_eq!(judge("ours", json!({"id": "ours", "state": "Accepted"})).0, Reached);
+        let refused = judge("ours", json!({"id": "ours", "state": "Refused", "message": "no task is running"}));
+        assert_eq!(refused, impossible("restart refused: no task is running"));
+        assert_eq!(judge("theirs", json!({"id": "theirs", "state": "Accepted"})).0, Impossible);
+    }
+
+    #[test]
+    fn a_stop_is_acknowledged_once_observed_unless_it_was_taken_back() {
+        let judge = |changes| Goal::StopSeen(true).judge(Some("u1"), Some(&shop(changes))).0;
+        assert_eq!(judge(json!({"spec": {"stop": true}, "metadata": {"generation": 2}})), Pending);
+        assert_eq!(judge(json!({"spec": {"stop": true}})), Reached);
+        assert_eq!(judge(json!({})), Impossible);
+    }
+}

@@ -1,0 +1,97 @@
+//! Tells of a wait: as a stream of data, as a live table on a terminal, or else as a line for each change.
+
+use std::io::{self, Stderr};
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::Serialize;
+use tokio::time::Instant;
+
+use super::goal::Verdict;
+use super::runner::{Event, Happening, Runner};
+use crate::cli::output::{self, Format, Live};
+use crate::cli::page::{Page, Tone, age, clean};
+use crate::cli::tasks::{by_stage, state_cell};
+use crate::clock;
+use crate::wire::WallTime;
+
+pub struct Progress {
+    format: Option<Format>,
+    live: Option<Live<Stderr>>,
+    began: Instant,
+    trouble: String,
+}
+
+#[derive(Serialize)]
+struct Stamped<'a> {
+    time: WallTime,
+    #[serde(flatten)]
+    event: &'a Event,
+}
+
+impl Progress {
+    pub fn new(format: Option<Format>) -> Self {
+        let live = Live::on(io::stderr()).filter(|_| format.is_none());
+        Self { format, live, began: Instant::now(), trouble: String::new() }
+    }
+
+    /// Says once that contact is lost. An empty text means that it is back.
+    pub fn trouble(&mut self, trouble: String) -> Vec<Event> {
+        let is_news = !trouble.is_empty() && trouble != self.trouble;
+        self.trouble = trouble;
+        Vec::from_iter(is_news.then(|| Event::new(Happening::Warning, &self.trouble)))
+    }
+
+    pub fn tell(&mut self, runner: &Runner, events: &[Event]) -> Result<()> {
+        if let Some(live) = &mut self.live {
+            return live.draw(|page| render(page, runner, self.began.elapsed(), &self.trouble));
+        }
+        for event in events {
+            match (self.format, event.event, &event.name) {
+                (Some(format), ..) => output::print(format.item(&Stamped { time: clock::now().wall, event })?)?,
+                (None, Happening::Progress, Some(name)) => output::remark(&format!("{name}: {}", event.message)),
+                (None, Happening::Warning, _) => output::remark(&format!("warning: {}; trying again", event.message)),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Tells the last `events`, takes the live table away, and leaves a line for each Allocation.
+    pub fn finish(mut self, runner: &Runner, events: &[Event], message: &str) -> Result<()> {
+        match &mut self.live {
+            Some(live) => live.draw(|_| {})?,
+            None => self.tell(runner, events)?,
+        }
+        if !message.is_empty() {
+            output::remark(&format!("error: {message}"));
+        }
+        for subject in &runner.subjects {
+            let (name, words) = (&subject.name, &subject.words);
+            match subject.verdict {
+                Verdict::Reached if self.format.is_none() => output::print(format!("{name}: {}\n", clean(words)))?,
+                Verdict::Impossible => output::remark(&format!("error: {name}: {words}")),
+                Verdict::Pending if subject.latest.is_some() => output::remark(&format!("{name}: {words}")),
+                Verdict::Reached | Verdict::Pending => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Each Allocation, and the tasks too if there is only one.
+fn render(page: &mut Page, runner: &Runner, elapsed: Duration, trouble: &str) {
+    let rows = runner.subjects.iter().map(|subject| {
+        let tone = if subject.verdict == Verdict::Reached { Tone::Good } else { Tone::Busy };
+        [subject.name.as_str().into(), age(elapsed).into(), tone.of(&subject.words)]
+    });
+    page.table(["NAME", "WAITED", "STATE"], rows);
+    if let [subject] = &runner.subjects[..]
+        && let Some(allocation) = &subject.latest
+    {
+        let tasks = by_stage(allocation);
+        let rows = tasks.iter().map(|(_, task)| [(&task.name).into(), state_cell(task), (&task.message).into()]);
+        page.table(["TASK", "STATE", "DETAIL"], rows);
+    }
+    page.field("Warning", Tone::Bad.of(trouble));
+}
