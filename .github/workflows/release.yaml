@@ -42,6 +42,8 @@ jobs:
       packages: write
     env:
       GH_TOKEN: ${{ github.token }}
+      # The host of a container registry that accepts that token, such as GitHub's own.
+      REGISTRY: ${{ vars.REGISTRY }}
     steps:
       - uses: actions/checkout@v4
       - uses: azure/setup-helm@v4
@@ -53,10 +55,10 @@ jobs:
           merge-multiple: true
       - name: Log in
         run: |
-          echo "IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_ENV"
+          echo "IMAGE=${REGISTRY:?set the repository variable REGISTRY}/${GITHUB_REPOSITORY,,}" >>"$GITHUB_ENV"
           echo "VERSION=${GITHUB_REF_NAME#v}" >>"$GITHUB_ENV"
-          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
-          helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          docker login "$REGISTRY" --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          helm registry login "$REGISTRY" --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
       - name: Publish the image
         run: |
           for arch in amd64 arm64; do

@@ -51,6 +51,7 @@ log:
 resources:
   requests: {cpu: 50m, memory: 64Mi}
   limits: {memory: 512Mi}
+env: []
 podLabels: {}
 podAnnotations: {}
 priorityClassName: ""

@@ -27,7 +27,7 @@ fn a_service_routes_to_main_beside_finished_hooks_and_stops_routing_before_the_s
     let pod = test.wait_ready(POD, &test.pod_of("web"));
     let fetch = |address: &Value| {
         let url = format!("http://{}", address.as_str().unwrap());
-        test.try_kubectl(&["exec", &test.pod_of("web"), "--container=last", "--", "wget", "-qO-", "-T2", &url])
+        test.try_kubectl(&["exec", &test.pod_of("web"), "--container=last", "--", "timeout", "5", "wget", "-qO-", &url])
     };
     assert_eq!(eventually("the Service to route", || fetch(&service["spec"]["clusterIP"])), "hello\n");
 

@@ -45,7 +45,7 @@ fn apply_example(name: &str) -> Test {
 
 fn fetch(test: &Test, allocation: &str, task: &str, url: &str) -> String {
     eventually(url, || {
-        test.try_kubectl(&["exec", &test.pod_of(allocation), "-c", task, "--", "wget", "-qO-", "-T2", url])
+        test.try_kubectl(&["exec", &test.pod_of(allocation), "-c", task, "--", "timeout", "5", "wget", "-qO-", url])
     })
 }
 
