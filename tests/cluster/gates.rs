@@ -154,7 +154,9 @@ fn a_job_opens_a_gate_only_by_completing_and_a_final_failure_fails_it() {
     test.patch(JOB, "load", &json!({"spec": {"suspend": false}}));
 
     test.apply(&job(&test, "doomed", "exit 1", json!({"backoffLimit": 0})));
-    test.apply(&test.pod("doomed", "exit 1", json!({"restartPolicy": "Never"})));
+    // With no probe it would be Ready for the moment that it runs.
+    let never_ready = test.task("main", "exit 1", json!({"readinessProbe": {"exec": {"command": ["false"]}}}));
+    test.apply(&test.pod("doomed", "", json!({"restartPolicy": "Never", "containers": [never_ready]})));
     waiter(&test, "on-job", gate(JOB, "doomed"));
     waiter(&test, "on-pod", gate(POD, "doomed"));
     assert_fails_saying(&test, "on-job", &["Job doomed", "backoff limit"]);
