@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodStatus};
+use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod, PodStatus};
 use kube::ResourceExt;
 use kube::api::{DynamicObject, ObjectMeta};
 
@@ -13,7 +13,7 @@ use crate::api::{
     self, ALLOCATION_LABEL, ALLOCATION_UID_LABEL, Checked, EPOCH_LABEL, Problem, RESTART_ANNOTATION,
     SUPERVISOR_CONTAINER, Status,
 };
-use crate::plan::{self, BUILT_FROM_ANNOTATION, SCHEDULING_GATE, USER_METADATA_ANNOTATION, UserMetadata};
+use crate::plan::{BUILT_FROM_ANNOTATION, SCHEDULING_GATE, USER_METADATA_ANNOTATION, UserMetadata};
 use crate::wire::{
     CHECK_OUTPUT_LIMIT, EVENT_LIMIT, Epitaph, MESSAGE_LIMIT, RENEWAL_ANNOTATION, REPORT_ANNOTATION, REPORT_LIMIT,
     Report, excerpt,
@@ -97,6 +97,8 @@ pub struct PodView {
     pub ready: bool,
     /// The kubelet has seen all our tasks' containers end for good. Others' containers do not count.
     pub exited: bool,
+    /// Only the phase says so. A kubelet that disowns a pod, or the garbage collector, sets that before anything stops.
+    pub exit_is_presumed: bool,
     /// In a final phase, or sure to reach one: no container of anyone's needs stopping.
     pub winding_up: bool,
     /// Why the cluster is ending it, if it says.
@@ -121,17 +123,13 @@ impl PodView {
         let (spec, status) = (pod.spec.as_ref().unwrap_or(&no_spec), pod.status.as_ref().unwrap_or(&no_status));
         let condition = |kind: &str| status.conditions.iter().flatten().find(|condition| condition.type_ == kind);
         let disruption = condition("DisruptionTarget").filter(|condition| condition.status == "True");
-        let shim = plan::shim_path();
-        let tasks = spec.containers.iter().filter(|it| it.command.as_ref().and_then(|it| it.first()) == Some(&shim));
+        let tasks = spec.containers.iter().filter(|container| is_task(container));
         let statuses = || status.container_statuses.iter().chain(&status.init_container_statuses).flatten();
         let tasks: Vec<_> = tasks.map(|task| statuses().find(|status| status.name == task.name)).collect();
 
         let never_restarts = spec.restart_policy.as_deref() == Some("Never");
-        // The kubelet makes up this state for a container that it has lost sight of.
-        let is_done = |task: &ContainerStatus| {
-            let ended = task.state.as_ref().and_then(|state| state.terminated.as_ref());
-            let seen = ended.filter(|ended| ended.reason.as_deref() != Some("ContainerStatusUnknown"));
-            seen.is_some_and(|ended| never_restarts || ended.exit_code == 0)
+        let all_ended = |accept: &dyn Fn(i32) -> bool| {
+            !tasks.is_empty() && tasks.iter().all(|task| task.and_then(seen_exit_code).is_some_and(accept))
         };
         let is_final = matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"));
         // The garbage collector sets a final phase on the pods of a node that it cannot see.
@@ -148,8 +146,9 @@ impl PodView {
             taken_up: status.start_time.is_some(),
             supervisor_started: supervisor.is_some_and(runs),
             ready: condition("Ready").is_some_and(|condition| condition.status == "True"),
-            exited: tasks.iter().all(|task| task.is_some_and(is_done))
+            exited: all_ended(&|code| never_restarts || code == 0)
                 || (is_final && !is_guess && !tasks.iter().flatten().copied().any(runs)),
+            exit_is_presumed: is_final && !all_ended(&|_| true),
             winding_up: is_final || spec.active_deadline_seconds.is_some(),
             eviction: disruption
                 .map(|condition| condition.message.clone().unwrap_or_default())
@@ -159,6 +158,17 @@ impl PodView {
             deaths: tasks.iter().flatten().filter_map(|task| Some((task.name.clone(), death(task)?))).collect(),
         }
     }
+}
+
+/// Not by its command, which a webhook that injects secrets may have wrapped.
+fn is_task(container: &Container) -> bool {
+    container.env.iter().flatten().any(|it| it.name == "CADENZA_TASK" && it.value.as_ref() == Some(&container.name))
+}
+
+fn seen_exit_code(container: &ContainerStatus) -> Option<i32> {
+    let ended = container.state.as_ref()?.terminated.as_ref()?;
+    // The kubelet makes up this state for a container that it has lost sight of.
+    (ended.reason.as_deref() != Some("ContainerStatusUnknown")).then_some(ended.exit_code)
 }
 
 fn obstacle(status: &PodStatus) -> Option<(String, String)> {
@@ -270,7 +280,7 @@ mod pod_tests {
     fn has_exited(restart_policy: &str, phase: &str, app: Value, conditions: Value) -> bool {
         let status = |name, state| json!({"name": name, "state": state, "image": "", "imageID": "", "ready": false, "restartCount": 0});
         let pod = json!({
-            "spec": {"restartPolicy": restart_policy, "containers": [{"name": "mesh"}, {"name": "app", "command": [plan::shim_path()]}]},
+            "spec": {"restartPolicy": restart_policy, "containers": [{"name": "mesh"}, wrapped_task()]},
             "status": {"phase": phase, "conditions": conditions, "containerStatuses": [status("mesh", json!({"running": {}})), status("app", app)]},
         });
         PodView::new(&serde_json::from_value(pod).unwrap()).exited
@@ -292,5 +302,38 @@ mod pod_tests {
         assert!(!has_exited("Never", "Failed", json!({"waiting": {}}), collected));
         assert!(!has_exited("Never", "Failed", json!({"running": {}}), json!([])));
         assert!(has_exited("Never", "Failed", json!({"waiting": {}}), json!([])));
+    }
+
+    /// Whether the pod has exited, and whether that is only presumed.
+    fn exit_of(task: &Value, phase: &str, state: Value) -> (bool, bool) {
+        let statuses = json!([{"name": "app", "state": state}]);
+        let pod = json!({"spec": {"containers": [task]}, "status": {"phase": phase, "containerStatuses": statuses}});
+        let view = PodView::new(&serde_json::from_value(pod).unwrap());
+        (view.exited, view.exit_is_presumed)
+    }
+
+    fn wrapped_task() -> Value {
+        let env = json!([{"name": "CADENZA_TASK", "value": "app"}]);
+        json!({"name": "app", "command": ["/inject-secrets", crate::plan::shim_path()], "env": env})
+    }
+
+    #[test]
+    fn a_task_whose_command_a_webhook_wrapped_is_still_waited_for() {
+        assert_eq!(exit_of(&wrapped_task(), "Running", json!({"running": {}})), (false, false));
+        assert_eq!(exit_of(&wrapped_task(), "Running", json!({"terminated": {"exitCode": 0}})), (true, false));
+    }
+
+    #[test]
+    fn a_pod_with_no_task_that_we_recognise_has_not_thereby_exited() {
+        assert_eq!(exit_of(&json!({"name": "app"}), "Running", json!({"running": {}})), (false, false));
+    }
+
+    #[test]
+    fn a_final_phase_with_no_exit_that_the_kubelet_saw_is_only_a_presumption() {
+        let unknown = json!({"terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown"}});
+        for state in [Value::Null, json!({"waiting": {}}), unknown] {
+            assert_eq!(exit_of(&wrapped_task(), "Failed", state), (true, true));
+        }
+        assert_eq!(exit_of(&wrapped_task(), "Failed", json!({"terminated": {"exitCode": 137}})), (true, false));
     }
 }

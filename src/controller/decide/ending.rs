@@ -33,7 +33,9 @@ impl<'a> Pass<'a> {
         let (present, report) = (self.recorded_pod(), self.report());
         let pod = present.or(self.seen.deleted_pod.as_deref());
         let is_final = report.is_some_and(|report| report.finished);
-        let has_exited = pod.is_some_and(|pod| pod.exited || (pod.meta.deleting && pod.node.is_empty()));
+        // With heartbeats there is a better proof than a presumption.
+        let is_over = |pod: &PodView| pod.exited && !(pod.exit_is_presumed && record.disconnect.is_some());
+        let has_exited = pod.is_some_and(|pod| is_over(pod) || (pod.meta.deleting && pod.node.is_empty()));
         let proof = if is_final && (has_exited || report.is_some_and(|report| !report.unconfirmed)) {
             Some(Proof::Stopped)
         } else if has_exited {
@@ -101,7 +103,7 @@ impl<'a> Pass<'a> {
 
     /// A pod that has never renewed has run nothing. It is given up on only if it is not merely slow.
     fn is_stillborn(&mut self, timings: Timings) -> bool {
-        let Some(pod) = self.recorded_pod().filter(|pod| !pod.meta.deleting) else { return true };
+        let Some(pod) = self.recorded_pod().filter(|pod| !pod.meta.deleting && !pod.exited) else { return true };
         let is_ignored = !pod.node.is_empty() && !pod.taken_up;
         self.is_unreachable(pod) || (is_ignored && self.has_lasted(|pod| &mut pod.bound_at, timings.stop_after))
     }
