@@ -9,6 +9,8 @@
 
 mod guard;
 mod loss;
+#[cfg(test)]
+mod model;
 mod permit;
 
 pub use guard::Guard;
