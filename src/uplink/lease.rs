@@ -40,7 +40,8 @@ impl From<kube::Error> for Failure {
     }
 }
 
-struct Writer {
+struct Writer<C> {
+    connect: C,
     args: Args,
     deadline: Duration,
     api: Option<Api<Lease>>,
@@ -48,8 +49,9 @@ struct Writer {
 }
 
 /// Returns when the Lease is gone, or when the supervisor is and its last report has been written.
-pub async fn keep(
+pub async fn keep<F: Future<Output = anyhow::Result<kube::Client>>>(
     args: Args,
+    connect: impl Fn() -> F,
     timings: Option<Timings>,
     mut bulletins: watch::Receiver<Bulletin>,
     tell: UnboundedSender<Event>,
@@ -57,7 +59,7 @@ pub async fn keep(
     let stop_after = timings.map(|timings| timings.stop_after.duration());
     let deadline = stop_after.map_or(LONGEST_REQUEST, |span| (span / 6).min(LONGEST_REQUEST));
     let longest_pause = stop_after.map_or(deadline, |span| span / 25).min(Duration::from_secs(2));
-    let mut writer = Writer { args, deadline, api: None, lease: None };
+    let mut writer = Writer { connect, args, deadline, api: None, lease: None };
     let mut renew_at = None;
     loop {
         tokio::select! {
@@ -101,13 +103,13 @@ pub async fn keep(
     }
 }
 
-impl Writer {
+impl<C: Fn() -> F, F: Future<Output = anyhow::Result<kube::Client>>> Writer<C> {
     /// Returns when the request was sent.
     async fn write(&mut self, report: String, renews: bool) -> Result<Moment, Failure> {
         let api = match &self.api {
             Some(api) => api,
             None => {
-                self.api.insert(Api::namespaced(super::connect().await.map_err(Failure::Other)?, &self.args.namespace))
+                self.api.insert(Api::namespaced((self.connect)().await.map_err(Failure::Other)?, &self.args.namespace))
             }
         };
         let timed_out = |_| Failure::Other(anyhow::anyhow!("no answer within {:?}", self.deadline));

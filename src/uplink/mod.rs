@@ -6,6 +6,8 @@
 mod directives;
 mod lease;
 mod readiness;
+#[cfg(test)]
+mod tests;
 
 use std::net::IpAddr;
 use std::path::PathBuf;
@@ -70,7 +72,7 @@ pub async fn main(args: Args) -> anyhow::Result<()> {
 
     tokio::spawn(readiness::answer(args.ready_file.clone(), bulletins.clone()));
     tokio::spawn(directives::follow(args.clone(), tell.clone()));
-    let writer = tokio::spawn(lease::keep(args.clone(), plan.disconnect, bulletins, tell.clone()));
+    let writer = tokio::spawn(lease::keep(args.clone(), connect, plan.disconnect, bulletins, tell.clone()));
     tokio::spawn(async move { sigterm.recv().await.and_then(|()| tell.send(Event::Shutdown).ok()) });
 
     let config = supervisor::Config { plan, socket: args.socket, state_dir: args.state_dir, own_address: args.pod_ip };
