@@ -1,5 +1,5 @@
 # The scripts in hack/ do the work; each opens with its own usage.
-.PHONY: help demo test lint build image generate tools down
+.PHONY: help demo test bench soak lint build image generate tools down
 .NOTPARALLEL:
 
 help: ## List these commands
@@ -14,6 +14,15 @@ test: tools lint ## Run the linters, then the unit, local and cluster tests
 	@hack/with-tools cargo test --locked --lib --test local
 	@hack/build image
 	@hack/test
+
+bench: ## Measure speed and memory beside the peers; ROWS="handoff memory" for some
+	@hack/build image
+	@hack/bench $(ROWS)
+
+soak: ## Run the long simulation, then 20 minutes of faults on a cluster
+	@hack/soak-simulation
+	@hack/build image
+	@hack/chaos
 
 lint: ## Check formatting and run the linters
 	@hack/lint

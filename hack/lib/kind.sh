@@ -77,6 +77,25 @@ start_api() { move_manifest $parked_manifest $api_manifest; }
 
 filter_api() { on_node "$name-control-plane" nft -f -; }
 
+manager_pid() { on_node "$name-control-plane" pidof kube-controller-manager </dev/null; }
+
+manager_is_not() {
+  local pid
+  pid=$(manager_pid) && [[ $pid != "$1" ]]
+}
+
+# The kubelet restarts it when its manifest changes.
+restart_controller_manager() {
+  local manifest=/etc/kubernetes/manifests/kube-controller-manager.yaml flag old before after edits=(-e /--kube-api-/d)
+  for flag; do edits+=(-e "/- kube-controller-manager\$/a\\    - $flag"); done
+  old=$(manager_pid)
+  before=$(on_node "$name-control-plane" cat $manifest </dev/null)
+  after=$(sed "${edits[@]}" <<<"$before")
+  [[ $after != "$before" ]] || return 0
+  on_node "$name-control-plane" sh -c "cat >/etc/kubernetes/edited && mv /etc/kubernetes/edited $manifest" <<<"$after"
+  await "the controller manager to restart" manager_is_not "$old"
+}
+
 # The node's init starts it again.
 restart_kubelet() { kill_on_node "$1" kubelet; }
 

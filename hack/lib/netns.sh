@@ -132,6 +132,14 @@ stop_api() { stop apiserver; }
 
 filter_api() { on_host hub nft -f -; }
 
+# shellcheck disable=SC2120 # hack/cluster passes flags.
+restart_controller_manager() {
+  stop controller-manager
+  # As its own ServiceAccounts, like a production cluster's, so that admission policies see the usual users.
+  start controller-manager hub kube-controller-manager --kubeconfig kubeconfig --leader-elect=false --secure-port 0 \
+    --root-ca-file ca.crt --service-account-private-key-file accounts.key --use-service-account-credentials "$@"
+}
+
 start_node() {
   for i in "${!nodes[@]}"; do
     [[ ${nodes[i]} != "$1" ]] || start "$1" "$1" unshare --mount --uts --pid --fork --kill-child --mount-proc \
@@ -156,9 +164,7 @@ create() {
     --heartbeat-interval 500 --election-timeout 2500
   start_api
   await "the API server" kube get --raw /readyz
-  # As its own ServiceAccounts, like a production cluster's, so that admission policies see the usual users.
-  start controller-manager hub kube-controller-manager --kubeconfig kubeconfig --leader-elect=false --secure-port 0 \
-    --root-ca-file ca.crt --service-account-private-key-file accounts.key --use-service-account-credentials
+  restart_controller_manager
   start scheduler hub kube-scheduler --kubeconfig kubeconfig --leader-elect=false --secure-port 0
   for node in "${nodes[@]}"; do
     make_cgroup "$name-$node"

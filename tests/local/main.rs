@@ -1,5 +1,6 @@
 //! Tests of `cadenza run`, with real shims and processes. They need busybox, and neither a cluster nor root.
 
+mod chaos_judge;
 mod checks;
 mod files;
 mod harness;

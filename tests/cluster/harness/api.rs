@@ -145,6 +145,11 @@ impl Api {
         self.try_get(kind, name).unwrap()
     }
 
+    /// Any path of the API server, such as `/metrics`.
+    pub fn try_get_text(&self, path: &str) -> Result<String, Refusal> {
+        send(self.client.request_text(http::Request::get(path).body(Vec::new()).unwrap()))
+    }
+
     /// The objects that match a label selector, which may be empty.
     #[track_caller]
     pub fn list(&self, kind: Kind, selector: &str) -> Vec<Value> {

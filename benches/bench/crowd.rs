@@ -1,0 +1,86 @@
+//! Objects by the thousand. Their pods name a scheduler that does not exist, so no scheduler or node works on them.
+
+use std::collections::HashSet;
+use std::io::{BufRead, BufReader};
+use std::ops::Range;
+use std::process::{Command, Stdio};
+use std::thread;
+
+use serde_json::{Value, json};
+
+use crate::harness::{ALLOCATION, Api, BUSYBOX, merged};
+use crate::workload::{now, seconds_since};
+
+const CLIENTS: usize = 16;
+const PATIENCE_SECONDS: f64 = 1200.0;
+
+fn container() -> Value {
+    json!({"name": "main", "image": BUSYBOX, "command": ["true"]})
+}
+
+fn object(api_version: &str, kind: &str, number: usize, spec: Value) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": format!("crowd-{number}")}, "spec": spec})
+}
+
+pub fn allocation(number: usize) -> Value {
+    let spec = json!({"type": "Batch", "pod": {"schedulerName": "nobody"}, "tasks": [container()]});
+    object(ALLOCATION.0, ALLOCATION.1, number, spec)
+}
+
+pub fn pod(number: usize) -> Value {
+    let spec = json!({"schedulerName": "nobody", "restartPolicy": "Never", "containers": [container()]});
+    object("v1", "Pod", number, spec)
+}
+
+pub fn job(number: usize) -> Value {
+    object("batch/v1", "Job", number, json!({"template": {"spec": pod(number)["spec"]}}))
+}
+
+pub fn lease(number: usize) -> Value {
+    object("coordination.k8s.io/v1", "Lease", number, json!({"holderIdentity": "someone"}))
+}
+
+pub fn with_spec(manifest: Value, spec: Value) -> Value {
+    merged(manifest, json!({"spec": spec}))
+}
+
+pub fn apply_all(api: &Api, numbers: Range<usize>, manifest: impl Fn(usize) -> Value + Sync) {
+    thread::scope(|scope| {
+        for client in 0..CLIENTS {
+            let (share, manifest) = (numbers.clone().skip(client).step_by(CLIENTS), &manifest);
+            scope.spawn(move || share.for_each(|number| drop(api.apply(&manifest(number)))));
+        }
+    });
+}
+
+/// Applies them, and gives the seconds until the namespace has `numbers.end` pods with no scheduling gate.
+pub fn launch(api: &Api, numbers: Range<usize>, manifest: fn(usize) -> Value) -> f64 {
+    let (began_at, count) = (now(), numbers.end);
+    thread::scope(|scope| {
+        scope.spawn(|| apply_all(api, numbers, manifest));
+        let mut ungated = HashSet::new();
+        while ungated.len() < count {
+            assert!(seconds_since(began_at) < PATIENCE_SECONDS, "only {} of {count} pods came", ungated.len());
+            watch_pods(&api.namespace, &mut ungated, count);
+        }
+        seconds_since(began_at)
+    })
+}
+
+/// Returns once there are enough, or the watch has ended.
+fn watch_pods(namespace: &str, ungated: &mut HashSet<String>, enough: usize) {
+    let mut kubectl = Command::new("kubectl")
+        .args(["get", "pods", "--watch", "--request-timeout=5m", "--namespace", namespace])
+        .arg(r#"--output=jsonpath={.metadata.name} {.spec.schedulingGates}{"\n"}"#)
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(kubectl.stdout.take().unwrap()).lines();
+    while ungated.len() < enough
+        && let Some(Ok(line)) = lines.next()
+    {
+        ungated.extend(line.strip_suffix(' ').map(String::from));
+    }
+    kubectl.kill().unwrap();
+    kubectl.wait().unwrap();
+}

@@ -1,0 +1,132 @@
+//! From cutting a node off to the replacement's main task running on another.
+
+use serde_json::{Value, json};
+
+use crate::crowd;
+use crate::figures::{Figures, Line, Target};
+use crate::harness::{ALLOCATION, Alone, Api, CONTROLLER_NAMESPACE, DEPLOYMENT, POD, Test, merged, workers};
+use crate::settings::{number, rounds, size};
+use crate::workload::{POD_UID, Workload, now, seconds_since, settle, sleep_until};
+
+const STOP_AFTER: f64 = 5.0;
+const GRACE: f64 = 2.0;
+const TARGET: f64 = STOP_AFTER + GRACE + 3.0;
+/// The leader Lease's duration, and the period at which a standby looks at it.
+const ELECTION: f64 = 15.0 + 1.0;
+
+fn fenced(test: &Test, work: &Workload, name: &str) -> Value {
+    let main = work.task(&format!("{name}/{POD_UID}"), "main", "beat", json!({"killTimeout": "1s"}));
+    let disconnect = json!({"stopAfter": format!("{STOP_AFTER}s"), "grace": format!("{GRACE}s")});
+    test.allocation(name, json!({"disconnect": disconnect, "tasks": [main]}))
+}
+
+/// Starts it on the worker that is not `elsewhere`, and leaves it free to move.
+fn place(test: &Alone, work: &Workload, manifest: &Value, elsewhere: &str) {
+    let cordon = test.cordon(elsewhere);
+    test.apply(manifest);
+    work.time(&format!("{}/", manifest["metadata"]["name"].as_str().unwrap()), "start");
+    cordon.heal();
+    settle();
+}
+
+/// Waits for the second pod's task, and gives the seconds from `cut_at` to its start.
+fn replacement(work: &Workload, name: &str, cut_at: f64) -> f64 {
+    let started_at = work.nth_time(&format!("{name}/"), "start", 2);
+    assert!(started_at > cut_at + STOP_AFTER * 1000.0, "{name} had already lost its heartbeat before the cut");
+    (started_at - cut_at) / 1000.0
+}
+
+fn what(circumstance: &str) -> String {
+    format!("A node cut off{circumstance}, to the replacement running (`stopAfter` {STOP_AFTER} s, `grace` {GRACE} s)")
+}
+
+pub fn beside_a_deployment() -> Figures {
+    let test = Alone::start();
+    let (work, [victim, refuge]) = (Workload::new(&test), workers());
+    let labels = json!({"app": "deployment"});
+    let pod = work.pod("", &[], work.task("deployment", "main", "idle", json!({})));
+    let pod = merged(pod["spec"].clone(), json!({"restartPolicy": "Always"}));
+    let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
+    let deployment =
+        json!({"apiVersion": DEPLOYMENT.0, "kind": DEPLOYMENT.1, "metadata": {"name": "deployment"}, "spec": spec});
+    place(&test, &work, &deployment, &refuge);
+
+    let patience = number("BENCH_DEPLOYMENT_SECONDS", 30) as f64;
+    let (mut ours, mut theirs) = (Vec::new(), None);
+    for round in (0..rounds(3)).rev() {
+        let name = format!("cadenza-{round}");
+        place(&test, &work, &fenced(&test, &work, &name), &refuge);
+        let (cut_at, _cut) = (now(), test.cut(&victim));
+        ours.push(replacement(&work, &name, cut_at));
+        test.delete(ALLOCATION, &name);
+        // The last cut stays, for the Deployment's sake.
+        while round == 0 && theirs.is_none() && seconds_since(cut_at) < patience {
+            settle();
+            theirs = work.times("deployment/", "start").get(1).map(|started_at| (started_at - cut_at) / 1000.0);
+        }
+    }
+    let line = Line::new(what(""), "s", &ours).at_most(Target::Each(TARGET));
+    Figures::from(vec![match theirs {
+        Some(seconds) => line.beside("a Deployment", &[seconds]).drawn_as("A node cut off, to the replacement running"),
+        None => line.beside(format!("a Deployment: not replaced within {patience} s"), &[]),
+    }])
+}
+
+pub fn with_the_leader() -> Figures {
+    let test = Alone::start();
+    let (work, system) = (Workload::new(&test), Api::in_namespace(CONTROLLER_NAMESPACE));
+    let on_workers = json!({"nodeSelector": null, "tolerations": []});
+    let _values = test.set_chart_values(&on_workers);
+    let mut ours = Vec::new();
+    for round in 0..rounds(2) {
+        let leader = system.get(POD, &test.leader());
+        let mut nodes = workers();
+        nodes.sort_by_key(|node| leader["spec"]["nodeName"] != *node);
+        let ([victim, refuge], name) = (nodes, format!("cadenza-{round}"));
+        assert_eq!(leader["spec"]["nodeName"], victim, "the leader is on no worker");
+        // The node of the last cut must be back in touch before it takes a replacement.
+        let probe = format!("probe-{round}");
+        place(&test, &work, &work.pod(&probe, &[], work.task(&probe, "main", "", json!({}))), &victim);
+        place(&test, &work, &fenced(&test, &work, &name), &refuge);
+        let (cut_at, _cut) = (now(), test.cut(&victim));
+        ours.push(replacement(&work, &name, cut_at));
+        test.delete(ALLOCATION, &name);
+    }
+    vec![Line::new(what(" with the leading controller"), "s", &ours).at_most(Target::Each(TARGET + ELECTION))].into()
+}
+
+pub fn during_a_burst() -> Figures {
+    let test = Alone::start();
+    let (work, [victim, refuge], count) = (Workload::new(&test), workers(), size(1000));
+    let bystanders = Vec::from_iter((0..5).map(|number| format!("healthy-{number}")));
+    for name in &bystanders {
+        let pinned = json!({"pod": {"nodeSelector": {"kubernetes.io/hostname": refuge}}});
+        test.apply(&crowd::with_spec(fenced(&test, &work, name), pinned));
+    }
+    work.nth_time("healthy-", "start", bystanders.len());
+    // Kept to the end, since deleting them would be a second burst.
+    let namespaces = Vec::from_iter((0..rounds(2)).map(|_| test.sibling()));
+    let mut ours = Vec::new();
+    for (round, namespace) in namespaces.iter().enumerate() {
+        let name = format!("cadenza-{round}");
+        place(&test, &work, &fenced(&test, &work, &name), &refuge);
+        let (cut_at, _cut) = (now(), test.cut(&victim));
+        // So that the burst is at its height when the controller must act.
+        sleep_until(cut_at + 3000.0);
+        crowd::launch(namespace, 0..count, crowd::allocation);
+        ours.push(replacement(&work, &name, cut_at));
+        test.delete(ALLOCATION, &name);
+    }
+    let over_at = now();
+    settle();
+    let has_stopped = |name: &&String| {
+        let times = |event| work.times(&format!("{name}/"), event);
+        times("start").len() > 1 || times("beat").last().is_none_or(|&beat| beat < over_at)
+    };
+    let stopped = bystanders.iter().filter(has_stopped).count() as f64;
+    let circumstance = format!(" during a burst of {count} new Allocations†");
+    Figures::from(vec![
+        Line::new(what(&circumstance), "s", &ours).at_most(Target::Each(TARGET)),
+        Line::new("Healthy pods that stopped meanwhile, of 5", "", &[stopped]).at_most(Target::Each(0.0)),
+    ])
+}

@@ -1,0 +1,35 @@
+//! The rows of the benchmark, in the order of the table. Within a row, Cadenza and its peers take turns.
+
+mod failover;
+mod handoff;
+mod memory;
+mod start;
+mod thousands;
+mod waiting;
+
+use crate::figures::Figures;
+
+pub struct Row {
+    pub name: &'static str,
+    pub measure: fn() -> Figures,
+    /// It leaves so much behind that a new cluster is quicker than cleaning up.
+    pub crowds: bool,
+}
+
+pub const ALL: &[Row] = &[
+    Row { name: "handoff", measure: handoff::measure, crowds: false },
+    Row { name: "start", measure: start::alone, crowds: false },
+    Row { name: "prestart", measure: start::after_prestarts, crowds: false },
+    Row { name: "healthy", measure: waiting::for_a_port, crowds: false },
+    Row { name: "gate", measure: waiting::for_an_object, crowds: false },
+    Row { name: "memory", measure: memory::four_tasks, crowds: false },
+    Row { name: "idle", measure: memory::idle, crowds: false },
+    Row { name: "checks", measure: memory::most_checks, crowds: false },
+    Row { name: "failover", measure: failover::beside_a_deployment, crowds: false },
+    Row { name: "failover-leader", measure: failover::with_the_leader, crowds: false },
+    Row { name: "failover-burst", measure: failover::during_a_burst, crowds: true },
+    Row { name: "burst", measure: thousands::burst, crowds: true },
+    Row { name: "gates", measure: thousands::gates, crowds: false },
+    Row { name: "strangers", measure: thousands::strangers, crowds: true },
+    Row { name: "scale", measure: thousands::scale, crowds: true },
+];
