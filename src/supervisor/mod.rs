@@ -77,6 +77,8 @@ pub async fn run(
             tries.begin(request, &mut shims);
         }
         if has_changed {
+            // Lets the orders leave first: a task is waiting for them, and nobody for the report.
+            tokio::task::yield_now().await;
             uplink.publish(lifecycle.report(), lifecycle.wants_renewals());
         }
         if is_leaving && !lifecycle.is_winding_down() {
