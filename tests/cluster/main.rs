@@ -11,6 +11,7 @@ mod containers;
 mod crashes;
 mod edits;
 mod examples;
+mod failover;
 mod faults;
 mod gates;
 mod images;

@@ -1,0 +1,8 @@
+//! Heartbeats and failover on a real network. A fault takes long, so many Allocations share each one, and each is
+//! named after the case that it shows.
+
+mod controller;
+mod cut;
+mod healing;
+mod steady;
+mod writer;
