@@ -94,3 +94,14 @@ fn the_batch_job_uploads_its_results() {
     let stored = fetch(&test, "report-store", "store", "http://127.0.0.1:8080/latest");
     assert!(stored.ends_with("part 3 is done\noutcome: Complete \n"), "{stored}");
 }
+
+#[test]
+fn the_single_writer_renews_with_no_token_for_its_tasks_and_knows_its_epoch() {
+    let test = apply_example("single-writer");
+    assert_eq!(test.wait_ready(ALLOCATION, "ledger")["status"]["heartbeat"]["state"], "Alive");
+    let pod = test.pod_of("ledger");
+    test.patch(ALLOCATION, "ledger", &json!({"spec": {"stop": true}}));
+    test.wait_phase(ALLOCATION, "ledger", "Stopped");
+    assert!(test.kubectl(&["logs", &pod]).ends_with("epoch 1 writes\nepoch 1 flushes and stops\n"));
+    assert_eq!(test.kubectl(&["logs", &pod, "-c", "farewell"]), "epoch 1 ended: Stopped\n");
+}
