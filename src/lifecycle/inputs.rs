@@ -3,7 +3,9 @@
 use super::Lifecycle;
 use super::stage::{Progress, Stage};
 use super::task::{Link, Round, Step, Why};
-use crate::wire::{Alarm, Directive, Millis, Moment, Now, RestartAnswer, RestartRequest, Role, ShimState, Verdict};
+use crate::wire::{
+    Alarm, Directive, Millis, Moment, Now, RestartAnswer, RestartRequest, Role, RunEnd, ShimState, Verdict,
+};
 
 const STATE_LOST: &str = "the supervisor's saved state was lost";
 
@@ -35,6 +37,15 @@ impl Lifecycle {
             if shim.end.is_some() {
                 task.stop(Why::Kill, Millis(0), STATE_LOST, now);
             }
+        }
+        // Only a restart of all tasks, which holds the stage at Init, repeats work that was done before it could land.
+        let is_done = !shim.signalled && matches!(shim.end, Some(RunEnd::Exited { code: 0, .. }));
+        if is_done
+            && shim.run == task.run
+            && plan.role.is_meant_to_end(self.plan.kind)
+            && self.state.stage != Stage::Init
+        {
+            task.call_off_restart();
         }
         match &shim.end {
             _ if shim.run != task.run => {}

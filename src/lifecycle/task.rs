@@ -165,6 +165,12 @@ impl Task {
         }
     }
 
+    pub fn call_off_restart(&mut self) {
+        if let Step::Launched { stop } = &mut self.step {
+            stop.take_if(|stop| stop.why <= Why::Restart);
+        }
+    }
+
     pub fn advance_timers(&mut self, plan: &TaskPlan, alarm: &mut Alarm) {
         let is_being_killed = matches!(&self.step, Step::Launched { stop: Some(stop) } if stop.why >= Why::Kill);
         if self.step != Step::Over && !is_being_killed && self.round.times_out_at.is_some_and(|at| alarm.reached(at)) {

@@ -66,6 +66,7 @@ impl Machine {
     }
 
     pub fn ended(&mut self, end: RunEnd) {
+        self.state.signalled = self.live.as_ref().is_some_and(|live| live.kill_at.is_some());
         let halted = self.live.take().is_some_and(|live| live.halted);
         self.state.end = Some(match end {
             RunEnd::Exited { code, .. } if halted => RunEnd::Halted { code },

@@ -105,6 +105,9 @@ pub struct ShimState {
     /// How that run ended. By then the task and all of its descendants are gone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub end: Option<RunEnd>,
+    /// That run was told to stop before it ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub signalled: bool,
     /// The kubelet has signalled it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub terminating: bool,

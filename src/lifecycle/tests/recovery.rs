@@ -60,3 +60,12 @@ fn a_start_that_could_not_be_saved_is_withheld() {
     pod.with(|lifecycle, now| lifecycle.abandon("the disk is full", now)).expect(&["start init"]);
     pod.assert_ended(Verdict::Disrupted, &[Succeeded, Skipped, Skipped]);
 }
+
+#[test]
+fn a_hook_that_finishes_just_before_a_restart_lands_runs_again_only_with_all_tasks() {
+    for (all_tasks, next) in [(false, "start app"), (true, "start init")] {
+        let mut pod = Pod::new(three_stages("Batch"));
+        pod.shims[0].as_mut().unwrap().ended(RunEnd::Exited { code: 0, oom: false });
+        pod.direct(json!({"restart": {"id": "1", "allTasks": all_tasks}})).expect(&["start init", next]);
+    }
+}
