@@ -9,6 +9,8 @@ mod cli;
 mod clock;
 mod controller;
 mod fence;
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 mod lifecycle;
 mod local;
 mod manifest;
@@ -17,9 +19,16 @@ mod plan;
 mod probe;
 mod readiness;
 mod shim;
+#[cfg(test)]
+mod simulation;
 mod supervisor;
+#[cfg(test)]
+mod tests;
 mod uplink;
 mod wire;
 
 #[doc(hidden)]
 pub use {app::main as cadenza_main, cli::main as plugin_main, shim::main as shim_main};
+
+#[cfg(fuzzing)]
+pub use fuzzing::fuzz;

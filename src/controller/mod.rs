@@ -27,6 +27,14 @@ mod server;
 mod view;
 mod watch;
 
+/// What the simulation and the fuzzer run.
+#[cfg(any(test, fuzzing))]
+pub mod pure {
+    pub use super::cache::*;
+    pub use super::decide::*;
+    pub use super::view::*;
+}
+
 use std::sync::Arc;
 
 use anyhow::Context as _;

@@ -63,7 +63,7 @@ pub fn read(path: &Path) -> Result<Vec<Manifest>, Finding> {
     Ok(manifests)
 }
 
-fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Finding> {
+pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Finding> {
     let mut manifests = Vec::new();
     let read = source::decode(bytes).and_then(|text| {
         let mut take =

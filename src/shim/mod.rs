@@ -24,7 +24,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::ExitCode;
 
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub use machine::{Effect, Machine};
 
 pub fn main() -> ExitCode {

@@ -14,7 +14,10 @@ use anyhow::Context;
 use tokio::sync::mpsc;
 
 use self::shims::{News, Shims};
-use self::store::{Found, Store};
+pub use self::store::Found;
+use self::store::Store;
+#[cfg(any(test, fuzzing))]
+pub use self::store::decode as decode_state;
 use self::tries::Tries;
 use crate::clock;
 use crate::lifecycle::Lifecycle;

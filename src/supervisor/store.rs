@@ -73,7 +73,7 @@ impl Store {
     }
 }
 
-fn decode(bytes: &[u8], boot: &str) -> Found {
+pub fn decode(bytes: &[u8], boot: &str) -> Found {
     match serde_json::from_slice::<Saved>(bytes) {
         Ok(saved) if saved.version != VERSION => unreadable(format!("it has version {}", saved.version)),
         Ok(saved) if saved.boot != boot => Found::Unusable("the pod's node or sandbox has restarted".into()),

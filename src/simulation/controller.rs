@@ -1,0 +1,374 @@
+//! The shell around the real cache and the real `decide`. It mirrors `controller::{watch, reconcile, apply}`.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use super::World;
+use super::api_server::{Answer, Failure, Kind, Object, Owner, Sight};
+use super::world::{Bug, NEIGHBOUR, SUBJECT};
+use crate::api::{Status, Target};
+use crate::controller::Key;
+use crate::controller::pure::{
+    Action, AllocationView, Cache, LeaseView, Memory, PodView, Snapshot, Update, Wants, decide,
+};
+use crate::plan::{Resolved, Supervisor};
+use crate::readiness::Judgement;
+use crate::wire::{Millis, Moment, Program};
+
+pub const KINDS: [Kind; 3] = [Kind::Allocation, Kind::Pod, Kind::Lease];
+
+#[derive(Default)]
+pub struct Controller {
+    cache: Cache,
+    /// By kind.
+    pub watches: [Watch; 3],
+    workers: BTreeMap<Owner, Worker>,
+    /// It crashes when it has sent this many more requests.
+    pub requests_left: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct Watch {
+    /// Events arrive in order, and none before this.
+    pub stalled_until: Moment,
+    /// It misses everything until it lists again.
+    pub is_broken: bool,
+}
+
+#[derive(Default)]
+struct Worker {
+    memory: Memory,
+    wants: Wants,
+    judgements: BTreeMap<Target, Judgement>,
+    images: BTreeMap<String, Result<Resolved, String>>,
+    /// The UIDs of the recorded pod and Lease, once the API server has said that they are gone.
+    gone: [Option<String>; 2],
+    failures: u32,
+    is_busy: bool,
+    is_woken: bool,
+    wake_at: Option<Moment>,
+}
+
+/// The requests that follow from one decision.
+struct Turn {
+    term: usize,
+    owner: Owner,
+    seen: Arc<AllocationView>,
+    steps: VecDeque<Step>,
+    has_failed: bool,
+}
+
+#[derive(Clone)]
+enum Step {
+    Status(Box<Status>),
+    Act(Action),
+    Read(Kind, String),
+    /// Read the recorded pod or Lease, which has this UID.
+    Seek(Kind, String),
+}
+
+fn key(owner: Owner) -> Key {
+    Key { namespace: "default".into(), name: owner.into() }
+}
+
+impl Controller {
+    fn worker(&mut self, owner: Owner) -> &mut Worker {
+        self.workers.entry(owner).or_default()
+    }
+
+    fn learn(&mut self, Sight { owner, object, deleted }: &Sight) -> bool {
+        fn update<V: Clone>(owner: Owner, name: &str, version: &str, value: &V, deleted: bool) -> Update<V> {
+            Update { key: key(owner), name: name.into(), version: version.into(), value: value.clone(), deleted }
+        }
+        match object {
+            Object::Allocation(it) => self.cache.put(update(owner, owner, &it.version, &**it, *deleted)),
+            Object::Pod(it) => self.cache.put(update(owner, &it.meta.name, &it.meta.version, &**it, *deleted)),
+            Object::Lease(it) => {
+                let is_news = self.cache.put(update(owner, &it.meta.name, &it.meta.version, &**it, false));
+                if is_news && *deleted {
+                    self.forget(owner, Kind::Lease, &it.meta.name);
+                }
+                is_news
+            }
+        }
+    }
+
+    fn forget(&mut self, owner: Owner, kind: Kind, name: &str) {
+        match kind {
+            Kind::Allocation => self.cache.forget::<AllocationView>(&key(owner), name),
+            Kind::Pod => self.cache.forget::<PodView>(&key(owner), name),
+            Kind::Lease => self.cache.forget::<LeaseView>(&key(owner), name),
+        }
+    }
+
+    fn take_list(&mut self, kind: Kind, list: &[Sight]) {
+        match kind {
+            Kind::Allocation => self.cache.doubt::<AllocationView>(None),
+            Kind::Pod => self.cache.doubt::<PodView>(None),
+            Kind::Lease => self.cache.doubt::<LeaseView>(None),
+        }
+        list.iter().for_each(|sight| _ = self.learn(sight));
+        match kind {
+            Kind::Allocation => self.cache.drop_doubted::<AllocationView>(None),
+            Kind::Pod => self.cache.drop_doubted::<PodView>(None),
+            Kind::Lease => self.cache.drop_doubted::<LeaseView>(None),
+        };
+    }
+}
+
+impl Worker {
+    /// A cache that lacks the recorded pod or its Lease may only be behind.
+    fn doubt(&self, seen: &Snapshot) -> Option<Step> {
+        let record = seen.allocation.status.pod.as_ref().filter(|record| !record.ended)?;
+        let has_pod = seen.pods.iter().any(|pod| pod.meta.uid == record.uid) || seen.deleted_pod.is_some();
+        if !has_pod && self.gone[0].as_ref() != Some(&record.uid) {
+            return Some(Step::Seek(Kind::Pod, record.uid.clone()));
+        }
+        let has_lease = seen.leases.iter().any(|lease| lease.meta.uid == record.lease_uid);
+        let is_doubtful = !has_lease && self.gone[1].as_ref() != Some(&record.lease_uid);
+        is_doubtful.then(|| Step::Seek(Kind::Lease, record.lease_uid.clone()))
+    }
+}
+
+impl Step {
+    fn target(&self, turn: &Turn) -> (Kind, String) {
+        match self {
+            Step::Status(_) | Step::Act(Action::SetFinalizers(_)) => (Kind::Allocation, turn.owner.into()),
+            Step::Read(kind, name) => (*kind, name.clone()),
+            Step::Seek(kind, _) => (*kind, turn.seen.status.pod_name.clone()),
+            Step::Act(Action::CreatePod(pod)) => (Kind::Pod, pod.metadata.name.clone().unwrap_or_default()),
+            Step::Act(Action::CreateLease(lease)) => (Kind::Lease, lease.metadata.name.clone().unwrap_or_default()),
+            Step::Act(Action::Ungate { pod, .. } | Action::PatchMetadata { pod, .. })
+            | Step::Act(Action::WindUp(pod) | Action::DeletePod(pod, _)) => (Kind::Pod, pod.name.clone()),
+            Step::Act(Action::DeleteLease(lease) | Action::RevokeLease(lease)) => (Kind::Lease, lease.name.clone()),
+            Step::Act(Action::ConfirmSilence { lease, .. }) => (Kind::Lease, lease.clone()),
+        }
+    }
+
+    fn describe(&self) -> String {
+        match self {
+            Step::Status(it) => format!("status {:?} epoch {} ({}: {})", it.phase, it.epoch, it.reason, it.message),
+            Step::Act(Action::DeletePod(_, how)) => format!("DeletePod {how:?}"),
+            Step::Act(action) => format!("{action:?}").chars().take_while(char::is_ascii_alphabetic).collect(),
+            Step::Read(..) | Step::Seek(..) => "Read".into(),
+        }
+    }
+}
+
+impl World {
+    pub fn start_controller(&mut self) {
+        if self.now < self.api.down_until {
+            return self.at(self.api.down_until, World::start_controller);
+        }
+        let mut controller = Controller::default();
+        KINDS.into_iter().for_each(|kind| controller.take_list(kind, &self.api.list(kind)));
+        controller.cache.unreachable_nodes.clone_from(&self.api.unreachable_nodes);
+        self.controllers.push(Some(controller));
+        self.wake_all(self.controllers.len() - 1);
+    }
+
+    pub fn crash_controller(&mut self, term: usize) {
+        self.trace(|| format!("controller {term} crashes"));
+        if self.controllers[term].take().is_some() && self.controllers.iter().all(Option::is_none) {
+            let pause = self.dice.millis(10..4000);
+            self.after(pause, World::start_controller);
+        }
+    }
+
+    pub fn tell_controllers(&mut self, sight: &Sight) {
+        for term in 0..self.controllers.len() {
+            let sight = sight.clone();
+            self.send_on_watch(term, sight.object.kind(), move |world| {
+                if world.controllers[term].as_mut().is_some_and(|it| it.learn(&sight) || sight.deleted) {
+                    world.wake(term, sight.owner);
+                }
+            });
+        }
+    }
+
+    fn send_on_watch(&mut self, term: usize, kind: Kind, deliver: impl FnOnce(&mut World) + 'static) {
+        if self.controllers[term].as_ref().is_none_or(|it| it.watches[kind as usize].is_broken) {
+            return;
+        }
+        let earliest = self.now + self.latency();
+        let Some(controller) = &mut self.controllers[term] else { return };
+        let watch = &mut controller.watches[kind as usize];
+        watch.stalled_until = watch.stalled_until.max(earliest);
+        let at = watch.stalled_until;
+        self.at(at, deliver);
+    }
+
+    pub fn list_again(&mut self, term: usize, kind: Kind) {
+        let Some(controller) = &mut self.controllers[term] else { return };
+        controller.watches[kind as usize].is_broken = false;
+        let list = self.api.list(kind);
+        self.send_on_watch(term, kind, move |world| {
+            world.controllers[term].iter_mut().for_each(|controller| controller.take_list(kind, &list));
+            world.wake_all(term);
+        });
+    }
+
+    pub fn tell_controllers_of_nodes(&mut self) {
+        for term in 0..self.controllers.len() {
+            let Some(controller) = &mut self.controllers[term] else { continue };
+            controller.cache.unreachable_nodes.clone_from(&self.api.unreachable_nodes);
+            self.wake(term, SUBJECT);
+        }
+    }
+
+    /// Brings a worker's gate judgements and image look-ups up to date.
+    pub fn answer_wants(&mut self, term: usize, owner: Owner) {
+        let Some(worker) = self.controllers[term].as_mut().map(|it| it.worker(owner)) else { return };
+        let judge = |target: &Target| self.awaited.get(&target.name).cloned().unwrap_or(Judgement::Closed("no".into()));
+        let programs = || BTreeMap::from([("amd64".to_owned(), Program::default())]);
+        let resolve = |image: &String| (image.clone(), Ok(Resolved { pinned: image.clone(), programs: programs() }));
+        let judgements = worker.wants.gates.iter().map(|target| (target.clone(), judge(target))).collect();
+        let images = worker.wants.images.iter().map(resolve).collect();
+        if (&judgements, &images) != (&worker.judgements, &worker.images) {
+            (worker.judgements, worker.images) = (judgements, images);
+            self.wake(term, owner);
+        }
+    }
+
+    fn wake_all(&mut self, term: usize) {
+        [SUBJECT, NEIGHBOUR].into_iter().for_each(|owner| self.wake(term, owner));
+    }
+
+    fn wake(&mut self, term: usize, owner: Owner) {
+        let Some(worker) = self.controllers[term].as_mut().map(|it| it.worker(owner)) else { return };
+        worker.is_woken = true;
+        if !std::mem::replace(&mut worker.is_busy, true) {
+            self.reconcile(term, owner);
+        }
+    }
+
+    fn reconcile(&mut self, term: usize, owner: Owner) {
+        let now = self.clock();
+        let Some(controller) = &mut self.controllers[term] else { return };
+        let Some(mut seen) = controller.cache.snapshot(&key(owner)) else {
+            controller.cache.prune(&key(owner));
+            controller.workers.remove(owner);
+            return;
+        };
+        let worker = controller.worker(owner);
+        worker.is_woken = false;
+        let mut turn = Turn { term, owner, seen: seen.allocation.clone(), steps: VecDeque::new(), has_failed: false };
+        if let Some(step) = worker.doubt(&seen) {
+            turn.steps.push_back(step);
+            return self.send_next(turn);
+        }
+        (seen.judgements, seen.images) = (worker.judgements.clone(), worker.images.clone());
+        let decision = decide(&seen, &mut worker.memory, &Supervisor::default(), now);
+        turn.steps.extend(decision.status.map(|status| Step::Status(Box::new(status))));
+        turn.steps.extend(decision.actions.into_iter().map(Step::Act));
+        let is_settled = turn.steps.is_empty();
+        if is_settled {
+            worker.failures = 0;
+        }
+        if (is_settled || !decision.wants.is_within(&worker.wants)) && decision.wants != worker.wants {
+            worker.judgements.retain(|target, _| decision.wants.gates.contains(target));
+            worker.images.retain(|image, _| decision.wants.images.contains(image));
+            worker.wants = decision.wants;
+            self.soon(move |world| world.answer_wants(term, owner));
+        }
+        if is_settled {
+            self.rest(term, owner, decision.wake_at.filter(|_| self.bug != Some(Bug::ControllerSetsNoTimers)));
+        } else {
+            self.send_next(turn);
+        }
+    }
+
+    fn rest(&mut self, term: usize, owner: Owner, until: Option<Moment>) {
+        let Some(controller) = &mut self.controllers[term] else { return };
+        controller.cache.prune(&key(owner));
+        let worker = controller.worker(owner);
+        worker.is_busy = false;
+        if worker.is_woken {
+            return self.wake(term, owner);
+        }
+        let is_new = std::mem::replace(&mut worker.wake_at, until) != until;
+        let Some(at) = until.filter(|_| is_new) else { return };
+        self.at(at, move |world| {
+            if world.controllers[term]
+                .as_mut()
+                .is_some_and(|it| it.worker(owner).wake_at.take_if(|it| *it == at).is_some())
+            {
+                world.wake(term, owner);
+            }
+        });
+    }
+
+    fn send_next(&mut self, mut turn: Turn) {
+        let (term, owner) = (turn.term, turn.owner);
+        let Some(controller) = &mut self.controllers[term] else { return };
+        let Some(step) = turn.steps.pop_front() else {
+            if !turn.has_failed {
+                return self.reconcile(term, owner);
+            }
+            let worker = controller.worker(owner);
+            worker.failures += 1;
+            let pause = Millis(5 << worker.failures.min(8));
+            return self.rest(term, owner, Some(self.now + pause));
+        };
+        let mut seen = turn.seen.clone();
+        if matches!(step, Step::Act(Action::SetFinalizers(_))) {
+            if turn.has_failed {
+                return self.send_next(turn);
+            }
+            let latest = controller.cache.allocation(&key(owner));
+            seen = latest.filter(|it| it.uid == seen.uid && it.finalizers == seen.finalizers).unwrap_or(&seen).clone();
+        }
+        controller.requests_left = controller.requests_left.map(|left| left.saturating_sub(1));
+        if controller.requests_left == Some(0) {
+            self.crash_controller(term);
+        }
+        self.soon(move |world| {
+            let (kind, name) = step.target(&turn);
+            let mut answer = match step.clone() {
+                _ if world.now < world.api.down_until || world.mishap(40) => Err(Failure::NoAnswer),
+                Step::Status(status) => world.write_status(owner, &seen.version, *status),
+                Step::Act(action) => world.perform(owner, &seen, action),
+                Step::Read(..) | Step::Seek(..) => Ok(world.api.get(kind, &name)),
+            };
+            let result = answer.as_ref().map(|_| ());
+            world.trace(|| format!("controller {term}: {name}: {} -> {result:?}", step.describe()));
+            if world.mishap(25) {
+                world.trace(|| "  and the answer is lost".into());
+                answer = Err(Failure::NoAnswer);
+            }
+            world.soon(move |world| world.take_answer(turn, step, (kind, name), answer));
+        });
+    }
+
+    fn take_answer(&mut self, mut turn: Turn, step: Step, (kind, name): (Kind, String), answer: Answer) {
+        let Some(controller) = &mut self.controllers[turn.term] else { return };
+        match &answer {
+            Ok(Some(sight)) => _ = controller.learn(sight),
+            Ok(None) => controller.forget(turn.owner, kind, &name),
+            Err(_) => {}
+        }
+        let worker = controller.worker(turn.owner);
+        match (step, &answer) {
+            (Step::Act(Action::RevokeLease(_)), Ok(_)) => worker.memory.lease_revoked(),
+            (Step::Act(Action::ConfirmSilence { since, .. }), Ok(_)) => worker.memory.silence_confirmed(since),
+            (Step::Seek(_, recorded), Ok(sight)) => {
+                let is_there = sight.as_ref().is_some_and(|sight| match &sight.object {
+                    Object::Pod(pod) => pod.meta.uid == recorded,
+                    Object::Lease(lease) => lease.meta.uid == recorded,
+                    Object::Allocation(_) => false,
+                });
+                worker.gone[usize::from(kind == Kind::Lease)] = (!is_there).then_some(recorded);
+            }
+            (_, Ok(_)) | (Step::Act(Action::CreatePod(_) | Action::CreateLease(_)), Err(Failure::Race)) => {}
+            (Step::Act(Action::CreatePod(_) | Action::CreateLease(_)), Err(_)) => {
+                worker.memory.creation_refused(turn.seen.generation, "no answer".into(), false, self.now);
+            }
+            (Step::Status(_), Err(_)) => (turn.has_failed, turn.steps) = (true, VecDeque::new()),
+            (_, Err(_)) => turn.has_failed = true,
+        }
+        if matches!(answer, Err(Failure::Race)) {
+            turn.steps.push_front(Step::Read(kind, name));
+        }
+        self.send_next(turn);
+    }
+}
