@@ -17,6 +17,9 @@ fn search(node: &Rc<Node>, implied: Option<(&str, &str)>, take: &mut impl FnMut(
     match &node.content {
         Content::Mapping(_) => {}
         Content::Scalar(value) if value.is_null() => return Ok(()),
+        Content::Scalar(value) if value.as_str().is_some_and(|text| text.contains(":\u{a0}")) => {
+            return Err(Fault(node.line, "has a no-break space after a colon; use ordinary spaces".into()));
+        }
         _ => {
             return Err(Fault(node.line, "is not a Kubernetes object; it needs the fields apiVersion and kind".into()));
         }

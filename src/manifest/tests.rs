@@ -133,6 +133,7 @@ fn a_file_that_is_no_manifest_is_refused_with_the_line_and_the_cause() {
         (format!("{SHOP}---\nspec: {{}}"), "f:13: apiVersion: is missing"),
         (SHOP.replace("  name: shop\n", ""), "f:3: metadata.name: is required"),
         ("{\"kind\": \"List\",\n\"items\": [}".into(), "f:2: is not valid JSON"),
+        ("apiVersion:\u{a0}v1\nkind: List".into(), "f:1: has a no-break space"),
         ("just words".into(), "f:1: is not a Kubernetes object"),
         ("a\0p\0i\0".into(), "f:1: has a NUL byte"),
         ("a: &a [*a]".into(), "f:1: has an alias inside its own anchor"),
