@@ -53,11 +53,17 @@ fn cause(facts: &Facts, status: &Status, now: WallTime) -> Option<(String, Strin
         ),
         _ if status.phase == Phase::Complete || status.reason == "Ready" => None,
         // Only the kubelet knows of a volume that will not mount, or a network that will not come up.
-        _ => match facts.warnings.last().filter(|_| status.reason == "Starting") {
+        _ => match facts.warnings.iter().rfind(|it| status.reason == "Starting" && keeps_from_starting(&it.reason)) {
             Some(warning) => ours("PodNotStarting", format!("the pod is not starting: {}", warning.message)),
             None => ours(&status.reason, status.message.clone()),
         },
     }
+}
+
+/// Other warnings, such as those about DNS, come from pods that start all the same. If scheduling still fails, the
+/// controller says so.
+fn keeps_from_starting(warning: &str) -> bool {
+    (warning.starts_with("Failed") && warning != "FailedScheduling") || warning == "NetworkNotReady"
 }
 
 /// So that the words do not change with every second.
@@ -181,6 +187,9 @@ mod tests {
     fn the_kubelets_warning_explains_a_pod_that_is_only_said_to_be_starting() {
         let mut facts = facts(Controller::Running, json!({"status": {"reason": "Starting"}}));
         facts.warnings.push(Warning { time: at(1), reason: "FailedMount".into(), message: "no ConfigMap x".into() });
+        for harmless in ["MissingClusterDNS", "FailedScheduling"] {
+            facts.warnings.push(Warning { time: at(2), reason: harmless.into(), message: String::new() });
+        }
         let holdup = diagnose(&facts, at(2)).unwrap();
         assert_eq!(holdup.message, "the pod is not starting: no ConfigMap x");
         assert_eq!(holdup.command, "kubectl -n prod describe pod shop-4f2a1-1");

@@ -68,7 +68,8 @@ pub fn many(page: &mut Page, all: &[Facts], with_namespaces: bool, now: WallTime
         let status = status_of(&facts.allocation);
         let namespace = facts.allocation.namespace().filter(|_| with_namespaces).unwrap_or_default();
         let name = join(&namespace, "/", &facts.allocation.name_any());
-        let detail = diagnose(facts, now).map_or_else(|| join(&status.reason, ": ", &status.message), |it| it.message);
+        let detail = diagnose(facts, now)
+            .map_or_else(|| if status.message.is_empty() { status.reason } else { status.message }, |it| it.message);
         [
             name.into(),
             phase_cell(status.phase),
