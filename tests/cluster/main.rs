@@ -18,6 +18,7 @@ mod images;
 mod lease_policy;
 mod mesh;
 mod operations;
+mod plugin;
 mod refusals;
 mod reschedule;
 mod scenarios;

@@ -6,6 +6,7 @@ mod files;
 mod harness;
 mod lifecycle;
 mod output;
+mod plugin;
 mod processes;
 #[path = "../common/scenario.rs"]
 mod scenario;

@@ -10,7 +10,7 @@ pub(super) fn setting(name: &str) -> String {
     })
 }
 
-pub(super) fn cluster_file(name: &str) -> PathBuf {
+pub fn cluster_file(name: &str) -> PathBuf {
     Path::new(&setting("CADENZA_CLUSTER_DIR")).join(name)
 }
 
