@@ -168,7 +168,14 @@ impl<'a> Pass<'a> {
             || pod.into_iter().flat_map(|pod| &pod.deaths).filter_map(|(task, it)| Some((task, it.epitaph.as_ref()?)));
         if let Some((_, epitaph)) = epitaphs().next() {
             let failed = epitaphs().find(|(_, epitaph)| epitaph.outcome == Outcome::Failed);
-            let message = failed.map_or("the tasks have ended".into(), |(task, _)| format!("task {task} failed"));
+            let message = match (epitaph.verdict, failed) {
+                (Verdict::Disconnected, _) => {
+                    "the pod could not renew its Lease; it needs egress to the API server".into()
+                }
+                (Verdict::Disrupted, _) => "the pod was disrupted; its supervisor's log says how".into(),
+                (_, Some((task, _))) => format!("task {task} failed"),
+                (_, None) => "the tasks have ended".into(),
+            };
             return Some(Ending { verdict: epitaph.verdict, message });
         }
         // Work that was done must not be done again only because its clean-up was cut short.
