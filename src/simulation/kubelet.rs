@@ -31,6 +31,8 @@ pub struct Sandbox {
     pub disk: Disk,
     /// Until when the pod alone has no egress.
     pub cut_until: Moment,
+    /// Until when the kubelet neither reads the pod nor reports on it.
+    pub unattended_until: Moment,
     /// When the kubelet kills whatever is left, once it is ending the pod.
     pub kill_at: Option<Moment>,
     /// Someone other than Cadenza has deleted it with no grace period.
@@ -107,6 +109,7 @@ impl World {
                 keeper: Keeper::Unstarted,
                 disk: Disk::default(),
                 cut_until: Moment(0),
+                unattended_until: Moment(0),
                 kill_at: None,
                 was_forced: false,
                 is_sync_due: false,
@@ -132,7 +135,8 @@ impl World {
     }
 
     fn sync(&mut self, id: usize) {
-        let reachable_at = self.cut_until[self.sandboxes[id].node].max(self.api.down_until);
+        let sandbox = &self.sandboxes[id];
+        let reachable_at = self.cut_until[sandbox.node].max(sandbox.unattended_until).max(self.api.down_until);
         if self.now < reachable_at {
             return self.at(reachable_at, move |world| world.sync(id));
         }

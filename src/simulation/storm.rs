@@ -46,6 +46,8 @@ enum PodFault {
     ContainerKilled,
     PodCutOff,
     NodeCutOff,
+    NodeCutOffAndSupervisorFrozen,
+    KubeletDown,
     Reboot,
     Eviction,
     PressureEviction,
@@ -74,8 +76,10 @@ pub fn play(seed: u64, bug: Option<Bug>) -> Option<Violation> {
     let spec = specs::draw(&mut world.dice);
     let mut storm = Storm { world, earlier_spec: spec.clone(), spec, deeds: 0 };
     storm.apply();
+    let head_start = storm.world.dice.pick(&[0, 600, 1200, 3000]);
+    storm.world.pass(Millis(head_start));
     // Some storms are a burst, in which faults meet half-done work; others give each fault time to take effect.
-    for _ in 0..=storm.world.dice.below(8) {
+    for _ in 0..2 + storm.world.dice.below(9) {
         let longest = storm.world.dice.pick(&[30, 300, 2000, 2000, 8000]);
         let pause = storm.world.dice.millis(0..longest);
         storm.world.pass(pause);
@@ -187,6 +191,8 @@ impl World {
             TornState,
             FullVolume,
             PodCutOff,
+            NodeCutOffAndSupervisorFrozen,
+            KubeletDown,
             Reboot,
             Eviction,
             PressureEviction,
@@ -216,6 +222,11 @@ impl World {
             }
             PodCutOff => sandbox.cut_until = self.now + span,
             NodeCutOff => self.cut_off_node(node, span),
+            NodeCutOffAndSupervisorFrozen => {
+                self.cut_off_node(node, span);
+                self.freeze_supervisor(id, span);
+            }
+            KubeletDown => sandbox.unattended_until = self.now + span,
             Reboot => {
                 self.cut_off_node(node, span);
                 self.reboot(node);
