@@ -3282,6 +3282,9 @@ spec:
                       type: string
                     description: Tasks with a gate that has failed, and why.
                     type: object
+                  newLease:
+                    description: The UID of a Lease that replaces a deleted one, and needs the report again.
+                    type: string
                   openGates:
                     description: Tasks whose gates have all opened.
                     items:

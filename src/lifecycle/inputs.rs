@@ -103,6 +103,7 @@ impl Lifecycle {
             self.stop(Verdict::Stopped, "a stop was requested");
         }
         self.edit(&directive.settings, now);
+        self.state.new_lease.clone_from(&directive.new_lease);
         self.state.open_gates.extend(directive.open_gates.iter().cloned());
         self.state.failed_gates.extend(directive.failed_gates.clone());
         self.state.dead_containers.extend(directive.dead_containers.clone());

@@ -55,6 +55,7 @@ pub struct State {
     open_gates: BTreeSet<String>,
     failed_gates: BTreeMap<String, String>,
     dead_containers: BTreeMap<String, String>,
+    new_lease: String,
 }
 
 /// A part of the state that dies with the supervisor, so a change in it is no reason to save.
@@ -90,6 +91,7 @@ impl Lifecycle {
             open_gates: BTreeSet::new(),
             failed_gates: BTreeMap::new(),
             dead_containers: BTreeMap::new(),
+            new_lease: String::new(),
         };
         // Ids start from the clock, so that an answer meant for an earlier supervisor matches none.
         Self { plan, state, next_probe_id: now.moment.0 }

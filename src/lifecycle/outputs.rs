@@ -94,6 +94,7 @@ impl Lifecycle {
             finished: self.is_finished(),
             unconfirmed: self.state.unconfirmed,
             restart: self.state.restart.clone(),
+            new_lease: self.state.new_lease.clone(),
             tasks: self.state.tasks.iter().map(status).collect(),
         }
     }

@@ -238,6 +238,8 @@ impl World {
             }
             ForcedDeletion => self.evict(id, Deletion::Forced),
             LeaseDeleted => lease.into_iter().for_each(|lease| _ = self.delete_lease(&lease.meta, false)),
+            // Only the pod itself can do this, and with no heartbeats nothing would put it right.
+            ReportGarbled if sandbox.plan.disconnect.is_none() => {}
             ReportGarbled => lease.into_iter().for_each(|lease| {
                 let _ = self.store_lease(SUBJECT, LeaseView { report: None, ..LeaseView::clone(&lease) });
             }),

@@ -28,6 +28,9 @@ pub struct Directive {
     /// Tasks whose container ended before its shim could speak and will not come back, and why.
     #[serde(skip_serializing_if = "is_default")]
     pub dead_containers: BTreeMap<String, String>,
+    /// The UID of a Lease that replaces a deleted one, and needs the report again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub new_lease: String,
     /// Restart policies and checks by task, once an edit has changed any.
     #[serde(skip_serializing_if = "is_default")]
     pub settings: BTreeMap<String, Settings>,

@@ -32,6 +32,9 @@ pub struct Report {
     pub unconfirmed: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub restart: Option<RestartAnswer>,
+    /// Echoes the directive, so that the report changes and is sent again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub new_lease: String,
     pub tasks: Vec<TaskStatus>,
 }
 

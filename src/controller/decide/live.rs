@@ -158,6 +158,10 @@ impl<'a> Pass<'a> {
         if is_mailbox && !is_taken && self.may_create() {
             self.actions.push(launch::lease(self.identity(self.status.epoch), &record.uid));
         }
+        // A pod with no heartbeats writes only when it has news, and its gates wait on its report.
+        if let Some(lease) = self.recorded_lease().filter(|lease| lease.meta.uid != record.lease_uid) {
+            self.status.directive.get_or_insert_default().new_lease.clone_from(&lease.meta.uid);
+        }
         let has_reported = self.report().is_some() || self.status.tasks.iter().any(|task| !task.events.is_empty());
         if pod.supervisor_started && !has_reported && self.has_lasted(|pod| &mut pod.unreported_at, FIRST_REPORT_WAIT) {
             self.hold_up("NoReport", "the pod has sent no report that can be read; it needs egress to the API server");

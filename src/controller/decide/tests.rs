@@ -230,3 +230,22 @@ fn a_steady_service_costs_the_controller_no_writes_even_across_a_restart() {
     world.wait(120);
     assert_eq!(world.api.writes, writes);
 }
+
+#[test]
+fn a_report_that_is_deleted_unread_with_its_lease_is_sent_again() {
+    let mut gated = service();
+    gated["tasks"][0]["waitFor"] = json!([{"apiVersion": "batch/v1", "kind": "Job", "name": "load"}]);
+    let mut world = World::new(1);
+    world.set_awaited("load", crate::readiness::Judgement::open("done"));
+    assert!(world.apply(&gated));
+    while world.sandboxes.is_empty() {
+        world.pass(Millis(1));
+    }
+    world.controllers[0] = None;
+    world.wait(5);
+    let lease = world.api.leases[&world.status().pod_name].1.clone();
+    assert!(lease.report.is_some() && world.delete_lease(&lease.meta, false).is_ok());
+    world.start_controller();
+    world.wait(5);
+    assert_eq!(state(&world), (Phase::Running, 1, "Ready"));
+}
