@@ -16,7 +16,7 @@ const TIMINGS: Timings = Timings { stop_after: Millis::seconds(40), grace: Milli
 const TICK: u64 = 20_000;
 const KILL_TIME: u64 = 900;
 /// The last time at which a renewal is sent, or a controller sees something new.
-const LAST_NEWS: u64 = TICK;
+const LAST_NEWS: u64 = 2 * TICK;
 /// Every deadline that follows from such news has passed by then.
 const HORIZON: u64 = LAST_NEWS + 4 * TICK;
 
