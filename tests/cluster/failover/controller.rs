@@ -21,35 +21,28 @@ fn hand_over(test: &Alone) {
     assert!(gap < old["leaseDurationSeconds"].as_f64().unwrap(), "the standby waited for expiry: {gap} s");
 }
 
+/// No controller runs for ten times the steady pod's `stopAfter`. The other pod is cut off just before they return,
+/// and then sees three leaders come.
 #[test]
-fn a_leader_that_hands_over_or_is_killed_during_the_wait_leaves_its_successor_to_wait_afresh() {
-    let test = Alone::start();
-    // The old pod still writes when the third leader begins.
-    let writers = start_on_first_worker(&test, [("new-leader".into(), timings(10, 20))]);
-    let _cut = test.cut(&workers()[0]);
-    hand_over(&test);
-    test.kill_leader();
-    let killed_at = jiff::Timestamp::now().as_duration().as_secs_f64();
-    writers[0].wait_replaced();
-    let lost = &writers[0].status()["history"][0];
-    assert!(seconds(&lost["endedAt"]) > killed_at + 30.0, "the wait was cut short: {lost}");
-}
-
-/// No controller runs for ten times the shortest `stopAfter`. The node is cut just before they start again.
-#[test]
-fn a_controller_that_is_down_stops_nothing_and_waits_afresh_when_it_returns() {
+fn a_controller_that_is_down_stops_nothing_and_each_new_leader_waits_afresh() {
     let test = Alone::start();
     let [node, other] = workers();
     let elsewhere = json!({"pod": {"nodeSelector": {"kubernetes.io/hostname": other}}});
     let steady = Writer::start(&test, "steady", merged(timings(6, 1), elsewhere));
     steady.wait_running();
-    let writers = start_on_first_worker(&test, [("cut-off".into(), timings(10, 5))]);
+    let writers = start_on_first_worker(&test, [("cut-off".into(), timings(10, 20))]);
     let down = test.stop_controller();
-    holds_for(Duration::from_secs(60), "nothing was signalled", || steady.count("term") == 0);
+    holds_for(Duration::from_secs(60), "the steady pod was not signalled", || steady.count("term") == 0);
     writers[0].assert_undisturbed();
+
     let _cut = test.cut(&node);
     down.heal();
+    hand_over(&test);
+    test.kill_leader();
+    let killed_at = jiff::Timestamp::now().as_duration().as_secs_f64();
     writers[0].wait_replaced();
+    let lost = &writers[0].status()["history"][0];
+    assert!(seconds(&lost["endedAt"]) > killed_at + 30.0, "the last leader cut the wait short: {lost}");
     steady.assert_undisturbed();
 }
 
