@@ -5,6 +5,8 @@
 
 use std::time::Duration;
 
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::ResourceExt;
@@ -23,7 +25,7 @@ use crate::wire::{Moment, RENEWAL_ANNOTATION, REPORT_ANNOTATION, REPORT_LIMIT, R
 const REPORT_GAP: Duration = Duration::from_millis(200);
 /// A change waits this long, so that one task's end and the next one's start share a write, which slows neither.
 const REPORT_DELAY: Duration = Duration::from_millis(5);
-const LONGEST_REQUEST: Duration = Duration::from_secs(15);
+const LONGEST_PATIENCE: Duration = Duration::from_secs(15);
 
 enum Failure {
     Conflict,
@@ -42,12 +44,24 @@ impl From<kube::Error> for Failure {
     }
 }
 
+/// What one good write leaves for the next: an open connection, and the version to swap.
+#[derive(Default)]
+struct Footing {
+    api: Option<Api<Lease>>,
+    lease: Option<Lease>,
+}
+
+struct Written {
+    footing: Footing,
+    /// When the request was sent, if it was a renewal.
+    renewed_at: Option<Moment>,
+}
+
 struct Writer<C> {
     connect: C,
     args: Args,
-    deadline: Duration,
-    api: Option<Api<Lease>>,
-    lease: Option<Lease>,
+    stop_after: Option<Duration>,
+    bulletins: watch::Receiver<Bulletin>,
 }
 
 /// Returns when the Lease is gone, or when the supervisor is and its last report has been written.
@@ -59,10 +73,8 @@ pub async fn keep<F: Future<Output = anyhow::Result<kube::Client>>>(
     tell: UnboundedSender<Event>,
 ) {
     let stop_after = timings.map(|timings| timings.stop_after.duration());
-    let deadline = stop_after.map_or(LONGEST_REQUEST, |span| (span / 6).min(LONGEST_REQUEST));
-    let longest_pause = stop_after.map_or(deadline, |span| span / 25).min(Duration::from_secs(2));
-    let mut writer = Writer { connect, args, deadline, api: None, lease: None };
-    let mut renew_at = None;
+    let writer = Writer { connect, args, stop_after, bulletins: bulletins.clone() };
+    let (mut footing, mut renew_at) = (Footing::default(), None);
     loop {
         tokio::select! {
             changed = bulletins.changed() => match changed {
@@ -71,56 +83,75 @@ pub async fn keep<F: Future<Output = anyhow::Result<kube::Client>>>(
             },
             () = clock::sleep_until(renew_at) => {}
         }
-        for failures in 0u32.. {
-            let began_at = clock::moment();
-            let (report, renews) = {
-                let bulletin = bulletins.borrow_and_update();
-                (encode(&bulletin.report), bulletin.wants_renewals)
-            };
-            match writer.write(report, renews).await {
-                Ok(sent_at) => {
-                    renew_at = stop_after.filter(|_| renews).map(|span| sent_at + span / 4);
-                    if renews {
-                        let _ = tell.send(Event::Renewed { sent_at });
-                    }
-                    break;
-                }
-                // With no heartbeats the Lease is only a mailbox, and the controller puts up a new one.
-                Err(Failure::Gone) if timings.is_none() => writer.lease = None,
-                Err(Failure::Gone) => {
-                    tracing::warn!("the pod's Lease is gone");
-                    let _ = tell.send(Event::LeaseLost);
-                    return;
-                }
-                Err(Failure::Conflict) if writer.lease.take().is_some() && failures % 2 == 0 => continue,
-                Err(Failure::Conflict) => {}
-                Err(Failure::Other(error)) => {
-                    if failures >= 4 && failures.is_power_of_two() {
-                        tracing::warn!("cannot write the Lease, and will keep trying: {error:#}");
-                    }
-                    writer.api = None;
-                }
-            }
-            // Counted from the start of the request, so one that timed out is retried at once.
-            clock::sleep_until(Some(began_at + Duration::from_millis(20 << failures.min(7)).min(longest_pause))).await;
+        bulletins.mark_unchanged();
+        let Some(written) = writer.insist(footing).await else {
+            tracing::warn!("the pod's Lease is gone");
+            let _ = tell.send(Event::LeaseLost);
+            return;
+        };
+        if let Some(sent_at) = written.renewed_at {
+            let _ = tell.send(Event::Renewed { sent_at });
         }
+        renew_at = written.renewed_at.zip(stop_after).map(|(sent_at, span)| sent_at + span / 4);
+        footing = written.footing;
         sleep(REPORT_GAP).await;
     }
 }
 
 impl<C: Fn() -> F, F: Future<Output = anyhow::Result<kube::Client>>> Writer<C> {
-    /// Returns when the request was sent.
-    async fn write(&mut self, report: String, renews: bool) -> Result<Moment, Failure> {
-        let api = match &self.api {
-            Some(api) => api,
-            None => {
-                self.api.insert(Api::namespaced((self.connect)().await.map_err(Failure::Other)?, &self.args.namespace))
+    /// Tries until one write succeeds. None means that the Lease is gone for good.
+    ///
+    /// Silence may mean a dead connection or a slow server. So a try that gets no answer is joined by another on a
+    /// fresh connection, and is not given up while its answer could still give a permit.
+    async fn insist(&self, mut footing: Footing) -> Option<Written> {
+        let patience = self.stop_after.map_or(LONGEST_PATIENCE, |span| (span / 6).min(LONGEST_PATIENCE));
+        let longest_pause = self.stop_after.map_or(patience, |span| span / 25).min(Duration::from_secs(2));
+        let mut tries = FuturesUnordered::new();
+        let mut known = footing.lease.clone();
+        for number in 0u32.. {
+            let began_at = clock::moment();
+            let attempt = timeout(patience * 6, self.write(std::mem::take(&mut footing)));
+            tries.push(attempt.map(move |result| (number, result)));
+            let mut next_at = began_at + patience;
+            loop {
+                let (ended, result) = tokio::select! {
+                    Some(ended) = tries.next() => ended,
+                    () = clock::sleep_until(Some(next_at)) => break,
+                };
+                let mut pause = Duration::from_millis(20 << number.min(7)).min(longest_pause);
+                match result.unwrap_or_else(|elapsed| Err(Failure::Other(elapsed.into()))) {
+                    Ok(written) => return Some(written),
+                    Err(Failure::Gone) if self.stop_after.is_some() => return None,
+                    // With no heartbeats the Lease is only a mailbox, and the controller puts up a new one.
+                    Err(Failure::Gone) => known = None,
+                    Err(Failure::Conflict) if known.take().is_some() => pause = Duration::ZERO,
+                    Err(Failure::Other(error)) if ended >= 4 && ended.is_power_of_two() => {
+                        tracing::warn!("cannot write the Lease, and will keep trying: {error:#}");
+                    }
+                    Err(Failure::Conflict | Failure::Other(_)) => {}
+                }
+                if ended == number {
+                    next_at = began_at + pause;
+                }
             }
+            footing.lease.clone_from(&known);
+        }
+        None
+    }
+
+    async fn write(&self, footing: Footing) -> Result<Written, Failure> {
+        let api = match footing.api {
+            Some(api) => api,
+            None => Api::namespaced((self.connect)().await.map_err(Failure::Other)?, &self.args.namespace),
         };
-        let timed_out = |_| Failure::Other(anyhow::anyhow!("no answer within {:?}", self.deadline));
-        let lease = match &self.lease {
+        let lease = match footing.lease {
             Some(lease) => lease,
-            None => self.lease.insert(timeout(self.deadline, api.get(&self.args.pod_name)).await.map_err(timed_out)??),
+            None => api.get(&self.args.pod_name).await?,
+        };
+        // Only now, so that a slow try cannot lay an older report over the version that it has just read.
+        let (report, renews) = {
+            let bulletin = self.bulletins.borrow();
+            (encode(&bulletin.report), bulletin.wants_renewals)
         };
         let is_ours = lease.metadata.uid.as_ref() == Some(&self.args.lease_uid);
         if lease.metadata.deletion_timestamp.is_some() || (renews && !is_ours) {
@@ -136,11 +167,9 @@ impl<C: Fn() -> F, F: Future<Output = anyhow::Result<kube::Client>>> Writer<C> {
                 count.unwrap_or(0).wrapping_add(1).to_string().into();
             patch["spec"]["renewTime"] = json!(MicroTime(clock::now().wall.0));
         }
-        let (parameters, patch) = (PatchParams::default(), Patch::Merge(patch));
-        let sent_at = clock::moment();
-        let written = timeout(self.deadline, api.patch(&self.args.pod_name, &parameters, &patch)).await;
-        self.lease = Some(written.map_err(timed_out)??);
-        Ok(sent_at)
+        let renewed_at = renews.then(clock::moment);
+        let lease = api.patch(&self.args.pod_name, &PatchParams::default(), &Patch::Merge(patch)).await?;
+        Ok(Written { footing: Footing { api: Some(api), lease: Some(lease) }, renewed_at })
     }
 }
 

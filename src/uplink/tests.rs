@@ -24,6 +24,8 @@ const POLL: Duration = Duration::from_millis(100);
 #[derive(Clone, Copy, PartialEq)]
 enum Mood {
     Well,
+    /// Takes 3 s over every request.
+    Slow,
     Unavailable,
     /// Accepts the request and never answers.
     Hung,
@@ -57,6 +59,7 @@ async fn serve(request: Request<Body>, mood: Mood, story: &Mutex<Story>) -> (u16
         Mood::Unavailable => return failure(503, "ServiceUnavailable"),
         Mood::LeaseDeleted => return failure(404, "NotFound"),
         Mood::Hung => std::future::pending().await,
+        Mood::Slow => sleep(Duration::from_secs(3)).await,
         Mood::Well | Mood::Mute | Mood::LeaseRecreated => {}
     }
     let (uid, offset) = if mood == Mood::LeaseRecreated { ("another", 1000) } else { ("ours", 0) };
@@ -251,4 +254,10 @@ async fn a_long_outage_stops_only_the_pod_that_opted_in_and_that_one_never_renew
     let (opted_in, other) = tokio::join!(opted_in.run(struggle(10.0, 60.0)), other.run(struggle(10.0, 60.0)));
     opted_in.assert_stopped_on_time(30.0);
     other.assert_undisturbed();
+}
+
+#[tokio::test]
+async fn an_api_server_that_is_always_slow_stops_nothing() {
+    clock::go_virtual();
+    Pod { lasts: 60, ..SHORT }.run(from(4.0, Mood::Slow)).await.assert_undisturbed();
 }
