@@ -38,6 +38,8 @@ pub const ALLOCATION_UID_LABEL: &str = "cadenza.dev/allocation-uid";
 pub const EPOCH_LABEL: &str = "cadenza.dev/epoch";
 /// The name of the container, and the start of the names of the volumes, that Cadenza adds to a pod.
 pub const SUPERVISOR_CONTAINER: &str = "cadenza";
+/// The Lease that the leading controller holds, in its own namespace.
+pub const LEADER_LEASE: &str = "cadenza-controller";
 /// Where every task finds the shim and the supervisor's socket.
 pub const MOUNT_PATH: &str = "/.cadenza";
 /// The environment variables that Cadenza gives to tasks, which they may not set themselves.

@@ -7,7 +7,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{Api, ObjectMeta, PostParams};
 use tokio::time::{Instant, sleep, timeout};
 
-pub const NAME: &str = "cadenza-controller";
+use crate::api::LEADER_LEASE;
+
 /// A standby takes over once the Lease has not changed for this long, by its own clock.
 const LEASE_DURATION: Duration = Duration::from_secs(15);
 /// A leader steps down once it has not renewed for this long.
@@ -57,9 +58,9 @@ impl Election {
     /// Lets a standby take over without waiting for expiry.
     pub async fn resign(&self) {
         let release = async {
-            let mut lease = self.api.get(NAME).await?;
+            let mut lease = self.api.get(LEADER_LEASE).await?;
             if lease.spec.get_or_insert_default().holder_identity.take_if(|it| *it == self.identity).is_some() {
-                self.api.replace(NAME, &PostParams::default(), &lease).await?;
+                self.api.replace(LEADER_LEASE, &PostParams::default(), &lease).await?;
             }
             kube::Result::<()>::Ok(())
         };
@@ -79,8 +80,8 @@ impl Election {
     }
 
     async fn claim(&mut self) -> kube::Result<bool> {
-        let found = self.api.get_opt(NAME).await?;
-        let metadata = ObjectMeta { name: Some(NAME.into()), ..ObjectMeta::default() };
+        let found = self.api.get_opt(LEADER_LEASE).await?;
+        let metadata = ObjectMeta { name: Some(LEADER_LEASE.into()), ..ObjectMeta::default() };
         let mut lease = found.clone().unwrap_or(Lease { metadata, spec: None });
         let version = &lease.metadata.resource_version;
         self.seen.take_if(|(seen, _)| seen != version);
@@ -102,7 +103,7 @@ impl Election {
             ..LeaseSpec::default()
         });
         match found {
-            Some(_) => self.api.replace(NAME, &PostParams::default(), &lease).await?,
+            Some(_) => self.api.replace(LEADER_LEASE, &PostParams::default(), &lease).await?,
             None => self.api.create(&PostParams::default(), &lease).await?,
         };
         Ok(true)

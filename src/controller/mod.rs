@@ -55,7 +55,6 @@ use self::gates::Gates;
 use self::images::Images;
 pub use self::key::Key;
 use self::leader::Election;
-pub use self::leader::NAME as LEADER_LEASE;
 use self::metrics::Metrics;
 use self::queue::Queue;
 use self::recorder::Recorder;

@@ -21,7 +21,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("uplink", &["wire", "clock", "api", "supervisor"]),
     ("controller", &["wire", "net", "clock", "api", "fence", "readiness", "plan"]),
     ("local", &["wire", "clock", "api", "plan", "manifest", "supervisor"]),
-    ("cli", &["wire", "net", "clock", "api", "plan", "manifest", "controller"]),
+    ("cli", &["wire", "net", "clock", "api", "plan", "manifest"]),
     ("app", &["net", "api", "uplink", "controller", "local", "cli"]),
 ];
 const PURE: &[&str] = &[

@@ -24,8 +24,8 @@ use super::page::{Page, Tone};
 use super::tasks::{holds, status_of};
 use super::watch::{self, Sight};
 use crate::api::Allocation;
+use crate::api::LEADER_LEASE;
 use crate::clock;
-use crate::controller::LEADER_LEASE;
 use crate::wire::WallTime;
 
 /// Longer than a leader takes between renewals.

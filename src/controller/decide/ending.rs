@@ -15,6 +15,8 @@ use crate::wire::{Ending, Millis, Moment, Outcome, TaskState, Timings, Verdict, 
 const HISTORY_LENGTH: usize = 5;
 /// The final report says more than the containers' exits do, and may be just behind them.
 const FINAL_REPORT_WAIT: Millis = Millis::seconds(1);
+/// A kubelet that rejects a running pod says so first, and kills its containers within seconds, with no grace period.
+const DISOWNED_WAIT: Millis = Millis::seconds(30);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Proof {
@@ -39,7 +41,8 @@ impl<'a> Pass<'a> {
         let proof = if is_final && (has_exited || report.is_some_and(|report| !report.unconfirmed)) {
             Some(Proof::Stopped)
         } else if has_exited {
-            (report.is_none() || self.has_lasted(|pod| &mut pod.exited_at, FINAL_REPORT_WAIT)).then_some(Proof::Stopped)
+            let wait = if pod.is_some_and(|pod| pod.exit_is_presumed) { DISOWNED_WAIT } else { FINAL_REPORT_WAIT };
+            (report.is_none() || self.has_lasted(|pod| &mut pod.exited_at, wait)).then_some(Proof::Stopped)
         } else if let Some(timings) = record.disconnect {
             self.watch_heartbeat(timings)
         } else {

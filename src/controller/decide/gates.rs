@@ -76,8 +76,20 @@ impl Pass<'_> {
         }
     }
 
+    /// An edit takes the old pod's gates with it. If no new pod is coming, nothing else would end their waits.
+    fn fail_orphaned_gates(&mut self) {
+        if self.pod_is_current() || self.live_record().is_none() || self.status.run.result.is_none() {
+            return;
+        }
+        let directive = self.status.directive.get_or_insert_default();
+        for task in self.status.tasks.iter().filter(|task| task.reason == WAITING_FOR_GATES) {
+            directive.failed_gates.entry(task.name.clone()).or_insert("its gates were replaced by an edit".into());
+        }
+    }
+
     pub(super) fn advance_task_gates(&mut self) {
         let Some(spec) = self.spec else { return };
+        self.fail_orphaned_gates();
         let is_running = self.pod_is_current() && self.live_record().is_some() && !self.is_stopping();
         for task in spec.tasks.iter().filter(|task| !task.gates.is_empty()).map(|task| &task.plan.name) {
             let reported = self.status.tasks.iter().find(|it| it.name == *task && it.state == TaskState::Waiting);

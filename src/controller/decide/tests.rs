@@ -249,3 +249,15 @@ fn a_report_that_is_deleted_unread_with_its_lease_is_sent_again() {
     world.wait(5);
     assert_eq!(state(&world), (Phase::Running, 1, "Ready"));
 }
+
+#[test]
+fn an_edit_whose_gate_fails_for_good_leaves_no_task_of_the_old_pod_waiting_for_ever() {
+    let gate = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "never"});
+    let mut old = with(service(), "reschedule", json!({"attempts": 0}));
+    old["tasks"][0]["waitFor"] = json!([gate]);
+    let mut world = started(&old);
+    assert_eq!(state(&world), (Phase::Pending, 1, "WaitingForGates"));
+    edit(&mut world, &with(old, "waitFor", json!([with(gate, "timeout", json!("10s"))])));
+    world.wait(30);
+    assert_eq!((state(&world), starts(&world)), ((Phase::Failed, 1, "GateFailed"), vec![0]));
+}
