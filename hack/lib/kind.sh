@@ -44,6 +44,16 @@ nodes:
   - {role: worker, $mounts}
   - {role: worker, $mounts}
 YAML
+  for node in $(all_nodes); do open_way_to_host "$node"; done
+}
+
+# The host has no route back to a pod, and not every node image's network plugin masquerades.
+open_way_to_host() {
+  on_node "$1" nft -f - <<RULES
+table ip cadenza-host {
+  chain out { type nat hook postrouting priority 99; ip daddr $(host_address) masquerade; }
+}
+RULES
 }
 
 destroy() {
@@ -99,4 +109,7 @@ restart_controller_manager() {
 # The node's init starts it again.
 restart_kubelet() { kill_on_node "$1" kubelet; }
 
-restart_node() { docker restart --signal KILL "$1" >/dev/null; }
+restart_node() {
+  docker restart --signal KILL "$1" >/dev/null
+  open_way_to_host "$1"
+}
