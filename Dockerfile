@@ -5,6 +5,6 @@ COPY . .
 RUN hack/build
 
 FROM scratch
-COPY --from=build /src/dist/bin/cadenza /src/dist/bin/cadenza-shim /
+COPY --from=build /src/dist/bin/cadenza /src/dist/bin/cadenza-shim /src/dist/bin/cadenza-supervisor /
 USER 65532:65532
 ENTRYPOINT ["/cadenza"]

@@ -1,4 +1,4 @@
-//! The `cadenza` command line.
+//! The command lines of `cadenza` and `cadenza-supervisor`.
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -24,9 +24,6 @@ enum Command {
     Controller(Box<controller::Args>),
     /// Print the CustomResourceDefinition
     Crd,
-    /// Supervise the tasks of the pod that this runs in
-    #[command(hide = true)]
-    Supervisor(Box<uplink::Args>),
     /// Wait for an Allocation, as `kubectl alloc wait` does; `helm test` runs this
     #[command(hide = true)]
     Wait(Box<cli::Wait>),
@@ -43,11 +40,19 @@ pub fn main() -> ExitCode {
         Command::Crd => std::io::stdout().write_all(api::crd_yaml().as_bytes()).map_err(Into::into),
         Command::Run(args) => return local::main(args),
         Command::Wait(args) => return args.main(),
-        Command::Supervisor(args) => {
-            start_logging(Level::INFO, false);
-            block_on(uplink::main(*args))
-        }
     };
+    exit_code(result)
+}
+
+/// A program of its own, because its memory is mostly the pages of its code, and every pod has one.
+pub fn supervisor_main() -> ExitCode {
+    let args = uplink::Args::parse();
+    crate::net::use_built_in_resolver();
+    start_logging(Level::INFO, false);
+    exit_code(block_on(uplink::main(args)))
+}
+
+fn exit_code(result: anyhow::Result<()>) -> ExitCode {
     result.map_or_else(
         |error| {
             eprintln!("cadenza: {error:#}");

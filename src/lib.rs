@@ -28,7 +28,7 @@ mod uplink;
 mod wire;
 
 #[doc(hidden)]
-pub use {app::main as cadenza_main, cli::main as plugin_main, shim::main as shim_main};
+pub use {app::main as cadenza_main, app::supervisor_main, cli::main as plugin_main, shim::main as shim_main};
 
 #[cfg(fuzzing)]
 pub use fuzzing::fuzz;

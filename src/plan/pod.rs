@@ -190,7 +190,7 @@ fn supervisor_container(identity: Identity, spec: &Checked, plan: &Plan, supervi
     let port = (spec.pod.host_network != Some(true)).then(|| readiness_port(spec));
     let mut command = vec!["/cadenza-shim".to_owned(), "keep".into()];
     command.extend(port.map(|port| port.to_string()));
-    command.extend(["--", "/cadenza", "supervisor"].map(String::from));
+    command.extend(["--", "/cadenza-supervisor"].map(String::from));
     command.extend([format!("--socket={}", socket_path()), format!("--state-dir={STATE_PATH}")]);
     command.extend(port.is_none().then(|| format!("--ready-file={ready_file}")));
     let mut probe = match port {

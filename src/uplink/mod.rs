@@ -1,4 +1,4 @@
-//! `cadenza supervisor`: the supervisor as it runs in a pod.
+//! `cadenza-supervisor`: the supervisor as it runs in a pod.
 //!
 //! It reads its own Allocation for directives, writes only its own Lease, and answers the kubelet's readiness
 //! probe. Tasks never wait for any of that, except for a first heartbeat or a gate.
@@ -23,7 +23,9 @@ use crate::wire::{Plan, Report, plan_variable};
 /// How long a supervisor that is leaving tries to deliver its last report.
 const LAST_REPORT_WAIT: Duration = Duration::from_secs(3);
 
-#[derive(clap::Args, Clone)]
+/// Supervises the tasks of the pod that it runs in. The controller puts it there
+#[derive(clap::Parser, Clone)]
+#[command(name = "cadenza-supervisor", version)]
 pub struct Args {
     #[arg(long)]
     socket: PathBuf,

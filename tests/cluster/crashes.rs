@@ -30,7 +30,7 @@ fn assert_ran_once_in_order(test: &Test) {
 fn supervisor(test: &Test, pod: &str) -> Process {
     eventually("a supervisor", || {
         let processes = test.processes(pod, "cadenza");
-        let found = processes.iter().find(|process| process.command.starts_with("/cadenza supervisor"));
+        let found = processes.iter().find(|process| process.command.starts_with("/cadenza-supervisor"));
         found.cloned().ok_or_else(|| format!("{processes:?}"))
     })
 }

@@ -67,7 +67,7 @@ impl Fault {
         let node = &workers()[dice.below(2)];
         match self {
             Self::KillController => drop(test.kill_leader()),
-            Self::KillSupervisors => return kill(node, "/cadenza supervisor", 5, dice),
+            Self::KillSupervisors => return kill(node, "/cadenza-supervisor", 5, dice),
             Self::KillSupervisorContainer => return kill(node, "/cadenza-shim keep", 1, dice),
             Self::Evict => return evict(test, dice),
             Self::AskForNewPod => {
@@ -84,7 +84,7 @@ impl Fault {
                 let _fault = if self == Self::Partition { test.cut(node) } else { test.drop_replies(node) };
                 dice.pause(15);
                 // A supervisor that restarts must not gain time by it. The node may have none.
-                let _ = kill(node, "/cadenza supervisor", 3, dice);
+                let _ = kill(node, "/cadenza-supervisor", 3, dice);
                 dice.pause(25);
             }
             Self::RestartApiServer => {
