@@ -15,7 +15,7 @@ use super::lines::Lines;
 use super::narrator::{Narrator, Speech, Stream};
 use crate::api::Phase;
 use crate::clock;
-use crate::wire::Report;
+use crate::wire::{Report, TaskState};
 
 /// The size of a pipe, so that one read empties it.
 const CHUNK: usize = 64 * 1024;
@@ -89,12 +89,15 @@ struct Pipe {
     source: Option<File>,
     stream: Stream,
     lines: Lines,
+    /// Left unread until a report says that its task has started, and so that earlier tasks have said everything.
+    is_held: bool,
 }
 
 impl Press {
     fn run(mut self, inbox: &Receiver<Message>, mut ear: &UnixStream) {
         loop {
-            let sources = self.pipes.iter().filter_map(|pipe| Some(pipe.source.as_ref()?.as_fd()));
+            let sources =
+                self.pipes.iter().filter(|pipe| !pipe.is_held).filter_map(|pipe| Some(pipe.source.as_ref()?.as_fd()));
             wait_for(sources.chain([ear.as_fd()]), PollFlags::POLLIN);
             let is_abandoned = matches!(ear.read(&mut self.buffer), Ok(0));
             for message in inbox.try_iter() {
@@ -103,7 +106,13 @@ impl Press {
                         self.follow(&task, pipes);
                         continue;
                     }
-                    Message::Narrate(report) => self.narrator.changes(report, clock::now().wall),
+                    Message::Narrate(report) => {
+                        for pipe in &mut self.pipes {
+                            pipe.is_held =
+                                report.tasks.iter().any(|it| it.name == pipe.task && it.state == TaskState::Waiting);
+                        }
+                        self.narrator.changes(report, clock::now().wall)
+                    }
                     Message::Remark(remark) => self.narrator.remark(remark).into_iter().collect(),
                     Message::Finish(report, phase) => {
                         self.copy(None, true);
@@ -124,7 +133,7 @@ impl Press {
         for (source, stream) in pipes.into_iter().zip(self.narrator.task_streams()) {
             let _ = fcntl(&source, FcntlArg::F_SETFL(OFlag::O_NONBLOCK));
             let lines = Lines::new(self.narrator.prefix(task));
-            self.pipes.push(Pipe { task: task.into(), source: Some(source.into()), stream, lines });
+            self.pipes.push(Pipe { task: task.into(), source: Some(source.into()), stream, lines, is_held: true });
         }
     }
 
@@ -141,7 +150,7 @@ impl Press {
     fn copy(&mut self, task: Option<&str>, is_last: bool) {
         for index in 0..self.pipes.len() {
             let pipe = &mut self.pipes[index];
-            if task.is_some_and(|task| task != pipe.task) {
+            if task.is_some_and(|task| task != pipe.task) || (pipe.is_held && !is_last) {
                 continue;
             }
             let mut lines = Vec::new();
