@@ -9,7 +9,7 @@ use crate::wire::{
 };
 
 /// The kubelet starts containers one by one. Tasks that are due together wait this long for each other's.
-const PEER_WAIT: Millis = Millis::seconds(5);
+const PEER_WAIT: Millis = Millis::seconds(10);
 /// How long a poststop waits for its container when that is unlikely to come, or there is nothing to clean up.
 const POSTSTOP_WAIT: Millis = Millis::seconds(15);
 

@@ -21,7 +21,7 @@ use crate::supervisor::{self, Event, Uplink};
 use crate::wire::{Plan, Report, plan_variable};
 
 /// How long a supervisor that is leaving tries to deliver its last report.
-const LAST_REPORT_WAIT: Duration = Duration::from_secs(3);
+const LAST_REPORT_WAIT: Duration = Duration::from_secs(5);
 
 /// Supervises the tasks of the pod that it runs in. The controller puts it there
 #[derive(clap::Parser, Clone)]

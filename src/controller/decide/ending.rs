@@ -15,6 +15,8 @@ use crate::wire::{Ending, Millis, Moment, Outcome, TaskState, Timings, Verdict, 
 const HISTORY_LENGTH: usize = 5;
 /// The final report says more than the containers' exits do, and may be just behind them.
 const FINAL_REPORT_WAIT: Millis = Millis::seconds(1);
+/// While the supervisor still runs it is trying to deliver that report, perhaps as its first.
+const SUPERVISOR_WAIT: Millis = Millis::seconds(10);
 /// A kubelet that rejects a running pod says so first, and kills its containers within seconds, with no grace period.
 const DISOWNED_WAIT: Millis = Millis::seconds(30);
 
@@ -41,8 +43,13 @@ impl<'a> Pass<'a> {
         let proof = if is_final && (has_exited || report.is_some_and(|report| !report.unconfirmed)) {
             Some(Proof::Stopped)
         } else if has_exited {
-            let wait = if pod.is_some_and(|pod| pod.exit_is_presumed) { DISOWNED_WAIT } else { FINAL_REPORT_WAIT };
-            (report.is_none() || self.has_lasted(|pod| &mut pod.exited_at, wait)).then_some(Proof::Stopped)
+            let wait = match pod {
+                Some(pod) if pod.exit_is_presumed && report.is_some() => DISOWNED_WAIT,
+                Some(pod) if pod.supervisor_started => SUPERVISOR_WAIT,
+                _ if report.is_some() => FINAL_REPORT_WAIT,
+                _ => Millis(0),
+            };
+            self.has_lasted(|pod| &mut pod.exited_at, wait).then_some(Proof::Stopped)
         } else if let Some(timings) = record.disconnect {
             self.watch_heartbeat(timings)
         } else {

@@ -97,7 +97,7 @@ fn a_restart_of_a_task_that_is_not_running_is_refused() {
 fn tasks_of_a_stage_wait_a_bounded_time_for_each_others_containers() {
     let spec = json!({"tasks": [{"name": "a"}, {"name": "b"}]});
     Pod::with_late_shims(spec.clone(), &["b"]).wait(1000).expect(&[]).start_shim("b").expect(&["start a", "start b"]);
-    Pod::with_late_shims(spec, &["b"]).wait(5000).expect(&["start a"]);
+    Pod::with_late_shims(spec, &["b"]).wait(9999).expect(&[]).wait(1).expect(&["start a"]);
 }
 
 #[test]
