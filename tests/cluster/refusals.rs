@@ -58,7 +58,8 @@ fn what_is_over_a_limit_is_refused_with_the_limit() {
 
 #[test]
 fn a_spec_at_every_limit_is_within_the_servers_budget_for_rules() {
-    let test = Test::start();
+    // Checking it can keep a small API server from anything else.
+    let test = Alone::start();
     let headers = many(16, |n| json!({"name": format!("X-Header-{n}"), "value": "a value"}));
     let check = |n| json!({"name": format!("c{n}"), "interval": "1m30s", "http": {"port": 80, "headers": headers}});
     let task = |n| {
