@@ -29,6 +29,13 @@ fn place(test: &Alone, work: &Workload, manifest: &Value, elsewhere: &str) {
     settle();
 }
 
+/// A node that was cut off takes up pods late at first. Cadenza would give up on the first pod, and count the
+/// next cut as a second disruption, which waits out `reschedule.delay`.
+fn await_contact(test: &Alone, work: &Workload, round: usize, elsewhere: &str) {
+    let probe = format!("probe-{round}");
+    place(test, work, &work.pod(&probe, &[], work.task(&probe, "main", "", json!({}))), elsewhere);
+}
+
 /// Waits for the second pod's task, and gives the seconds from `cut_at` to its start.
 fn replacement(work: &Workload, name: &str, cut_at: f64) -> f64 {
     let started_at = work.nth_time(&format!("{name}/"), "start", 2);
@@ -55,6 +62,7 @@ pub fn beside_a_deployment() -> Figures {
     let (mut ours, mut theirs) = (Vec::new(), None);
     for round in (0..rounds(3)).rev() {
         let name = format!("cadenza-{round}");
+        await_contact(&test, &work, round, &refuge);
         place(&test, &work, &fenced(&test, &work, &name), &refuge);
         let (cut_at, _cut) = (now(), test.cut(&victim));
         ours.push(replacement(&work, &name, cut_at));
@@ -84,9 +92,7 @@ pub fn with_the_leader() -> Figures {
         nodes.sort_by_key(|node| leader["spec"]["nodeName"] != *node);
         let ([victim, refuge], name) = (nodes, format!("cadenza-{round}"));
         assert_eq!(leader["spec"]["nodeName"], victim, "the leader is on no worker");
-        // The node of the last cut must be back in touch before it takes a replacement.
-        let probe = format!("probe-{round}");
-        place(&test, &work, &work.pod(&probe, &[], work.task(&probe, "main", "", json!({}))), &victim);
+        await_contact(&test, &work, round, &victim);
         place(&test, &work, &fenced(&test, &work, &name), &refuge);
         let (cut_at, _cut) = (now(), test.cut(&victim));
         ours.push(replacement(&work, &name, cut_at));
@@ -109,6 +115,7 @@ pub fn during_a_burst() -> Figures {
     let mut ours = Vec::new();
     for (round, namespace) in namespaces.iter().enumerate() {
         let name = format!("cadenza-{round}");
+        await_contact(&test, &work, round, &refuge);
         place(&test, &work, &fenced(&test, &work, &name), &refuge);
         let (cut_at, _cut) = (now(), test.cut(&victim));
         // So that the burst is at its height when the controller must act.
