@@ -7,6 +7,7 @@ use kube::api::{Api, DeleteParams, DynamicObject, Patch, PatchParams, PostParams
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::cache::Mark;
 use super::decide::{Action, Deletion, Memory};
 use super::request::{self, Error, send};
 use super::view::{AllocationView, Child};
@@ -39,13 +40,18 @@ impl<'a> Writer<'a> {
 
     /// Reads an object afresh.
     pub async fn refresh<K: Cached>(&self, api: &Api<K>, name: &str) -> request::Result<Option<K>> {
+        let asked_at = self.mark();
         match send(api.get(name)).await {
             Err(Error::NotFound(_)) => {
-                self.context.cache.lock().forget::<K::View>(self.key, name);
+                self.context.cache.lock().forget::<K::View>(self.key, name, asked_at);
                 Ok(None)
             }
             answer => answer.map(|object| Some(self.learn(object))),
         }
+    }
+
+    fn mark(&self) -> Mark {
+        self.context.cache.lock().mark()
     }
 
     fn learn<K: Cached>(&self, object: K) -> K {
@@ -135,7 +141,8 @@ impl<'a> Writer<'a> {
             Ok(created) => return self.settle(api, &name, Ok(created)).await,
             Err(Error::Conflict(message)) => match self.refresh(api, &name).await? {
                 Some(other) if other.labels().get(crate::api::ALLOCATION_UID_LABEL) != Some(&seen.uid) => {
-                    self.context.cache.lock().forget::<K::View>(self.key, &name);
+                    let read_at = self.mark();
+                    self.context.cache.lock().forget::<K::View>(self.key, &name, read_at);
                     (format!("{message}, and is not this Allocation's; delete it"), false)
                 }
                 _ => return Ok(()),
@@ -167,10 +174,11 @@ impl<'a> Writer<'a> {
         let resource_version = if_unchanged.then(|| child.version.clone());
         let preconditions = Some(Preconditions { uid: Some(child.uid.clone()), resource_version });
         let parameters = DeleteParams { preconditions, grace_period_seconds: grace, ..DeleteParams::default() };
+        let asked_at = self.mark();
         match send(api.delete(&child.name, &parameters)).await.map(|answer| answer.left()).transpose() {
             Some(answer) => self.settle(api, &child.name, answer).await,
             None => {
-                self.context.cache.lock().forget::<K::View>(self.key, &child.name);
+                self.context.cache.lock().forget::<K::View>(self.key, &child.name, asked_at);
                 Ok(())
             }
         }

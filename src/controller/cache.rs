@@ -14,7 +14,12 @@ use super::view::{AllocationView, LeaseView, PodView};
 pub struct Cache {
     families: BTreeMap<Key, Family>,
     pub unreachable_nodes: BTreeSet<String>,
+    updates: Mark,
 }
+
+/// A point in the sequence of the cache's updates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mark(u64);
 
 #[derive(Default)]
 pub struct Family {
@@ -35,6 +40,7 @@ impl<V> Default for Shelf<V> {
 struct Entry<V> {
     name: String,
     version: u64,
+    put_at: Mark,
     value: Arc<V>,
     /// Kept, so that a slower message about the object does not bring it back.
     deleted: bool,
@@ -83,8 +89,9 @@ impl Cache {
     /// Returns whether it was news.
     pub fn put<V: View>(&mut self, Update { key, name, version, value, deleted }: Update<V>) -> bool {
         let version = version.parse().unwrap_or_default();
+        self.updates.0 += 1;
         let shelf = &mut V::shelf(self.families.entry(key).or_default()).0;
-        let entry = Entry { name, version, value: Arc::new(value), deleted, doubted: false };
+        let entry = Entry { name, version, put_at: self.updates, value: Arc::new(value), deleted, doubted: false };
         match shelf.iter_mut().find(|old| old.name == entry.name) {
             // A list is the truth, even after a restore of etcd has turned versions back.
             Some(old) if old.doubted || version > old.version || version == 0 => *old = entry,
@@ -98,10 +105,15 @@ impl Cache {
         true
     }
 
-    /// The API server has said that there is no such object, and nothing of how it ended.
-    pub fn forget<V: View>(&mut self, key: &Key, name: &str) {
+    pub fn mark(&self) -> Mark {
+        self.updates
+    }
+
+    /// The API server has said that there is no such object, and nothing of how it ended. That has no version to
+    /// order it by, so it does not touch what was learnt after `asked_at`: the name may have been taken again.
+    pub fn forget<V: View>(&mut self, key: &Key, name: &str, asked_at: Mark) {
         if let Some(family) = self.families.get_mut(key) {
-            V::shelf(family).0.retain(|entry| entry.name != name || entry.deleted);
+            V::shelf(family).0.retain(|entry| entry.name != name || entry.deleted || entry.put_at > asked_at);
         }
     }
 
@@ -166,5 +178,29 @@ impl Cache {
             images: BTreeMap::new(),
             allocation,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_not_found_does_not_hide_an_object_that_was_made_again_meanwhile() {
+        let (mut cache, key) = (Cache::default(), Key { namespace: "test".into(), name: "a".into() });
+        let pod = |version: &str| Update {
+            key: key.clone(),
+            name: "pod".into(),
+            version: version.into(),
+            value: PodView { node: "node".into(), ..PodView::default() },
+            deleted: false,
+        };
+        cache.put(pod("1"));
+        let asked_at = cache.mark();
+        cache.put(pod("3"));
+        cache.forget::<PodView>(&key, "pod", asked_at);
+        assert_eq!(cache.allocations_on("node").len(), 1);
+        cache.forget::<PodView>(&key, "pod", cache.mark());
+        assert_eq!(cache.allocations_on("node").len(), 0);
     }
 }

@@ -153,7 +153,9 @@ pub fn cache_events<K: Cached>(context: Arc<Context>, namespace: Option<String>)
         let is_doubtful = deleted && !object.is_surely_deleted();
         let is_news = context.learn(&key, &object, deleted && !is_doubtful);
         if is_doubtful && is_news {
-            context.cache.lock().forget::<K::View>(&key, &object.name_any());
+            let mut cache = context.cache.lock();
+            let now = cache.mark();
+            cache.forget::<K::View>(&key, &object.name_any(), now);
         }
         if is_news || deleted {
             context.wake(&key);

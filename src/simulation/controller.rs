@@ -9,7 +9,7 @@ use super::world::{Bug, NEIGHBOUR, SUBJECT};
 use crate::api::{Status, Target};
 use crate::controller::Key;
 use crate::controller::pure::{
-    Action, AllocationView, Cache, LeaseView, Memory, PodView, Snapshot, Update, Wants, decide,
+    Action, AllocationView, Cache, LeaseView, Mark, Memory, PodView, Snapshot, Update, Wants, decide,
 };
 use crate::plan::{Resolved, Supervisor};
 use crate::readiness::Judgement;
@@ -56,6 +56,8 @@ struct Turn {
     seen: Arc<AllocationView>,
     steps: VecDeque<Step>,
     has_failed: bool,
+    /// When its latest request was sent.
+    asked_at: Mark,
 }
 
 #[derive(Clone)]
@@ -86,18 +88,18 @@ impl Controller {
             Object::Lease(it) => {
                 let is_news = self.cache.put(update(owner, &it.meta.name, &it.meta.version, &**it, false));
                 if is_news && *deleted {
-                    self.forget(owner, Kind::Lease, &it.meta.name);
+                    self.forget(owner, Kind::Lease, &it.meta.name, self.cache.mark());
                 }
                 is_news
             }
         }
     }
 
-    fn forget(&mut self, owner: Owner, kind: Kind, name: &str) {
+    fn forget(&mut self, owner: Owner, kind: Kind, name: &str, asked_at: Mark) {
         match kind {
-            Kind::Allocation => self.cache.forget::<AllocationView>(&key(owner), name),
-            Kind::Pod => self.cache.forget::<PodView>(&key(owner), name),
-            Kind::Lease => self.cache.forget::<LeaseView>(&key(owner), name),
+            Kind::Allocation => self.cache.forget::<AllocationView>(&key(owner), name, asked_at),
+            Kind::Pod => self.cache.forget::<PodView>(&key(owner), name, asked_at),
+            Kind::Lease => self.cache.forget::<LeaseView>(&key(owner), name, asked_at),
         }
     }
 
@@ -252,7 +254,14 @@ impl World {
         };
         let worker = controller.worker(owner);
         worker.is_woken = false;
-        let mut turn = Turn { term, owner, seen: seen.allocation.clone(), steps: VecDeque::new(), has_failed: false };
+        let mut turn = Turn {
+            term,
+            owner,
+            seen: seen.allocation.clone(),
+            steps: VecDeque::new(),
+            has_failed: false,
+            asked_at: Mark::default(),
+        };
         if let Some(step) = worker.doubt(&seen) {
             turn.steps.push_back(step);
             return self.send_next(turn);
@@ -310,6 +319,7 @@ impl World {
             let pause = Millis(5 << worker.failures.min(8));
             return self.rest(term, owner, Some(self.now + pause));
         };
+        turn.asked_at = controller.cache.mark();
         let mut seen = turn.seen.clone();
         if matches!(step, Step::Act(Action::SetFinalizers(_))) {
             if turn.has_failed {
@@ -344,7 +354,7 @@ impl World {
         let Some(controller) = &mut self.controllers[turn.term] else { return };
         match &answer {
             Ok(Some(sight)) => _ = controller.learn(sight),
-            Ok(None) => controller.forget(turn.owner, kind, &name),
+            Ok(None) => controller.forget(turn.owner, kind, &name, turn.asked_at),
             Err(_) => {}
         }
         let worker = controller.worker(turn.owner);
