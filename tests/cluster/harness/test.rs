@@ -11,6 +11,7 @@ use super::command::{run, try_run};
 use super::faults::{CONTROLLER_NAMESPACE, CONTROLLER_SELECTOR};
 use super::lock::ClusterLock;
 use super::trace::Trace;
+use super::wait::eventually;
 
 pub const BUSYBOX: &str = "cadenza.local/busybox:test";
 
@@ -101,6 +102,10 @@ impl Test {
 
     #[track_caller]
     pub fn kubectl(&self, arguments: &[&str]) -> String {
+        if arguments.first() == Some(&"logs") {
+            // The kubelet serves a log only once its own status has the container, and ours may be ahead of that.
+            return eventually("a log", || self.try_kubectl(arguments));
+        }
         run("kubectl", &[&["--namespace", &self.namespace], arguments].concat())
     }
 
