@@ -26,9 +26,10 @@ on_node() {
 }
 
 # A pid alone may have passed to a stranger; with the boot and the start time it names one process.
+# A process reads as a zombie once its first thread has ended, and holds its ports until its last one has.
 identity() {
   local stat
-  read -ra stat 2>/dev/null <"/proc/$1/stat" && [[ ${stat[2]} != Z ]] &&
+  read -ra stat 2>/dev/null <"/proc/$1/stat" && [[ ${stat[2]} != Z || ${stat[19]} -gt 1 ]] &&
     echo "$1 ${stat[21]} $(</proc/sys/kernel/random/boot_id)"
 }
 
@@ -119,6 +120,8 @@ make_cgroup() {
 }
 
 start_api() {
+  # Why one last gave up, for the message of a wait that times out.
+  grep -sE '^(F[0-9]{4} |Error: |panic: )|"command failed"' "$dir/apiserver.log" | tail -n 1 || true
   pid_of apiserver >/dev/null && return
   start apiserver hub kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address $hub_address \
     --tls-cert-file api.crt --tls-private-key-file api.key --token-auth-file tokens.csv \
@@ -162,8 +165,7 @@ create() {
   make_network
   start etcd hub etcd --data-dir etcd --logger zap --log-level warn --unsafe-no-fsync \
     --heartbeat-interval 500 --election-timeout 2500
-  start_api
-  await "the API server" kube get --raw /readyz
+  run_api
   restart_controller_manager
   start scheduler hub kube-scheduler --kubeconfig kubeconfig --leader-elect=false --secure-port 0
   for node in "${nodes[@]}"; do
