@@ -2,6 +2,8 @@
 //! Cadenza installed, so does `hack/cluster exec cargo test --test cluster`.
 
 pub mod harness;
+#[path = "../common/registry.rs"]
+mod registry;
 #[path = "../common/scenario.rs"]
 mod scenario;
 

@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::Instant;
-
-use super::lock;
 
 const CAPACITY: usize = 512;
 
@@ -38,7 +37,7 @@ impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
     }
 
     fn slot(&self, key: K) -> Slot<V> {
-        let mut slots = lock(&self.slots);
+        let mut slots = self.slots.lock();
         let slot = slots.remove(&key).map(|(slot, _)| slot).unwrap_or_default();
         if slots.len() >= CAPACITY
             && let Some(stalest) = slots.iter().min_by_key(|(_, (_, used))| *used).map(|(key, _)| key.clone())

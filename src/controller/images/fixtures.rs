@@ -1,23 +1,20 @@
 //! A real registry on loopback, images to put in it, and a token service for it.
 
-use std::fs::{self, File};
+#[path = "../../../tests/common/registry.rs"]
+mod registry;
+
+use std::fs;
 use std::path::Path;
-use std::process::{Child, Command};
-use std::time::{Duration, Instant};
+use std::process::Command;
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-use super::reference::Digest;
+pub use self::registry::{PASSWORD, Registry, USER};
 use crate::net::certificates;
 use crate::net::testing::{Identity, header_of, response, serve_http, target_of};
-
-pub const USER: &str = "robot";
-pub const PASSWORD: &str = "sesame";
-const PASSWORD_BCRYPT: &str = "$2b$04$abcdefghijklmnopqrstuuinwY/tkBVrn3xrxQI/TgnMHhkvl85RW";
 
 pub fn secret(kind: &str, key: &str, content: &Value) -> Secret {
     serde_json::from_value(json!({"type": kind, "data": {key: BASE64_STANDARD.encode(content.to_string())}})).unwrap()
@@ -35,110 +32,26 @@ pub enum Access {
     Token,
 }
 
-pub struct Registry {
-    pub address: String,
-    process: Child,
-    home: TempDir,
-}
-
 impl Registry {
     pub async fn start(access: Access, identity: Option<&Identity>) -> Self {
         let home = tempfile::tempdir().unwrap();
-        let dir = home.path();
-        let mut config = json!({
-            "version": 0.1,
-            "storage": {"filesystem": {"rootdirectory": dir}},
-            "http": {"addr": "127.0.0.1:0"},
-        });
-        if let Some(identity) = identity {
-            config["http"]["tls"] =
-                json!({"certificate": identity.file("server.crt"), "key": identity.file("server.key")});
-        }
-        match access {
-            Access::Anonymous => {}
-            Access::Password => {
-                fs::write(dir.join("users"), format!("{USER}:{PASSWORD_BCRYPT}\n")).unwrap();
-                config["auth"] = json!({"htpasswd": {"realm": "test", "path": dir.join("users")}});
-            }
-            Access::Token => config["auth"] = json!({"token": token_service(dir).await}),
-        }
-        fs::write(dir.join("config.yml"), config.to_string()).unwrap();
-        let log = File::create(dir.join("log")).unwrap();
-        let mut command = Command::new("docker-registry");
-        command.arg("serve").arg(dir.join("config.yml")).stdout(log.try_clone().unwrap()).stderr(log);
-        let process = command.spawn().expect("the tests need docker-registry: run them through hack/with-tools");
-        let mut registry = Self { address: String::new(), process, home };
-        let log = registry.log_with("listening on ").await;
-        registry.address = log.split_once("listening on ").unwrap().1.split(['"', ',']).next().unwrap().to_owned();
-        registry
+        let auth = match access {
+            Access::Anonymous => None,
+            Access::Password => Some(registry::password_auth(home.path())),
+            Access::Token => Some(json!({"token": token_service(home.path()).await})),
+        };
+        let tls = identity.map(|identity| ["server.crt", "server.key"].map(|name| identity.file(name)));
+        Self::serve(home, "127.0.0.1", tls.as_ref().map(|[certificate, key]| [&**certificate, &**key]), auth)
     }
 
-    /// The registry's log, once `text` is in it.
-    pub async fn log_with(&self, text: &str) -> String {
-        let deadline = Instant::now() + Duration::from_secs(60);
-        loop {
-            let log = fs::read_to_string(self.home.path().join("log")).unwrap();
-            if log.contains(text) {
-                return log;
-            }
-            assert!(Instant::now() < deadline, "no {text:?} in {log}");
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-    }
-
-    /// Stores an image whose configuration has `process`, and returns its descriptor.
+    /// Stores an image with no layers, and returns its descriptor.
     pub fn image(&self, repository: &str, platform: &str, process: Value) -> Value {
-        let (os, architecture) = platform.split_once('/').unwrap();
-        let config = json!({"os": os, "architecture": architecture, "config": process});
-        let config = self.store(repository, "_layers", "application/vnd.oci.image.config.v1+json", &config);
-        let mut image = self.manifest(repository, "manifest", json!({"config": config, "layers": []}));
-        image["platform"] = json!({"os": os, "architecture": architecture});
-        image
-    }
-
-    pub fn index(&self, repository: &str, images: &[Value]) -> Value {
-        self.manifest(repository, "index", json!({"manifests": images}))
-    }
-
-    /// Points `repository:1` at a descriptor, and returns that image's whole name.
-    pub fn tag(&self, repository: &str, descriptor: &Value) -> String {
-        let link = format!("repositories/{repository}/_manifests/tags/1/current/link");
-        self.write(&link, descriptor["digest"].as_str().unwrap());
-        format!("{}/{repository}:1", self.address)
+        self.layered_image(repository, platform, process, &[])
     }
 
     /// Stores and tags an image for amd64 that runs `program`.
     pub fn simple(&self, repository: &str, program: &str) -> String {
         self.tag(repository, &self.image(repository, "linux/amd64", json!({"Cmd": [program]})))
-    }
-
-    fn manifest(&self, repository: &str, kind: &str, mut manifest: Value) -> Value {
-        let media_type = format!("application/vnd.oci.image.{kind}.v1+json");
-        manifest["schemaVersion"] = json!(2);
-        manifest["mediaType"] = json!(media_type);
-        self.store(repository, "_manifests/revisions", &media_type, &manifest)
-    }
-
-    fn store(&self, repository: &str, shelf: &str, media_type: &str, content: &Value) -> Value {
-        let content = content.to_string();
-        let digest = Digest::of(content.as_bytes()).to_string();
-        let hex = digest.strip_prefix("sha256:").unwrap();
-        self.write(&format!("blobs/sha256/{}/{hex}/data", &hex[..2]), &content);
-        self.write(&format!("repositories/{repository}/{shelf}/sha256/{hex}/link"), &digest);
-        json!({"mediaType": media_type, "digest": digest, "size": content.len()})
-    }
-
-    fn write(&self, path: &str, content: &str) {
-        let path = self.home.path().join("docker/registry/v2").join(path);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, content).unwrap();
-    }
-}
-
-impl Drop for Registry {
-    fn drop(&mut self) {
-        _ = self.process.kill();
-        _ = self.process.wait();
     }
 }
 

@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::Context;
 use hyper_util::client::proxy::matcher::Matcher;
+use parking_lot::Mutex;
 use rustls::pki_types::CertificateDer;
 use tokio::sync::Semaphore;
 
 use super::cache::Cache;
 use super::credentials::Login;
-use super::lock;
 use super::manifest::{self, Manifest};
 use super::reference::{Digest, Reference};
 use super::registry::{Failure, Session};
@@ -95,7 +95,7 @@ impl Lookups {
     }
 
     fn turns_of(&self, registry: &str) -> Arc<Semaphore> {
-        let mut registries = lock(&self.turns_by_registry);
+        let mut registries = self.turns_by_registry.lock();
         registries.retain(|_, turns| turns.strong_count() > 0);
         let turns = registries.get(registry).and_then(Weak::upgrade);
         let turns = turns.unwrap_or_else(|| Arc::new(Semaphore::new(AT_ONCE_FOR_A_REGISTRY)));

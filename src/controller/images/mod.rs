@@ -16,19 +16,20 @@ mod secrets;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
 
+use self::lookup::Lookups;
+use self::reference::Reference;
+use self::secrets::{PullSecrets, Requester};
 use super::Key;
 use crate::plan::Resolved;
 use crate::wire::excerpt;
-use lookup::Lookups;
-use reference::Reference;
-use secrets::{PullSecrets, Requester};
 
 /// The longest that a failing job waits, and so the longest that a mended pull secret goes unnoticed.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -83,7 +84,7 @@ impl Images {
             service_account: service_account.to_owned(),
             pull_secrets: pull_secrets.to_vec(),
         };
-        let mut jobs = lock(&self.jobs);
+        let mut jobs = self.jobs.lock();
         let mut own = jobs.remove(waiter).unwrap_or_default();
         own.retain(|image, job| job.requester == requester && images.contains(image));
         for image in images {
@@ -96,9 +97,9 @@ impl Images {
 
     /// Each wanted image that has an answer so far. An error is fit to show to the user, and is being retried.
     pub fn answers(&self, waiter: &Key) -> BTreeMap<String, Result<Resolved, String>> {
-        let jobs = lock(&self.jobs);
+        let jobs = self.jobs.lock();
         let own = jobs.get(waiter).into_iter().flatten();
-        own.filter_map(|(image, job)| Some((image.clone(), lock(&job.answer).clone()?))).collect()
+        own.filter_map(|(image, job)| Some((image.clone(), job.answer.lock().clone()?))).collect()
     }
 
     fn start(&self, waiter: &Key, requester: &Requester, image: &str) -> Job {
@@ -123,7 +124,7 @@ impl Shared {
                 format!("cannot look up what {image} runs: {cause}; set `command` on the task to skip the look-up")
             });
             let is_final = answer.is_ok();
-            let previous = lock(&slot).replace(answer.clone());
+            let previous = slot.lock().replace(answer.clone());
             if previous != Some(answer) {
                 (self.wake)(&waiter);
             }
@@ -149,11 +150,6 @@ impl Shared {
             Err(failure) => Err(failure.message),
         }
     }
-}
-
-/// Nothing here leaves a value half changed, so a panic elsewhere is no reason to give up on it.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -26,7 +26,7 @@ impl Bench {
         let port = serve_http(None, move |request| {
             count.fetch_add(1, Ordering::SeqCst);
             let path = target_of(request).trim_start_matches("/api/v1/namespaces/").trim_end_matches('?');
-            let (status, body) = match lock(&stored).get(path) {
+            let (status, body) = match stored.lock().get(path) {
                 Some(object) => (200, object.clone()),
                 None if path.ends_with("/serviceaccounts/default") => (200, json!({})),
                 None => (404, json!({"kind": "Status", "status": "Failure", "reason": "NotFound", "code": 404})),
@@ -44,7 +44,7 @@ impl Bench {
     }
 
     fn put(&self, path: &str, object: Value) {
-        lock(&self.objects).insert(path.into(), object);
+        self.objects.lock().insert(path.into(), object);
     }
 
     /// Looks an image up afresh for an Allocation in `namespace`.
@@ -124,7 +124,7 @@ async fn a_tag_is_fetched_once_then_revalidated_and_follows_a_push() {
     }
     skip(lookup::TAG_LIFETIME).await;
     assert_runs(bench.ask("b", &[], &image).await, "old");
-    assert_eq!(registry.log_with("\"HEAD /v2/app/manifests/1").await.matches("\"GET /v2/app/manifests/").count(), 1);
+    assert_eq!(registry.log_with("\"HEAD /v2/app/manifests/1").matches("\"GET /v2/app/manifests/").count(), 1);
 
     registry.simple("app", "new");
     skip(lookup::TAG_LIFETIME).await;
