@@ -29,8 +29,9 @@ impl Review {
     pub fn of(files: &Files) -> Self {
         let mut review = Self::default();
         for path in &files.filename {
-            let manifests = manifest::read(path).map_err(|finding| review.errors.push(finding));
-            for manifest in manifests.unwrap_or_default() {
+            let (manifests, errors) = manifest::read(path);
+            review.errors.extend(errors);
+            for manifest in manifests {
                 match manifest.check() {
                     Ok(checked) => {
                         review.warnings.extend(manifest.warnings(&checked));

@@ -51,7 +51,10 @@ pub struct Process {
 }
 
 pub fn job(args: &Args) -> Result<Job, Vec<Finding>> {
-    let manifests = manifest::read(&args.file).map_err(|finding| vec![finding])?;
+    let (manifests, errors) = manifest::read(&args.file);
+    if !errors.is_empty() {
+        return Err(errors);
+    }
     let mut manifest = choose(manifests, args.name.as_deref()).map_err(|finding| vec![finding])?;
     let ignored = ignored_fields(&manifest);
     // Only a cluster needs an image.

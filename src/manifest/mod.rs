@@ -50,17 +50,21 @@ pub struct Finding {
 #[derive(Debug)]
 struct Fault(usize, String);
 
-/// The Allocations, of which there is at least one, in a file, in the files of a folder, or for `-` on standard input.
-pub fn read(path: &Path) -> Result<Vec<Manifest>, Finding> {
-    let mut manifests = Vec::new();
-    for file in source::files(path)? {
-        manifests.extend(parse(&source::name(&file), &source::bytes(&file)?)?);
+/// The Allocations in a file, in the files of a folder, or for `-` on standard input, and what could not be read.
+/// There is at least one of either.
+pub fn read(path: &Path) -> (Vec<Manifest>, Vec<Finding>) {
+    let (mut manifests, mut errors) = (Vec::new(), Vec::new());
+    for file in source::files(path).map_err(|finding| errors.push(finding)).unwrap_or_default() {
+        match source::bytes(&file).and_then(|bytes| parse(&source::name(&file), &bytes)) {
+            Ok(found) => manifests.extend(found),
+            Err(finding) => errors.push(finding),
+        }
     }
-    if manifests.is_empty() {
+    if manifests.is_empty() && errors.is_empty() {
         let message = "has no Allocation; one needs apiVersion: cadenza.dev/v1alpha1 and kind: Allocation";
-        return Err(Finding::new(&source::name(path), None, message));
+        errors.push(Finding::new(&source::name(path), None, message));
     }
-    Ok(manifests)
+    (manifests, errors)
 }
 
 pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Finding> {

@@ -164,12 +164,17 @@ fn a_file_of_endless_unknown_fields_gets_a_bounded_answer() {
 }
 
 #[test]
-fn a_folder_gives_its_manifests_in_order_and_an_endless_file_is_cut_off() {
+fn a_folder_gives_its_manifests_in_order_past_broken_files_and_an_endless_file_is_cut_off() {
     let folder = tempfile::tempdir().unwrap();
-    assert!(read(folder.path()).unwrap_err().message.starts_with("has no Allocation"));
+    assert!(read(folder.path()).1[0].message.starts_with("has no Allocation"));
     for (file, name) in [("2.yml", "second"), ("1.yaml", "first"), ("3.txt", "ignored")] {
         std::fs::write(folder.path().join(file), SHOP.replace("name: shop", &format!("name: {name}"))).unwrap();
     }
-    assert_eq!(read(folder.path()).unwrap().iter().map(Manifest::name).collect::<Vec<_>>(), ["first", "second"]);
-    assert!(read(Path::new("/dev/zero")).unwrap_err().message.starts_with("is larger than 16 MiB"));
+    for broken in ["0.yaml", "4.json"] {
+        std::fs::write(folder.path().join(broken), "{").unwrap();
+    }
+    let (manifests, errors) = read(folder.path());
+    assert_eq!(manifests.iter().map(Manifest::name).collect::<Vec<_>>(), ["first", "second"]);
+    assert!(matches!(&errors[..], [first, last] if first.file.ends_with("0.yaml") && last.file.ends_with("4.json")));
+    assert!(read(Path::new("/dev/zero")).1[0].message.starts_with("is larger than 16 MiB"));
 }
