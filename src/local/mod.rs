@@ -29,7 +29,7 @@ use self::shims::Shims;
 use self::signals::{Demand, Signals};
 use crate::api::Phase;
 use crate::supervisor::{self, Config, Event, Uplink};
-use crate::wire::{Directive, Ending, Outcome, Report, TaskState, TaskStatus, Verdict};
+use crate::wire::{Directive, Ending, Millis, Outcome, Report, TaskState, TaskStatus, Verdict};
 
 const EXIT_FAILED: u8 = 1;
 const EXIT_REFUSED: u8 = 2;
@@ -82,6 +82,9 @@ fn complain(message: std::fmt::Arguments) {
 struct Reports(UnboundedSender<Report>);
 
 impl Uplink for Reports {
+    /// Every change of state is printed.
+    const DELAY: Millis = Millis(0);
+
     fn publish(&mut self, report: Report, _: bool) {
         let _ = self.0.send(report);
     }

@@ -183,6 +183,10 @@ impl Runner<'_> {
 
     /// As in Kubernetes, arguments replace the image's CMD and leave its ENTRYPOINT.
     fn spawn(&mut self, run: &Run) {
+        if run.number > 1 {
+            // What an earlier run lost is no reason for the end of this one.
+            self.oom.struck();
+        }
         let mut words = Vec::new();
         if let Some(program) = &run.program {
             words.extend(program.entrypoint.iter().map(OsString::from));
@@ -225,7 +229,7 @@ impl Runner<'_> {
         loop {
             match (sys::reap(), &self.task) {
                 (Reaped::Child(pid, code), Some(Process::Running(top))) if pid == *top => {
-                    let oom = self.oom.struck() && code == i32::from(SIGKILLED);
+                    let oom = code == i32::from(SIGKILLED) && self.oom.struck();
                     self.task = Some(Process::Ending(RunEnd::Exited { code, oom }));
                     self.checks.clear();
                 }

@@ -21,7 +21,7 @@ pub use self::store::decode as decode_state;
 use self::tries::Tries;
 use crate::clock;
 use crate::lifecycle::Lifecycle;
-use crate::wire::{Directive, Moment, Now, Plan, Report};
+use crate::wire::{Directive, Millis, Moment, Now, Plan, Report};
 
 pub struct Config {
     pub plan: Plan,
@@ -34,6 +34,9 @@ pub struct Config {
 
 /// Where reports go.
 pub trait Uplink {
+    /// How long a change waits to be published, and gathers those that follow it.
+    const DELAY: Millis;
+
     /// Called whenever either may have changed. It must not block.
     fn publish(&mut self, report: Report, wants_renewals: bool);
 }
@@ -50,9 +53,9 @@ pub enum Event {
     Shutdown,
 }
 
-pub async fn run(
+pub async fn run<U: Uplink>(
     config: Config,
-    uplink: &mut impl Uplink,
+    uplink: &mut U,
     mut events: mpsc::UnboundedReceiver<Event>,
 ) -> anyhow::Result<()> {
     let (mut store, found) = Store::open(&config.state_dir);
@@ -64,7 +67,7 @@ pub async fn run(
         Found::Unusable(why) => Lifecycle::without_state(config.plan, &why, clock::now()),
     };
     let mut tries = Tries::new(config.own_address);
-    let mut is_leaving = false;
+    let (mut is_leaving, mut publish_at) = (false, None);
     loop {
         let mut agenda = lifecycle.advance(clock::now());
         let has_changed = !store.has(lifecycle.state());
@@ -79,7 +82,8 @@ pub async fn run(
         for request in agenda.probes {
             tries.begin(request, &mut shims);
         }
-        if has_changed {
+        publish_at = publish_at.or(has_changed.then(|| clock::moment() + U::DELAY));
+        if publish_at.take_if(|at| is_leaving || *at <= clock::moment()).is_some() {
             // Lets the orders leave first: a task is waiting for them, and nobody for the report.
             tokio::task::yield_now().await;
             uplink.publish(lifecycle.report(), lifecycle.wants_renewals());
@@ -104,7 +108,7 @@ pub async fn run(
             Some(ended) = tries.ended() => {
                 ended.into_iter().for_each(|(id, result)| lifecycle.probe_ended(id, result, clock::now()));
             }
-            () = clock::sleep_until(agenda.wake_at) => {}
+            () = clock::sleep_until(agenda.wake_at.into_iter().chain(publish_at).min()) => {}
         }
     }
 }

@@ -23,8 +23,6 @@ use crate::wire::{Moment, RENEWAL_ANNOTATION, REPORT_ANNOTATION, REPORT_LIMIT, R
 
 /// Changes that follow a write more closely than this share the next one.
 const REPORT_GAP: Duration = Duration::from_millis(200);
-/// A change waits this long, so that one task's end and the next one's start share a write, which slows neither.
-const REPORT_DELAY: Duration = Duration::from_millis(5);
 const LONGEST_PATIENCE: Duration = Duration::from_secs(15);
 
 enum Failure {
@@ -77,9 +75,8 @@ pub async fn keep<F: Future<Output = anyhow::Result<kube::Client>>>(
     let (mut footing, mut renew_at) = (Footing::default(), None);
     loop {
         tokio::select! {
-            changed = bulletins.changed() => match changed {
-                Ok(()) => sleep(REPORT_DELAY).await,
-                Err(_) => return,
+            changed = bulletins.changed() => if changed.is_err() {
+                return;
             },
             () = clock::sleep_until(renew_at) => {}
         }

@@ -18,7 +18,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 
 use crate::supervisor::{self, Event, Uplink};
-use crate::wire::{Plan, Report, plan_variable};
+use crate::wire::{Millis, Plan, Report, plan_variable};
 
 /// How long a supervisor that is leaving tries to deliver its last report.
 const LAST_REPORT_WAIT: Duration = Duration::from_secs(5);
@@ -57,6 +57,9 @@ struct Bulletin {
 }
 
 impl Uplink for watch::Sender<Bulletin> {
+    /// One task's end and the next one's start then share a write, and the log takes no processor from the start.
+    const DELAY: Millis = Millis(5);
+
     fn publish(&mut self, report: Report, wants_renewals: bool) {
         log_events(&self.borrow().report, &report);
         let bulletin = Bulletin { report, wants_renewals };
