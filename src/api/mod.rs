@@ -25,7 +25,7 @@ pub use crd::crd_yaml;
 pub use duration::parse as parse_duration;
 pub use envelope::check_envelope;
 pub use json_path::JsonPath;
-pub use problems::field_path;
+pub use problems::{field_path, is_within};
 pub use request::*;
 pub use resource::*;
 pub use status::*;

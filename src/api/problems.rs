@@ -39,7 +39,8 @@ impl Problems {
     }
 }
 
-fn is_within(field: &str, outer: &str) -> bool {
+/// Whether the path `field` is `outer`, or of something inside it.
+pub fn is_within(field: &str, outer: &str) -> bool {
     field.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 

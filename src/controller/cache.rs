@@ -1,4 +1,4 @@
-//! The controller's view of the cluster, grouped by Allocation.
+//! The controller's view of the cluster, grouped by Allocation. Pure.
 //!
 //! Watches feed it, and so do the answers to our own requests, so a decision sees the writes that came before it.
 //! Resource versions put the two in order.

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::rbac::v1::{PolicyRule, Role, RoleBinding, RoleRef, Subject};
 use kube::api::{Api, DeleteParams, ObjectMeta, PostParams, Preconditions};
 use kube::runtime::watcher::Event;
@@ -19,6 +20,7 @@ use tokio::task::JoinSet;
 
 use super::cache::Cache;
 use super::{Context, Key, request};
+use crate::api::Allocation;
 use crate::clock;
 
 pub const LABEL: &str = "cadenza.dev/grant";
@@ -80,8 +82,8 @@ async fn sync(context: &Context, account: &Key) -> request::Result<usize> {
     let labels = BTreeMap::from([(LABEL.to_owned(), "pods".to_owned())]);
     let metadata = ObjectMeta { name: Some(name.clone()), labels: Some(labels), ..ObjectMeta::default() };
     let rules = Some(vec![
-        rule("cadenza.dev", "allocations", &["get", "list", "watch"], allocations),
-        rule("coordination.k8s.io", "leases", &["get", "patch"], leases),
+        rule::<Allocation>(&["get", "list", "watch"], allocations),
+        rule::<Lease>(&["get", "patch"], leases),
     ]);
     let role = Role { metadata: metadata.clone(), rules };
     let subject = Subject {
@@ -99,10 +101,10 @@ async fn sync(context: &Context, account: &Key) -> request::Result<usize> {
     Ok(pods)
 }
 
-fn rule(group: &str, resource: &str, verbs: &[&str], names: BTreeSet<String>) -> PolicyRule {
+fn rule<K: Resource<DynamicType = ()>>(verbs: &[&str], names: BTreeSet<String>) -> PolicyRule {
     PolicyRule {
-        api_groups: Some(vec![group.into()]),
-        resources: Some(vec![resource.into()]),
+        api_groups: Some(vec![K::group(&()).into()]),
+        resources: Some(vec![K::plural(&()).into()]),
         verbs: verbs.iter().map(|&verb| verb.into()).collect(),
         resource_names: Some(names.into_iter().collect()),
         non_resource_urls: None,

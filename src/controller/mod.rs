@@ -7,6 +7,7 @@
 //!             └───────────────── every answer ◄───────────────────┘
 //! ```
 
+mod absences;
 mod apply;
 mod args;
 mod cache;
@@ -30,9 +31,9 @@ mod watch;
 /// What the simulation and the fuzzer run.
 #[cfg(any(test, fuzzing))]
 pub mod pure {
-    pub use super::cache::*;
-    pub use super::decide::*;
     pub use super::view::*;
+    #[cfg(test)]
+    pub use super::{absences::*, cache::*, decide::*};
 }
 
 use std::sync::Arc;

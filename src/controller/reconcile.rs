@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 use tokio::task::JoinSet;
 
+use super::absences::{Absences, Doubt};
 use super::apply::Writer;
-use super::decide::{Memory, Snapshot, Wants, decide, notices};
+use super::decide::{Action, Memory, Snapshot, Wants, decide, notices};
 use super::queue::Pace;
 use super::request::{self, Error};
 use super::{Context, Key};
@@ -24,8 +25,7 @@ const MOST_ROUNDS: usize = 8;
 struct Notes {
     memory: Memory,
     wants: Wants,
-    /// The UIDs of the recorded pod and Lease, once the API server has said that they are gone.
-    gone: [Option<String>; 2],
+    absences: Absences,
     failures: u32,
     event_pace: Pace,
 }
@@ -80,7 +80,7 @@ async fn take_turn(context: &Context, key: &Key, notes: &mut Notes) -> Option<Mo
 async fn reconcile(context: &Context, key: &Key, notes: &mut Notes) -> request::Result<Option<Moment>> {
     let writer = Writer::new(context, key);
     for _ in 0..MOST_ROUNDS {
-        let Some(seen) = observe(context, key, &writer, notes).await? else { return Ok(None) };
+        let Some(seen) = observe(context, key, &writer, &mut notes.absences).await? else { return Ok(None) };
         let allocation = &seen.allocation;
         let decision = decide(&seen, &mut notes.memory, &context.supervisor, clock::now());
         let spec = allocation.spec.as_ref().as_ref().ok();
@@ -110,7 +110,7 @@ async fn reconcile(context: &Context, key: &Key, notes: &mut Notes) -> request::
         // They do not depend on each other, but for the last: the finalizer goes only after all that it guards.
         let mut outcome = Ok(());
         for action in decision.actions {
-            if outcome.is_ok() || !matches!(action, super::decide::Action::SetFinalizers(_)) {
+            if outcome.is_ok() || !matches!(action, Action::SetFinalizers(_)) {
                 outcome = outcome.and(writer.perform(action, allocation, &mut notes.memory).await);
             }
         }
@@ -119,33 +119,23 @@ async fn reconcile(context: &Context, key: &Key, notes: &mut Notes) -> request::
     Ok(Some(clock::moment()))
 }
 
-/// A cache that lacks the recorded pod or its Lease may only be behind, so the API server is asked.
 async fn observe(
     context: &Context,
     key: &Key,
     writer: &Writer<'_>,
-    notes: &mut Notes,
+    absences: &mut Absences,
 ) -> request::Result<Option<Snapshot>> {
-    let snapshot = || context.cache.lock().snapshot(key);
     loop {
-        let Some(mut seen) = snapshot() else { return Ok(None) };
-        if let Some(record) = seen.allocation.status.pod.as_ref().filter(|record| !record.ended) {
-            let name = &seen.allocation.status.pod_name;
-            let [pod_gone, lease_gone] = &mut notes.gone;
-            let has_pod = seen.pods.iter().any(|pod| pod.meta.uid == record.uid) || seen.deleted_pod.is_some();
-            if !has_pod && pod_gone.as_ref() != Some(&record.uid) {
-                let uid = writer.refresh(&writer.pods, name).await?.and_then(|pod| pod.metadata.uid);
-                *pod_gone = Some(record.uid.clone()).filter(|recorded| uid.as_ref() != Some(recorded));
-                continue;
-            }
-            let has_lease = seen.leases.iter().any(|lease| lease.meta.uid == record.lease_uid);
-            if !has_lease && lease_gone.as_ref() != Some(&record.lease_uid) {
-                let uid = writer.refresh(&writer.leases, name).await?.and_then(|lease| lease.metadata.uid);
-                *lease_gone = Some(record.lease_uid.clone()).filter(|recorded| uid.as_ref() != Some(recorded));
-                continue;
-            }
-        }
-        (seen.judgements, seen.images) = (context.gates.judgements(key), context.images.answers(key));
-        return Ok(Some(seen));
+        let Some(mut seen) = context.cache.lock().snapshot(key) else { return Ok(None) };
+        let Some(doubt) = absences.doubt(&seen) else {
+            (seen.judgements, seen.images) = (context.gates.judgements(key), context.images.answers(key));
+            return Ok(Some(seen));
+        };
+        let name = &seen.allocation.status.pod_name;
+        let found = match doubt {
+            Doubt::Pod(_) => writer.refresh(&writer.pods, name).await?.and_then(|pod| pod.metadata.uid),
+            Doubt::Lease(_) => writer.refresh(&writer.leases, name).await?.and_then(|lease| lease.metadata.uid),
+        };
+        absences.settle(doubt, found.as_deref());
     }
 }

@@ -4,11 +4,13 @@ use futures::StreamExt;
 use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::api::events::v1::Event;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::Resource;
 use kube::api::{Api, ObjectMeta, PostParams};
 use tokio::sync::mpsc;
 
 use super::decide::Notice;
 use super::{Key, request};
+use crate::api::Allocation;
 use crate::wire::excerpt;
 
 const BACKLOG: usize = 2048;
@@ -49,8 +51,8 @@ impl Recorder {
                 ..ObjectMeta::default()
             },
             regarding: Some(ObjectReference {
-                api_version: Some("cadenza.dev/v1alpha1".into()),
-                kind: Some("Allocation".into()),
+                api_version: Some(Allocation::api_version(&()).into()),
+                kind: Some(Allocation::kind(&()).into()),
                 name: Some(key.name.clone()),
                 namespace: Some(key.namespace.clone()),
                 uid: Some(uid.to_owned()),

@@ -3,7 +3,8 @@
 use super::Lifecycle;
 use super::task::{Step, Task};
 use crate::wire::{
-    CheckState, Epitaph, Farewell, Order, Outcome, Report, Role, Run, TaskPlan, TaskStatus, Verdict, signal_number,
+    CheckState, Epitaph, Farewell, Order, Outcome, Report, Role, Run, TaskPlan, TaskStatus, Verdict, architecture,
+    signal_number,
 };
 
 const SIGTERM: i32 = 15;
@@ -97,15 +98,5 @@ impl Lifecycle {
             new_lease: self.state.new_lease.clone(),
             tasks: self.state.tasks.iter().map(status).collect(),
         }
-    }
-}
-
-/// This machine's architecture, as images name it.
-fn architecture() -> &'static str {
-    match std::env::consts::ARCH {
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        "powerpc64" => "ppc64le",
-        other => other,
     }
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde_json::{Map, Value};
 
-use crate::api::field_path;
+use crate::api::{field_path, is_within};
 
 #[derive(Debug)]
 pub struct Node {
@@ -84,8 +84,6 @@ impl Node {
 
     /// The line of the longest start of `field`, a path such as `spec.tasks[1].name`, that exists.
     pub fn line_of(&self, field: &str) -> usize {
-        let leads_there =
-            |path: &str| field.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
         let (mut node, mut path, mut line) = (self, String::new(), self.line);
         loop {
             let step = match &node.content {
@@ -103,7 +101,7 @@ impl Node {
                     let plain_key = rest.split(['.', '[']).next().filter(|_| !rest.starts_with('['));
                     let entries = entries.iter().rev().filter(|entry| plain_key.is_none_or(|key| key == entry.key));
                     let mut steps = entries.map(|entry| (&entry.value, field_path(&path, &entry.key), entry.line));
-                    steps.find(|(_, path, _)| leads_there(path))
+                    steps.find(|(_, path, _)| is_within(field, path))
                 }
             };
             let Some(step) = step else { return line };

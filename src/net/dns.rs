@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::net::{IpAddr, ToSocketAddrs};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures::FutureExt;
 use futures::channel::oneshot;
 use futures::future::Shared;
+use parking_lot::Mutex;
 
 use super::Error;
 
@@ -51,7 +51,7 @@ fn ask_the_system(host: &str) -> Answer {
 
 /// Uses a thread of its own: stuck look-ups must neither fill the runtime's blocking pool nor delay its shutdown.
 fn join_or_start(host: &str, ask: impl FnOnce(&str) -> Answer + Send + 'static) -> io::Result<Pending> {
-    let mut names = under_way();
+    let mut names = UNDER_WAY.lock();
     if let Some(pending) = names.get(host) {
         return Ok(pending.clone());
     }
@@ -59,14 +59,10 @@ fn join_or_start(host: &str, ask: impl FnOnce(&str) -> Answer + Send + 'static) 
     let name = host.to_owned();
     std::thread::Builder::new().name("resolve".into()).spawn(move || {
         let answer = ask(&name);
-        under_way().remove(&name);
+        UNDER_WAY.lock().remove(&name);
         _ = sender.send(answer);
     })?;
     Ok(names.entry(host.to_owned()).or_insert(receiver.shared()).clone())
-}
-
-fn under_way() -> MutexGuard<'static, BTreeMap<String, Pending>> {
-    UNDER_WAY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

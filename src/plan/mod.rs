@@ -1,17 +1,22 @@
 //! From a checked spec to the plan that a supervisor runs, and to the pod that carries it. Pure.
 
+mod identity;
 mod pod;
+mod supervisor;
 
 use std::collections::BTreeMap;
 
 use sha2::{Digest, Sha256};
 
+pub use self::identity::Identity;
 pub use self::pod::*;
+pub use self::supervisor::Supervisor;
 use crate::api::{Checked, CheckedTask};
-use crate::wire::{Kind, Millis, Plan, Role, Settings, TaskPlan};
+use crate::wire::{Kind, Millis, Plan, Settings, TaskPlan};
 
 /// Added to the stop's own time, for the supervisor to be found and for its last report.
 const GRACE_SLACK: Millis = Millis::seconds(10);
+const TASK_VARIABLE: &str = "CADENZA_TASK";
 
 /// The plan for a pod. A task with no `command` still needs its image's `programs`.
 pub fn plan(spec: &Checked) -> Plan {
@@ -28,7 +33,7 @@ pub fn environment(allocation: &str, uid: &str, epoch: u32, task: &str) -> [(&'s
     [
         ("CADENZA_ALLOCATION", allocation.to_owned()),
         ("CADENZA_ALLOCATION_UID", uid.to_owned()),
-        ("CADENZA_TASK", task.to_owned()),
+        (TASK_VARIABLE, task.to_owned()),
         ("CADENZA_EPOCH", epoch.to_string()),
     ]
 }
@@ -46,14 +51,8 @@ pub fn grace_period(spec: &Checked) -> Millis {
 
 /// The tasks in steps: each step can start once the ones before it have got far enough.
 pub fn start_order(spec: &Checked) -> Vec<Vec<&CheckedTask>> {
-    let stage = |role| match role {
-        Role::Prestart | Role::PrestartSidecar => 0,
-        Role::Main => 1,
-        Role::Poststart | Role::PoststartSidecar => 2,
-        Role::Poststop => 3,
-    };
     let follows = |task: &TaskPlan, other: &TaskPlan| {
-        stage(other.role) < stage(task.role) || task.after.iter().any(|after| after.task == other.name)
+        other.role.stage() < task.role.stage() || task.after.iter().any(|after| after.task == other.name)
     };
     let (mut steps, mut rest) = (Vec::new(), spec.tasks.iter().collect::<Vec<_>>());
     while !rest.is_empty() {

@@ -12,10 +12,11 @@ mod workloads;
 #[cfg(test)]
 mod tests;
 
+use kube::Resource;
 use serde_json::Value;
 
 use self::fields::{Fields, Unreadable};
-use crate::api::Until;
+use crate::api::{Allocation, Until};
 use crate::wire::excerpt;
 
 const MESSAGE_LIMIT: usize = 400;
@@ -54,7 +55,7 @@ pub struct ObjectKind {
 
 impl ObjectKind {
     pub fn is_allocation(&self) -> bool {
-        self.group == "cadenza.dev" && self.kind == "Allocation"
+        self.group == Allocation::group(&()) && self.kind == Allocation::kind(&())
     }
 }
 

@@ -24,8 +24,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::ExitCode;
 
+#[cfg(test)]
+pub use machine::Effect;
 #[cfg(any(test, fuzzing))]
-pub use machine::{Effect, Machine};
+pub use machine::Machine;
 
 pub fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();

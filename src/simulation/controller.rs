@@ -9,7 +9,7 @@ use super::world::{Bug, NEIGHBOUR, SUBJECT};
 use crate::api::{Status, Target};
 use crate::controller::Key;
 use crate::controller::pure::{
-    Action, AllocationView, Cache, LeaseView, Mark, Memory, PodView, Snapshot, Update, Wants, decide,
+    Absences, Action, AllocationView, Cache, Doubt, LeaseView, Mark, Memory, PodView, Update, Wants, decide,
 };
 use crate::plan::{Resolved, Supervisor};
 use crate::readiness::Judgement;
@@ -41,8 +41,7 @@ struct Worker {
     wants: Wants,
     judgements: BTreeMap<Target, Judgement>,
     images: BTreeMap<String, Result<Resolved, String>>,
-    /// The UIDs of the recorded pod and Lease, once the API server has said that they are gone.
-    gone: [Option<String>; 2],
+    absences: Absences,
     failures: u32,
     is_busy: bool,
     is_woken: bool,
@@ -65,8 +64,7 @@ enum Step {
     Status(Box<Status>),
     Act(Action),
     Read(Kind, String),
-    /// Read the recorded pod or Lease, which has this UID.
-    Seek(Kind, String),
+    Seek(Doubt),
 }
 
 fn key(owner: Owner) -> Key {
@@ -118,26 +116,13 @@ impl Controller {
     }
 }
 
-impl Worker {
-    /// A cache that lacks the recorded pod or its Lease may only be behind.
-    fn doubt(&self, seen: &Snapshot) -> Option<Step> {
-        let record = seen.allocation.status.pod.as_ref().filter(|record| !record.ended)?;
-        let has_pod = seen.pods.iter().any(|pod| pod.meta.uid == record.uid) || seen.deleted_pod.is_some();
-        if !has_pod && self.gone[0].as_ref() != Some(&record.uid) {
-            return Some(Step::Seek(Kind::Pod, record.uid.clone()));
-        }
-        let has_lease = seen.leases.iter().any(|lease| lease.meta.uid == record.lease_uid);
-        let is_doubtful = !has_lease && self.gone[1].as_ref() != Some(&record.lease_uid);
-        is_doubtful.then(|| Step::Seek(Kind::Lease, record.lease_uid.clone()))
-    }
-}
-
 impl Step {
     fn target(&self, turn: &Turn) -> (Kind, String) {
         match self {
             Step::Status(_) | Step::Act(Action::SetFinalizers(_)) => (Kind::Allocation, turn.owner.into()),
             Step::Read(kind, name) => (*kind, name.clone()),
-            Step::Seek(kind, _) => (*kind, turn.seen.status.pod_name.clone()),
+            Step::Seek(Doubt::Pod(_)) => (Kind::Pod, turn.seen.status.pod_name.clone()),
+            Step::Seek(Doubt::Lease(_)) => (Kind::Lease, turn.seen.status.pod_name.clone()),
             Step::Act(Action::CreatePod(pod)) => (Kind::Pod, pod.metadata.name.clone().unwrap_or_default()),
             Step::Act(Action::CreateLease(lease)) => (Kind::Lease, lease.metadata.name.clone().unwrap_or_default()),
             Step::Act(Action::Ungate { pod, .. } | Action::PatchMetadata { pod, .. })
@@ -262,8 +247,8 @@ impl World {
             has_failed: false,
             asked_at: Mark::default(),
         };
-        if let Some(step) = worker.doubt(&seen) {
-            turn.steps.push_back(step);
+        if let Some(doubt) = worker.absences.doubt(&seen) {
+            turn.steps.push_back(Step::Seek(doubt));
             return self.send_next(turn);
         }
         (seen.judgements, seen.images) = (worker.judgements.clone(), worker.images.clone());
@@ -361,13 +346,13 @@ impl World {
         match (step, &answer) {
             (Step::Act(Action::RevokeLease(_)), Ok(_)) => worker.memory.lease_revoked(),
             (Step::Act(Action::ConfirmSilence { since, .. }), Ok(_)) => worker.memory.silence_confirmed(since),
-            (Step::Seek(_, recorded), Ok(sight)) => {
-                let is_there = sight.as_ref().is_some_and(|sight| match &sight.object {
-                    Object::Pod(pod) => pod.meta.uid == recorded,
-                    Object::Lease(lease) => lease.meta.uid == recorded,
-                    Object::Allocation(_) => false,
+            (Step::Seek(doubt), Ok(sight)) => {
+                let found = sight.as_ref().map(|sight| match &sight.object {
+                    Object::Pod(pod) => pod.meta.uid.as_str(),
+                    Object::Lease(lease) => &lease.meta.uid,
+                    Object::Allocation(allocation) => &allocation.uid,
                 });
-                worker.gone[usize::from(kind == Kind::Lease)] = (!is_there).then_some(recorded);
+                worker.absences.settle(doubt, found);
             }
             (_, Ok(_)) | (Step::Act(Action::CreatePod(_) | Action::CreateLease(_)), Err(Failure::Race)) => {}
             (Step::Act(Action::CreatePod(_) | Action::CreateLease(_)), Err(_)) => {

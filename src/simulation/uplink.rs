@@ -112,7 +112,14 @@ impl World {
             let answer = world.serve_lease(id, patch, renews);
             let deadline = world.sandboxes[id].plan.disconnect.map_or(Millis(3000), |it| Millis(it.stop_after.0 / 6));
             let answered_at = world.now + world.latency();
-            if answer == Err(Failure::NoAnswer) || world.mishap(30) || answered_at > sent_at + deadline {
+            let is_lost = answer == Err(Failure::NoAnswer) || world.mishap(30);
+            if is_lost || answered_at > sent_at + deadline {
+                // A slow try stays in flight beside the next, and its answer still counts.
+                if !is_lost && is_write && renews && matches!(answer, Ok(Some(_))) {
+                    world.at(answered_at, move |world| {
+                        world.tell_supervisor(id, Some(life), Input::Renewed { sent_at })
+                    });
+                }
                 let timed_out = Err(Failure::NoAnswer);
                 return world
                     .at(sent_at + deadline, move |world| world.take_lease_answer(id, life, failures, timed_out));

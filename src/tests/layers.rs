@@ -24,18 +24,9 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("cli", &["wire", "net", "clock", "api", "plan", "manifest"]),
     ("app", &["net", "api", "uplink", "controller", "local", "cli"]),
 ];
-const PURE: &[&str] = &[
-    "wire",
-    "api",
-    "fence",
-    "lifecycle",
-    "readiness",
-    "plan",
-    "shim/machine.rs",
-    "controller/decide",
-    "controller/view.rs",
-    "controller/cache.rs",
-];
+/// Besides every file whose opening comment says "Pure."
+const PURE: &[&str] =
+    &["wire", "api", "fence", "lifecycle", "readiness", "plan", "controller/decide", "controller/view"];
 const RUNTIMES: &[&str] = &["tokio", "futures", "hyper", "async fn", "Client", "Api<", "Api::", "kube::runtime"];
 const OUTSIDE_WORLD: &[&str] = &[
     "clock::",
@@ -90,7 +81,7 @@ fn modules_named(code: &str) -> BTreeSet<&str> {
     named
 }
 
-fn assert_free_of(place: &str, banned: &[&str]) {
+fn assert_free_of(place: impl AsRef<Path>, banned: &[&str]) {
     for (file, code) in code(&source_root().join(place)) {
         let found: Vec<_> = banned.iter().filter(|word| code.contains(**word)).collect();
         assert!(found.is_empty(), "{} uses {found:?}; do that in its caller", file.display());
@@ -119,7 +110,15 @@ fn modules_depend_one_way_only() {
 
 #[test]
 fn pure_modules_use_no_client_runtime_or_clock() {
-    PURE.iter().for_each(|place| assert_free_of(place, &[RUNTIMES, OUTSIDE_WORLD].concat()));
+    let says_so = |file: &PathBuf| {
+        let text = fs::read_to_string(file).unwrap();
+        text.lines().take_while(|line| line.starts_with("//!")).any(|line| line.contains("Pure."))
+    };
+    let claimed: Vec<_> = code(&source_root()).into_iter().map(|(file, _)| file).filter(says_so).collect();
+    assert!(claimed.contains(&source_root().join("shim/machine.rs")), "{claimed:?}");
+    for place in PURE.iter().map(PathBuf::from).chain(claimed) {
+        assert_free_of(place, &[RUNTIMES, OUTSIDE_WORLD].concat());
+    }
 }
 
 #[test]

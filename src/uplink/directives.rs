@@ -1,12 +1,10 @@
 //! Watches the Allocation for directives that are addressed to this pod. The spec is never read.
 
-use std::borrow::Cow;
 use std::pin::pin;
 use std::time::Duration;
 
 use futures::TryStreamExt;
 use kube::api::{Api, ObjectMeta};
-use kube::core::NamespaceResourceScope;
 use kube::runtime::{WatchStreamExt, watcher};
 use serde::Deserialize;
 use tokio::sync::mpsc::UnboundedSender;
@@ -15,7 +13,8 @@ use super::Args;
 use crate::supervisor::Event;
 use crate::wire::Directive;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, kube::Resource)]
+#[resource(inherit = crate::api::Allocation)]
 struct Allocation {
     metadata: ObjectMeta,
     status: Option<Status>,
@@ -24,35 +23,6 @@ struct Allocation {
 #[derive(Clone, Debug, Deserialize)]
 struct Status {
     directive: Option<Directive>,
-}
-
-impl kube::Resource for Allocation {
-    type DynamicType = ();
-    type Scope = NamespaceResourceScope;
-
-    fn kind((): &()) -> Cow<'_, str> {
-        "Allocation".into()
-    }
-
-    fn group((): &()) -> Cow<'_, str> {
-        "cadenza.dev".into()
-    }
-
-    fn version((): &()) -> Cow<'_, str> {
-        "v1alpha1".into()
-    }
-
-    fn plural((): &()) -> Cow<'_, str> {
-        "allocations".into()
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
-    }
 }
 
 pub async fn follow(args: Args, tell: UnboundedSender<Event>) {

@@ -66,6 +66,16 @@ impl Role {
         }
     }
 
+    /// A task starts after those of a lower stage.
+    pub fn stage(self) -> u8 {
+        match self.hook() {
+            Some(Hook::Prestart) => 0,
+            None => 1,
+            Some(Hook::Poststart) => 2,
+            Some(Hook::Poststop) => 3,
+        }
+    }
+
     /// Whether exit 0 finishes the task. For the others it is a crash like any other.
     pub fn is_meant_to_end(self, kind: Kind) -> bool {
         !self.is_sidecar() && (self != Role::Main || kind == Kind::Batch)
@@ -155,6 +165,16 @@ pub struct Program {
     pub cmd: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub stop_signal: Option<String>,
+}
+
+/// This machine's architecture, as images name it.
+pub fn architecture() -> &'static str {
+    match std::env::consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        "powerpc64" => "ppc64le",
+        other => other,
+    }
 }
 
 /// A pod's heartbeat timings, in milliseconds. They are fixed for its life.

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use crate::api::CheckedTask;
 use crate::api::problems::{Problems, shown};
 use crate::api::remedy::{self, Never};
-use crate::wire::{After, CheckMode, Hook, Kind, Milestone, Role, TaskPlan};
+use crate::wire::{After, CheckMode, Kind, Milestone, Role, TaskPlan};
 
 pub fn check(tasks: &[CheckedTask], kind: Kind, problems: &mut Problems) {
     let tasks: Vec<&TaskPlan> = tasks.iter().map(|task| &task.plan).collect();
@@ -36,17 +36,10 @@ fn awaited(waiter: &TaskPlan, after: &After, tasks: &[&TaskPlan], kind: Kind) ->
         Milestone::Succeeded if !task.role.is_meant_to_end(kind) => Err(Never::Endless),
         Milestone::Succeeded if task.leader => Err(Never::Leader),
         Milestone::Healthy if !has_health => Err(Never::Unchecked),
-        Milestone::Healthy if task.role == Role::Prestart && stage(waiter) > stage(task) => Err(Never::Ended),
+        Milestone::Healthy if task.role == Role::Prestart && waiter.role.stage() > task.role.stage() => {
+            Err(Never::Ended)
+        }
         _ => Ok(index),
-    }
-}
-
-fn stage(task: &TaskPlan) -> u8 {
-    match task.role.hook() {
-        Some(Hook::Prestart) => 0,
-        None => 1,
-        Some(Hook::Poststart) => 2,
-        Some(Hook::Poststop) => 3,
     }
 }
 
@@ -59,7 +52,7 @@ fn chain(first: usize, last: usize, tasks: &[&TaskPlan], waits: &[Vec<usize>]) -
             return Some(chain);
         }
         for next in 0..tasks.len() {
-            let is_awaited = waits[end].contains(&next) || stage(tasks[next]) < stage(tasks[end]);
+            let is_awaited = waits[end].contains(&next) || tasks[next].role.stage() < tasks[end].role.stage();
             if is_awaited && !std::mem::replace(&mut seen[next], true) {
                 queue.push_back((next, [&chain[..], &[next]].concat()));
             }
@@ -72,7 +65,7 @@ fn show(waiter: usize, chain: &[usize], tasks: &[&TaskPlan]) -> String {
     let mut path = shown(&tasks[waiter].name);
     let mut previous = tasks[waiter];
     for task in chain.iter().map(|index| tasks[*index]) {
-        let by_stage = if stage(task) < stage(previous) { " (an earlier stage)" } else { "" };
+        let by_stage = if task.role.stage() < previous.role.stage() { " (an earlier stage)" } else { "" };
         path += &format!(" -> {}{by_stage}", shown(&task.name));
         previous = task;
     }

@@ -10,6 +10,7 @@ use kube::api::LogParams;
 use super::order::{Cursor, Line};
 use crate::api::EPOCH_LABEL;
 use crate::cli::cluster::Cluster;
+use crate::plan::is_task;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Origin {
@@ -34,9 +35,8 @@ pub fn epoch_of(pod: &Pod) -> u32 {
 
 /// The containers that run under the shim, in start order.
 pub fn tasks_of(pod: &Pod) -> Vec<String> {
-    let shim = crate::plan::shim_path();
     let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
-    containers.filter(|it| it.command.iter().flatten().next() == Some(&shim)).map(|it| it.name.clone()).collect()
+    containers.filter(|it| is_task(it)).map(|it| it.name.clone()).collect()
 }
 
 impl Source {
@@ -95,3 +95,17 @@ impl Source {
 }
 
 pub type Lines<'a> = LocalBoxStream<'a, Result<Line>>;
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_task_whose_command_a_webhook_wrapped_has_a_log_and_an_injected_container_has_none() {
+        let env = json!([{"name": "CADENZA_TASK", "value": "app"}]);
+        let containers = json!([{"name": "mesh"}, {"name": "app", "command": ["/inject-secrets"], "env": env}]);
+        assert_eq!(tasks_of(&serde_json::from_value(json!({"spec": {"containers": containers}})).unwrap()), ["app"]);
+    }
+}

@@ -64,16 +64,9 @@ impl Notices {
     }
 
     fn of_epochs(&mut self, old: &Status, new: &Status) {
-        let heartbeat = |status: &Status| status.heartbeat.as_ref().map(|heartbeat| heartbeat.state);
-        match (heartbeat(old), heartbeat(new)) {
-            (before, Some(HeartbeatState::Late)) if before != Some(HeartbeatState::Late) => {
-                self.add(
-                    true,
-                    "HeartbeatLate",
-                    format!("Pod {} on node {}: {}", new.pod_name, new.node_name, new.message),
-                );
-            }
-            _ => {}
+        let is_late = |status: &Status| status.heartbeat.as_ref().is_some_and(|it| it.state == HeartbeatState::Late);
+        if is_late(new) && !is_late(old) {
+            self.add(true, "HeartbeatLate", format!("Pod {} on node {}: {}", new.pod_name, new.node_name, new.message));
         }
         if let Some(ended) = new.history.last().filter(|ended| old.history.last() != Some(ended)) {
             let is_bad = ended.reason.is_disruption() || ended.reason == EndReason::TaskFailed;

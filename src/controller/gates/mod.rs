@@ -18,8 +18,9 @@ mod watch;
 mod tests;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, Semaphore};
 use tokio::task::AbortHandle;
@@ -77,22 +78,18 @@ impl Gates {
 
     /// Declares the whole set that this Allocation now waits for. An empty one releases everything.
     pub fn want(&self, waiter: &Key, service_account: &str, targets: &[Target]) {
-        let mut state = self.0.lock();
+        let mut state = self.0.state.lock();
         state.board.want(waiter, service_account, targets);
         self.0.carry_out(state);
     }
 
     /// The latest judgement of each wanted target. One whose watch has not synced is absent.
     pub fn judgements(&self, waiter: &Key) -> BTreeMap<Target, Judgement> {
-        self.0.lock().board.judgements(waiter)
+        self.0.state.lock().board.judgements(waiter)
     }
 }
 
 impl Shared {
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn carry_out(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
         let (effects, woken) = state.board.take_effects();
         for effect in effects {
@@ -133,7 +130,7 @@ impl Link {
     /// Does nothing once the job has been stopped, since an abort takes effect only at the next await.
     fn with_board<T: Default>(&self, act: impl FnOnce(&mut Board) -> T) -> T {
         let Some(shared) = self.shared.upgrade() else { return T::default() };
-        let mut state = shared.lock();
+        let mut state = shared.state.lock();
         if !state.running.get(&self.job).is_some_and(|running| Arc::ptr_eq(&running.asked, &self.asked)) {
             return T::default();
         }

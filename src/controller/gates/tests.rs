@@ -27,8 +27,7 @@ impl Fixture {
         let config = Config { kinds: kinds.map(Into::into).into(), namespaces: vec!["shop".into(), "bank".into()] };
         let woken = Arc::new(Mutex::new(Vec::new()));
         let log = woken.clone();
-        let gates =
-            Gates::new(server.client(), config, Arc::new(move |key| log.lock().unwrap().push(key.name.clone())));
+        let gates = Gates::new(server.client(), config, Arc::new(move |key| log.lock().push(key.name.clone())));
         Self { server, gates, woken }
     }
 
@@ -52,7 +51,7 @@ impl Fixture {
     }
 
     fn woken(&self) -> Vec<String> {
-        std::mem::take(&mut self.woken.lock().unwrap())
+        std::mem::take(&mut self.woken.lock())
     }
 
     fn watches(&self) -> usize {
@@ -121,7 +120,7 @@ async fn an_event_has_only_the_gates_on_its_object_judged_again() {
     let it = Fixture::new();
     it.want("a", &[claim("one"), claim("two")]).await;
     it.want("b", &[claim("two")]).await;
-    let mut state = it.gates.0.lock();
+    let mut state = it.gates.0.state.lock();
     let Some(Job::Watch(source)) = state.running.keys().last().cloned() else { panic!("no watch") };
     state.board.watched(&source, |asked| {
         let object = json!({"metadata": {"name": "one"}});

@@ -68,15 +68,13 @@ impl Watch {
             } else if ending.is_ok() {
                 backoff.wait().await;
             }
-            events = match async {
-                ending?;
-                self.open(&version).await
+            if let Err(fault) = ending {
+                return fault;
             }
-            .await
-            {
-                Ok(events) => events,
+            match self.open(&version).await {
+                Ok(renewed) => events = renewed,
                 Err(fault) => return fault,
-            };
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::reference::Digest;
-use crate::wire::{Program, signal_number};
+use crate::wire::{self, Program, signal_number};
 
 pub const MEDIA_TYPES: &str = "application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.list.v2+json, \
@@ -76,11 +76,7 @@ impl Manifest {
 impl Platform {
     /// Registries count each manifest that is fetched toward a rate limit, so the other platforms are left alone.
     fn can_run_the_shim(&self) -> bool {
-        let own = match std::env::consts::ARCH {
-            "powerpc64" => "ppc64le",
-            same => same,
-        };
-        self.os == "linux" && ["amd64", "arm64", own].contains(&self.architecture.as_str())
+        self.os == "linux" && ["amd64", "arm64", wire::architecture()].contains(&self.architecture.as_str())
     }
 }
 

@@ -1,87 +1,14 @@
-//! What the controller keeps of each object: the few facts that decisions need. Pure.
+//! What the kubelet has seen of a pod, kept apart from what it only presumes.
 
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
 
-use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod, PodStatus};
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodStatus};
 use kube::ResourceExt;
-use kube::api::{DynamicObject, ObjectMeta};
 
-use crate::api::{
-    self, ALLOCATION_LABEL, ALLOCATION_UID_LABEL, Checked, EPOCH_LABEL, Problem, RESTART_ANNOTATION,
-    SUPERVISOR_CONTAINER, Status,
-};
-use crate::plan::{BUILT_FROM_ANNOTATION, SCHEDULING_GATE, USER_METADATA_ANNOTATION, UserMetadata};
-use crate::wire::{
-    CHECK_OUTPUT_LIMIT, EVENT_LIMIT, Epitaph, MESSAGE_LIMIT, RENEWAL_ANNOTATION, REPORT_ANNOTATION, REPORT_LIMIT,
-    Report, excerpt,
-};
-
-pub const FINALIZER: &str = "cadenza.dev/ordered-stop";
-
-#[derive(Clone, Debug)]
-pub struct AllocationView {
-    pub uid: String,
-    pub version: String,
-    pub generation: i64,
-    pub deleting: bool,
-    pub finalizers: Vec<String>,
-    pub restart_request: Option<String>,
-    pub spec: Arc<Result<Checked, Vec<Problem>>>,
-    pub status: Status,
-}
-
-impl AllocationView {
-    /// Nothing in the object can make this fail. `earlier` saves checking a spec that has not changed.
-    pub fn new(object: &DynamicObject, earlier: Option<&Self>) -> Self {
-        let (uid, generation) = (object.uid().unwrap_or_default(), object.metadata.generation.unwrap_or_default());
-        let spec = match earlier {
-            Some(earlier) if earlier.uid == uid && earlier.generation == generation => earlier.spec.clone(),
-            _ => Arc::new(api::check(&object.name_any(), &object.data["spec"])),
-        };
-        Self {
-            uid,
-            version: object.resource_version().unwrap_or_default(),
-            generation,
-            deleting: object.metadata.deletion_timestamp.is_some(),
-            finalizers: object.finalizers().to_vec(),
-            restart_request: object.annotations().get(RESTART_ANNOTATION).cloned(),
-            spec,
-            status: serde::Deserialize::deserialize(&object.data["status"]).unwrap_or_default(),
-        }
-    }
-}
-
-/// One version of a pod or a Lease, and whose it says it is.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Child {
-    pub name: String,
-    pub uid: String,
-    pub version: String,
-    /// Empty if any of our labels has been removed.
-    pub allocation_uid: String,
-    pub epoch: u32,
-    pub deleting: bool,
-    /// Deleted with no grace period, and held only by someone's finalizer.
-    pub forced: bool,
-}
-
-impl Child {
-    fn new(metadata: &ObjectMeta) -> Self {
-        let label = |key| metadata.labels.as_ref()?.get(key).cloned();
-        Self {
-            name: metadata.name.clone().unwrap_or_default(),
-            uid: metadata.uid.clone().unwrap_or_default(),
-            version: metadata.resource_version.clone().unwrap_or_default(),
-            allocation_uid: label(ALLOCATION_LABEL).and(label(ALLOCATION_UID_LABEL)).unwrap_or_default(),
-            epoch: label(EPOCH_LABEL).and_then(|epoch| epoch.parse().ok()).unwrap_or_default(),
-            deleting: metadata.deletion_timestamp.is_some(),
-            forced: metadata.deletion_grace_period_seconds == Some(0),
-        }
-    }
-}
+use super::Child;
+use crate::api::SUPERVISOR_CONTAINER;
+use crate::plan::{BUILT_FROM_ANNOTATION, SCHEDULING_GATE, USER_METADATA_ANNOTATION, UserMetadata, is_task};
+use crate::wire::{Epitaph, MESSAGE_LIMIT, excerpt};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PodView {
@@ -160,11 +87,6 @@ impl PodView {
     }
 }
 
-/// Not by its command, which a webhook that injects secrets may have wrapped.
-fn is_task(container: &Container) -> bool {
-    container.env.iter().flatten().any(|it| it.name == "CADENZA_TASK" && it.value.as_ref() == Some(&container.name))
-}
-
 fn seen_exit_code(container: &ContainerStatus) -> Option<i32> {
     let ended = container.state.as_ref()?.terminated.as_ref()?;
     // The kubelet makes up this state for a container that it has lost sight of.
@@ -207,71 +129,8 @@ fn death(container: &ContainerStatus) -> Option<Death> {
     Some(Death { reason: ended.reason.clone().unwrap_or_default(), message, epitaph })
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct LeaseView {
-    pub meta: Child,
-    /// The UID of its pod.
-    pub holder: String,
-    /// A hash, since the pod may write anything there.
-    pub renewal: Option<u64>,
-    /// None if there is none that can be read.
-    pub report: Option<Report>,
-}
-
-impl LeaseView {
-    pub fn new(lease: &Lease) -> Self {
-        let hash = |text: &String| {
-            let mut hasher = DefaultHasher::new();
-            text.hash(&mut hasher);
-            hasher.finish()
-        };
-        Self {
-            meta: Child::new(&lease.metadata),
-            holder: lease.spec.as_ref().and_then(|spec| spec.holder_identity.clone()).unwrap_or_default(),
-            renewal: lease.annotations().get(RENEWAL_ANNOTATION).map(hash),
-            report: lease.annotations().get(REPORT_ANNOTATION).and_then(|json| read_report(json)),
-        }
-    }
-}
-
-/// Cuts an untrusted report down to what an honest supervisor could have written.
-pub fn read_report(json: &str) -> Option<Report> {
-    const MOST_TASKS: usize = 32;
-    const MOST_CHECKS: usize = 16;
-    const WORD: usize = 64;
-    let mut report: Report = serde_json::from_str(Some(json).filter(|json| json.len() <= REPORT_LIMIT)?).ok()?;
-    let clean = |text: &mut String, limit| *text = excerpt(text, limit);
-    report.ending.iter_mut().for_each(|ending| clean(&mut ending.message, 2 * MESSAGE_LIMIT));
-    report.restart.iter_mut().flat_map(|answer| &mut answer.refusal).for_each(|it| clean(it, MESSAGE_LIMIT));
-    report.tasks.truncate(MOST_TASKS);
-    for task in &mut report.tasks {
-        task.restarts = task.restarts.min(i32::MAX.cast_unsigned() / 64);
-        clean(&mut task.reason, WORD);
-        clean(&mut task.message, MESSAGE_LIMIT);
-        task.events.truncate(EVENT_LIMIT);
-        for event in &mut task.events {
-            event.number = event.number.min(i32::MAX.cast_unsigned());
-            clean(&mut event.reason, WORD);
-            clean(&mut event.message, MESSAGE_LIMIT);
-        }
-        task.checks.truncate(MOST_CHECKS);
-        for check in &mut task.checks {
-            clean(&mut check.name, WORD);
-            clean(&mut check.reason, CHECK_OUTPUT_LIMIT);
-            clean(&mut check.output, CHECK_OUTPUT_LIMIT);
-        }
-    }
-    // The API server would refuse a status with a time before the year 0, and so block every later write.
-    let times = report.tasks.iter().flat_map(|task| {
-        let others = task.events.iter().map(|event| event.time).chain(task.checks.iter().map(|check| check.since));
-        task.started_at.into_iter().chain(task.finished_at).chain(others)
-    });
-    let is_sane = times.into_iter().all(|time| time >= crate::wire::WallTime::default());
-    is_sane.then_some(report)
-}
-
 #[cfg(test)]
-mod pod_tests {
+mod tests {
     use serde_json::{Value, json};
 
     use super::*;

@@ -1,0 +1,146 @@
+//! What Cadenza adds to a pod: the supervisor's container, and its volumes.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{Container, EnvVar, ResourceRequirements, Volume};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::Identity;
+use super::pod::{LEASE_UID_ANNOTATION, SHARED_VOLUME, mount, shim_path, socket_path, variable};
+use crate::api::{Checked, MOUNT_PATH, SUPERVISOR_CONTAINER};
+use crate::wire::{Plan, plan_variable};
+
+const STATE_VOLUME: &str = "cadenza-state";
+const TOKEN_VOLUME: &str = "cadenza-token";
+const STATE_PATH: &str = "/state";
+const READINESS_PORT: i32 = 19763;
+const PLAN_PART_BYTES: usize = 64 * 1024;
+
+/// How this installation runs supervisors.
+#[derive(Clone, Debug, Default)]
+pub struct Supervisor {
+    pub image: String,
+    pub pull_policy: Option<String>,
+    pub pull_secret: Option<String>,
+    pub resources: ResourceRequirements,
+}
+
+impl Supervisor {
+    pub(super) fn container(&self, identity: Identity, spec: &Checked, plan: &Plan) -> Container {
+        let ready_file = format!("{STATE_PATH}/ready");
+        let port = (spec.pod.host_network != Some(true)).then(|| readiness_port(spec));
+        let mut command = vec!["/cadenza-shim".to_owned(), "keep".into()];
+        command.extend(port.map(|port| port.to_string()));
+        command.extend(["--", "/cadenza-supervisor"].map(String::from));
+        command.extend([format!("--socket={}", socket_path()), format!("--state-dir={STATE_PATH}")]);
+        command.extend(port.is_none().then(|| format!("--ready-file={ready_file}")));
+        let mut probe = match port {
+            Some(port) => json!({"httpGet": {"port": port, "path": "/ready"}}),
+            None => json!({"exec": {"command": ["/cadenza-shim", "exists", ready_file]}}),
+        };
+        for (field, value) in [("periodSeconds", 1), ("timeoutSeconds", 5), ("failureThreshold", 1)] {
+            probe[field] = value.into();
+        }
+        // The image's own user serves, and leaves OpenShift free to choose another, unless the pod asks for root.
+        let pod_user = spec.pod.security_context.as_ref().and_then(|context| context.run_as_user);
+        Container {
+            name: SUPERVISOR_CONTAINER.into(),
+            image: Some(self.image.clone()),
+            image_pull_policy: self.pull_policy.clone(),
+            restart_policy: Some("Always".into()),
+            command: Some(command),
+            env: Some(environment(identity, plan)),
+            resources: Some(resources(spec, &self.resources)),
+            readiness_probe: literal(probe),
+            // The kubelet starts no other container until this hook has ended.
+            lifecycle: literal(json!({"postStart": {"exec": {"command": ["/cadenza-shim", "install", shim_path()]}}})),
+            security_context: literal(json!({
+                "runAsNonRoot": true,
+                "runAsUser": (pod_user == Some(0)).then_some(65532),
+                "allowPrivilegeEscalation": false,
+                "readOnlyRootFilesystem": true,
+                "capabilities": {"drop": ["ALL"]},
+                "seccompProfile": {"type": "RuntimeDefault"},
+            })),
+            volume_mounts: Some(vec![
+                mount(SHARED_VOLUME, MOUNT_PATH, false),
+                mount(STATE_VOLUME, STATE_PATH, false),
+                mount(TOKEN_VOLUME, "/var/run/secrets/kubernetes.io/serviceaccount", true),
+            ]),
+            ..Container::default()
+        }
+    }
+}
+
+fn readiness_port(spec: &Checked) -> i32 {
+    let declared = || spec.tasks.iter().flat_map(|task| task.container.ports.iter().flatten());
+    (READINESS_PORT..).find(|&port| declared().all(|taken| taken.container_port != port)).unwrap_or(READINESS_PORT)
+}
+
+/// A supervisor has no CPU limit by default, since throttling delays heartbeats. But it must not be what gets a
+/// pod refused by a quota, or costs it the Guaranteed class.
+fn resources(spec: &Checked, configured: &ResourceRequirements) -> ResourceRequirements {
+    let mut ours = configured.clone();
+    let all_tasks = |test: &dyn Fn(&ResourceRequirements) -> bool| {
+        spec.tasks.iter().all(|task| task.container.resources.as_ref().is_some_and(test))
+    };
+    let amount = |list: &Option<BTreeMap<String, Quantity>>, name: &str| list.as_ref()?.get(name).cloned();
+    let is_guaranteed = |task: &ResourceRequirements| {
+        ["cpu", "memory"].iter().all(|name| {
+            amount(&task.limits, name).is_some_and(|limit| amount(&task.requests, name).is_none_or(|it| it == limit))
+        })
+    };
+    if all_tasks(&|task| amount(&task.limits, "cpu").is_some()) {
+        ours.limits.get_or_insert_default().entry("cpu".into()).or_insert(Quantity("200m".into()));
+    }
+    if all_tasks(&is_guaranteed) {
+        ours.requests.clone_from(&ours.limits);
+    }
+    ours
+}
+
+fn environment(identity: Identity, plan: &Plan) -> Vec<EnvVar> {
+    let fields = [
+        ("CADENZA_NAMESPACE", "metadata.namespace".to_owned()),
+        ("CADENZA_POD_NAME", "metadata.name".into()),
+        ("CADENZA_POD_UID", "metadata.uid".into()),
+        ("CADENZA_POD_IP", "status.podIP".into()),
+        ("CADENZA_LEASE_UID", format!("metadata.annotations['{LEASE_UID_ANNOTATION}']")),
+    ];
+    let from_field = |(name, path)| literal(json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}));
+    let mut env = Vec::from(fields.map(from_field));
+    env.push(variable("CADENZA_ALLOCATION", identity.allocation.into()));
+    // The kubelet would expand a `$(VAR)` in the user's text.
+    let json = serde_json::to_string(plan).expect("a plan has only string keys").replace('$', r"\u0024");
+    let mut rest = json.as_str();
+    for part in 0.. {
+        let (head, tail) = rest.split_at(rest.floor_char_boundary(PLAN_PART_BYTES));
+        if head.is_empty() {
+            break;
+        }
+        env.push(variable(&plan_variable(part), head.into()));
+        rest = tail;
+    }
+    env
+}
+
+/// The supervisor has a token of its own, so tasks may go without (`automountServiceAccountToken: false`).
+pub(super) fn volumes() -> [Volume; 3] {
+    let token = json!({"sources": [
+        {"serviceAccountToken": {"path": "token", "expirationSeconds": 3600}},
+        {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
+        {"downwardAPI": {"items": [{"path": "namespace", "fieldRef": {"fieldPath": "metadata.namespace"}}]}},
+    ]});
+    literal(json!([
+        {"name": SHARED_VOLUME, "emptyDir": {}},
+        {"name": STATE_VOLUME, "emptyDir": {}},
+        {"name": TOKEN_VOLUME, "projected": token},
+    ]))
+}
+
+/// Kubernetes' nested types read best as the JSON that people know.
+fn literal<T: DeserializeOwned>(value: Value) -> T {
+    serde_json::from_value(value).expect("the literal has the shape of its type")
+}
