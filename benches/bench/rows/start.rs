@@ -5,20 +5,34 @@ use serde_json::{Value, json};
 use crate::figures::{Figures, Line, Target};
 use crate::harness::Test;
 use crate::settings::rounds;
-use crate::workload::{Workload, now};
+use crate::workload::{Workload, now, sleep_until};
 
 pub fn alone() -> Figures {
     let test = Test::start();
     let work = Workload::new(&test);
-    let (mut ours, mut plain) = (Vec::new(), Vec::new());
-    for round in 0..rounds(5) {
+    let (mut ours, mut plain, mut with_sidecar) = (Vec::new(), Vec::new(), Vec::new());
+    let count = rounds(10);
+    for round in 0..count {
+        // A pod is seen to end when the kubelet looks, once a second. Starting at once would favour one moment of that.
+        let time = |manifest: Value| {
+            sleep_until(now() + 1000.0 * round as f64 / count as f64);
+            time(&test, &work, &manifest)
+        };
         let name = format!("cadenza-{round}");
-        ours.push(time(&test, &work, &work.batch(&name, &[main(&work, &name)])));
+        ours.push(time(work.batch(&name, &[main(&work, &name)])));
         let name = format!("plain-{round}");
-        plain.push(time(&test, &work, &work.pod(&name, &[], main(&work, &name))));
+        plain.push(time(work.pod(&name, &[], main(&work, &name))));
+        let name = format!("sidecar-{round}");
+        let sidecar = test.task("sidecar", "trap exit TERM; sleep 600 & wait", json!({"restartPolicy": "Always"}));
+        with_sidecar.push(time(work.pod(&name, &[sidecar], main(&work, &name))));
     }
-    let line = Line::new("`kubectl apply` to main running", "ms", &ours).beside("a plain pod", &plain);
-    vec![line.at_most(Target::Ratio(1.5)).drawn_as("kubectl apply to main running")].into()
+    let line = |what, peer, theirs| {
+        Line::new(what, "ms", &ours).beside(peer, theirs).drawn_as("kubectl apply to main running")
+    };
+    Figures::from(vec![
+        line("`kubectl apply` to main running", "a plain pod", &plain).at_most(Target::Ratio(1.5)),
+        line("The same", "a pod with a native sidecar", &with_sidecar),
+    ])
 }
 
 pub fn after_prestarts() -> Figures {
