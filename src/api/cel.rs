@@ -174,13 +174,23 @@ fn count(fields: &[&str]) -> String {
 fn key_by_name(list: &mut Value) {
     list["x-kubernetes-list-type"] = json!("map");
     list["x-kubernetes-list-map-keys"] = json!(["name"]);
-    require(list, "self.all(a, self.exists_one(b, b.name == a.name))", remedy::DUPLICATE_NAME);
+    let rule = json!({"rule": "self.all(a, self.exists_one(b, b.name == a.name))", "message": remedy::DUPLICATE_NAME});
+    push(list, unless_unchanged(&[""], rule));
+}
+
+/// The server runs every rule again on each write of the status. For one that compares each task with every other,
+/// seeing that the fields at `paths` have not changed is far cheaper.
+fn unless_unchanged(paths: &[&str], mut rule: Value) -> Value {
+    let same = paths.iter().map(|path| format!(" && self{path} == oldSelf.value(){path}")).collect::<String>();
+    rule["rule"] = json!(format!("(oldSelf.hasValue(){same}) || {}", rule["rule"].as_str().expect("a rule is text")));
+    rule["optionalOldSelf"] = json!(true);
+    rule
 }
 
 /// A rule's field path cannot hold an index, so the message names the first task `t` that meets `condition`.
 fn refuse_task(spec: &mut Value, condition: &str, message: &str) {
     let names = format!("[self.tasks.filter(t, {condition})[0].name]");
-    refuse_naming(spec, &format!("self.tasks.exists(t, {condition})"), message, &names);
+    push(spec, naming(&format!("self.tasks.exists(t, {condition})"), message, &names));
 }
 
 /// The places in `message` take the waiter, the awaited task, and the waiter again.
@@ -189,12 +199,13 @@ fn refuse_after(spec: &mut Value, condition: &str, message: &str) {
     let waiter = format!("self.tasks.filter(t, {is_met})[0].name");
     let awaited = format!("self.tasks.map(t, {is_met}, t.after.filter(a, {condition})[0].task)[0]");
     let names = format!("[{}]", [&*waiter, &awaited, &waiter][..message.matches("%s").count()].join(", "));
-    refuse_naming(spec, &format!("self.tasks.exists(t, {is_met})"), message, &names);
+    let rule = naming(&format!("self.tasks.exists(t, {is_met})"), message, &names);
+    push(spec, unless_unchanged(&[".type", ".tasks"], rule));
 }
 
-fn refuse_naming(spec: &mut Value, condition: &str, message: &str, names: &str) {
+fn naming(condition: &str, message: &str, names: &str) -> Value {
     let message = format!("{message:?}.format({names})");
-    push(spec, json!({"rule": format!("!{condition}"), "messageExpression": message, "fieldPath": ".tasks"}));
+    json!({"rule": format!("!{condition}"), "messageExpression": message, "fieldPath": ".tasks"})
 }
 
 fn require(field: &mut Value, rule: &str, message: &str) {

@@ -199,7 +199,11 @@ impl Runner<'_> {
             None => Err((Some(libc::ENOENT), "its image names no program for this machine; set command".into())),
         };
         match spawned {
-            Ok(pid) => self.task = Some(Process::Running(pid)),
+            Ok(pid) => {
+                self.task = Some(Process::Running(pid));
+                // If we share a processor, the task goes before the news of its start.
+                std::thread::yield_now();
+            }
             Err((errno, message)) => {
                 complain(&message);
                 let retry = matches!(errno, Some(libc::EAGAIN | libc::ENOMEM | libc::ETXTBSY | libc::ENFILE));

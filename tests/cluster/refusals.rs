@@ -37,6 +37,25 @@ fn each_refusal_at_apply_names_the_field_and_the_remedy() {
 }
 
 #[test]
+fn the_rules_that_skip_an_unchanged_spec_still_judge_an_edit() {
+    let test = Test::start();
+    let first = json!({"name": "a", "resources": {"limits": {"cpu": 0.5}}});
+    let tasks =
+        |name: &str, awaited: &str| json!([first, {"name": name, "after": [{"task": awaited, "state": "Succeeded"}]}]);
+    test.apply(&allocation("a", json!({"type": "Batch", "stop": true, "tasks": tasks("b", "a")})));
+    test.wait_phase(ALLOCATION, "a", "Stopped");
+    for (kind, tasks, remedy) in [
+        ("Service", tasks("b", "a"), "never succeeds"),
+        ("Batch", tasks("b", "c"), "which is not a task"),
+        ("Batch", tasks("a", "a"), "give each its own"),
+    ] {
+        let edit = allocation("a", json!({"type": kind, "tasks": tasks}));
+        let refusal = test.try_patch(ALLOCATION, "a", &edit).unwrap_err();
+        assert!(refusal.message.contains(remedy), "{edit}: {refusal}");
+    }
+}
+
+#[test]
 fn what_is_over_a_limit_is_refused_with_the_limit() {
     let test = Test::start();
     let gates = |count| many(count, |n| json!({"apiVersion": "v1", "kind": "Pod", "name": format!("p{n}")}));

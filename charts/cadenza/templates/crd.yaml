@@ -2496,7 +2496,8 @@ spec:
                       x-kubernetes-list-type: map
                       x-kubernetes-validations:
                       - message: has the same name twice; give each its own
-                        rule: self.all(a, self.exists_one(b, b.name == a.name))
+                        optionalOldSelf: true
+                        rule: (oldSelf.hasValue() && self == oldSelf.value()) || self.all(a, self.exists_one(b, b.name == a.name))
                     command:
                       description: "The program and its first arguments. Default: the image's ENTRYPOINT, read from its registry."
                       items:
@@ -3110,7 +3111,8 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-validations:
                 - message: has the same name twice; give each its own
-                  rule: self.all(a, self.exists_one(b, b.name == a.name))
+                  optionalOldSelf: true
+                  rule: (oldSelf.hasValue() && self == oldSelf.value()) || self.all(a, self.exists_one(b, b.name == a.name))
                 - message: has no main task; add a task with no hook
                   rule: self.exists(t, !has(t.hook))
                 - message: "may have only one leader; remove leader: true from the other tasks"
@@ -3222,28 +3224,36 @@ spec:
               rule: "!self.tasks.exists(t, has(t.timeout) && (has(t.hook) ? t.?sidecar.orValue(false) : self.type == 'Service'))"
             - fieldPath: .tasks
               messageExpression: "\"task %s waits in after for %s, which is not a task; name one of spec.tasks\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, !self.tasks.exists(u, u.name == a.task)))[0].name, self.tasks.map(t, has(t.after) && t.after.exists(a, !self.tasks.exists(u, u.name == a.task)), t.after.filter(a, !self.tasks.exists(u, u.name == a.task))[0].task)[0]])"
-              rule: "!self.tasks.exists(t, has(t.after) && t.after.exists(a, !self.tasks.exists(u, u.name == a.task)))"
+              optionalOldSelf: true
+              rule: (oldSelf.hasValue() && self.type == oldSelf.value().type && self.tasks == oldSelf.value().tasks) || !self.tasks.exists(t, has(t.after) && t.after.exists(a, !self.tasks.exists(u, u.name == a.task)))
             - fieldPath: .tasks
               messageExpression: "\"task %s waits in after for %s, which is itself; name another task\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, a.task == t.name))[0].name, self.tasks.map(t, has(t.after) && t.after.exists(a, a.task == t.name), t.after.filter(a, a.task == t.name)[0].task)[0]])"
-              rule: "!self.tasks.exists(t, has(t.after) && t.after.exists(a, a.task == t.name))"
+              optionalOldSelf: true
+              rule: (oldSelf.hasValue() && self.type == oldSelf.value().type && self.tasks == oldSelf.value().tasks) || !self.tasks.exists(t, has(t.after) && t.after.exists(a, a.task == t.name))
             - fieldPath: .tasks
               messageExpression: "\"task %s waits in after for %s, a Poststop task, which starts only once all others have ended; remove that entry\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Poststop')))[0].name, self.tasks.map(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Poststop')), t.after.filter(a, self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Poststop'))[0].task)[0]])"
-              rule: "!self.tasks.exists(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Poststop')))"
+              optionalOldSelf: true
+              rule: (oldSelf.hasValue() && self.type == oldSelf.value().type && self.tasks == oldSelf.value().tasks) || !self.tasks.exists(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Poststop')))
             - fieldPath: .tasks
               messageExpression: "\"task %s waits in after for %s, a sidecar or a Service's main task, which never succeeds; use state Started or Healthy\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.?sidecar.orValue(false) : self.type == 'Service'))))[0].name, self.tasks.map(t, has(t.after) && t.after.exists(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.?sidecar.orValue(false) : self.type == 'Service'))), t.after.filter(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.?sidecar.orValue(false) : self.type == 'Service')))[0].task)[0]])"
-              rule: "!self.tasks.exists(t, has(t.after) && t.after.exists(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.?sidecar.orValue(false) : self.type == 'Service'))))"
+              optionalOldSelf: true
+              rule: "(oldSelf.hasValue() && self.type == oldSelf.value().type && self.tasks == oldSelf.value().tasks) || !self.tasks.exists(t, has(t.after) && t.after.exists(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.?sidecar.orValue(false) : self.type == 'Service'))))"
             - fieldPath: .tasks
               messageExpression: "\"task %s waits in after for %s, the leader, whose success stops all other tasks; use state Started or Healthy\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && u.?leader.orValue(false))))[0].name, self.tasks.map(t, has(t.after) && t.after.exists(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && u.?leader.orValue(false))), t.after.filter(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && u.?leader.orValue(false)))[0].task)[0]])"
-              rule: "!self.tasks.exists(t, has(t.after) && t.after.exists(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && u.?leader.orValue(false))))"
+              optionalOldSelf: true
+              rule: (oldSelf.hasValue() && self.type == oldSelf.value().type && self.tasks == oldSelf.value().tasks) || !self.tasks.exists(t, has(t.after) && t.after.exists(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && u.?leader.orValue(false))))
             - fieldPath: .tasks
               messageExpression: "\"task %s waits in after for a task, which has no Healthiness check and is never Healthy; add one, or use state Started\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && !(has(u.checks) && u.checks.exists(c, c.?mode.orValue('') != 'Readiness')))))[0].name])"
-              rule: "!self.tasks.exists(t, has(t.after) && t.after.exists(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && !(has(u.checks) && u.checks.exists(c, c.?mode.orValue('') != 'Readiness')))))"
+              optionalOldSelf: true
+              rule: (oldSelf.hasValue() && self.type == oldSelf.value().type && self.tasks == oldSelf.value().tasks) || !self.tasks.exists(t, has(t.after) && t.after.exists(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && !(has(u.checks) && u.checks.exists(c, c.?mode.orValue('') != 'Readiness')))))
             - fieldPath: .tasks
               messageExpression: "\"task %s waits in after for %s, a Prestart task that has ended by then; use state Succeeded, or make it a sidecar\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Prestart' && !u.?sidecar.orValue(false) && t.?hook.orValue('') != 'Prestart')))[0].name, self.tasks.map(t, has(t.after) && t.after.exists(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Prestart' && !u.?sidecar.orValue(false) && t.?hook.orValue('') != 'Prestart')), t.after.filter(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Prestart' && !u.?sidecar.orValue(false) && t.?hook.orValue('') != 'Prestart'))[0].task)[0]])"
-              rule: "!self.tasks.exists(t, has(t.after) && t.after.exists(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Prestart' && !u.?sidecar.orValue(false) && t.?hook.orValue('') != 'Prestart')))"
+              optionalOldSelf: true
+              rule: (oldSelf.hasValue() && self.type == oldSelf.value().type && self.tasks == oldSelf.value().tasks) || !self.tasks.exists(t, has(t.after) && t.after.exists(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Prestart' && !u.?sidecar.orValue(false) && t.?hook.orValue('') != 'Prestart')))
             - fieldPath: .tasks
               messageExpression: "\"tasks wait for each other in a cycle: %s -> %s -> %s (an earlier stage); remove an entry of after, or change a hook\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.hook == 'Poststart' && t.?hook.orValue('') != 'Poststart' : t.?hook.orValue('') == 'Prestart'))))[0].name, self.tasks.map(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.hook == 'Poststart' && t.?hook.orValue('') != 'Poststart' : t.?hook.orValue('') == 'Prestart'))), t.after.filter(a, self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.hook == 'Poststart' && t.?hook.orValue('') != 'Poststart' : t.?hook.orValue('') == 'Prestart')))[0].task)[0], self.tasks.filter(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.hook == 'Poststart' && t.?hook.orValue('') != 'Poststart' : t.?hook.orValue('') == 'Prestart'))))[0].name])"
-              rule: "!self.tasks.exists(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.hook == 'Poststart' && t.?hook.orValue('') != 'Poststart' : t.?hook.orValue('') == 'Prestart'))))"
+              optionalOldSelf: true
+              rule: "(oldSelf.hasValue() && self.type == oldSelf.value().type && self.tasks == oldSelf.value().tasks) || !self.tasks.exists(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.hook == 'Poststart' && t.?hook.orValue('') != 'Poststart' : t.?hook.orValue('') == 'Prestart'))))"
           status:
             default:
               observedGeneration: -1
