@@ -11,29 +11,13 @@ use tokio::sync::Notify;
 
 use super::Key;
 use crate::clock;
-use crate::wire::Moment;
+use crate::wire::{Moment, Pace};
 
 const WORKERS: usize = 32;
 const KEPT_FOR_URGENT: usize = 8;
-
-/// Allows `burst` turns at once, and then one every `gap`.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Pace {
-    paid_until: Moment,
-}
-
-impl Pace {
-    /// Takes a turn, or says when the next one is.
-    pub fn take(&mut self, gap: Duration, burst: u32, now: Moment) -> Result<(), Moment> {
-        match self.paid_until.since(now).checked_sub(gap * (burst - 1)).filter(|wait| !wait.is_zero()) {
-            Some(wait) => Err(now + wait),
-            None => {
-                self.paid_until = self.paid_until.max(now) + gap;
-                Ok(())
-            }
-        }
-    }
-}
+const WORKERS_WHILE_GIVING_WAY: usize = 2;
+/// Long enough for a replacement to be scheduled and started.
+const GIVE_WAY_FOR: Duration = Duration::from_secs(4);
 
 #[derive(Default)]
 pub struct Queue {
@@ -48,6 +32,7 @@ struct State {
     ordinary: VecDeque<Key>,
     timers: BTreeSet<(Moment, Key)>,
     working: usize,
+    gives_way_until: Moment,
 }
 
 #[derive(Default)]
@@ -85,6 +70,12 @@ impl Queue {
         self.changed.notify_one();
     }
 
+    /// Slows ordinary work for a while. A failover also waits for the scheduler and a kubelet, and they for the API
+    /// server, which a burst would otherwise keep busy.
+    pub fn give_way(&self) {
+        self.state.lock().give_way(clock::moment());
+    }
+
     pub fn depth(&self) -> usize {
         let state = self.state.lock();
         state.urgent.len() + state.ordinary.len()
@@ -101,13 +92,19 @@ impl State {
         }
     }
 
+    fn give_way(&mut self, now: Moment) {
+        self.gives_way_until = now + GIVE_WAY_FOR;
+    }
+
     fn pop(&mut self, now: Moment) -> Result<Key, Option<Moment>> {
         while let Some((_, key)) = self.timers.first().filter(|(at, _)| *at <= now).cloned() {
             self.set_timer(&key, None);
             self.push(&key, self.slots.get(&key).is_some_and(|slot| slot.urgent));
         }
+        let resumes_at = Some(self.gives_way_until).filter(|at| *at > now);
+        let ordinary_workers = if resumes_at.is_some() { WORKERS_WHILE_GIVING_WAY } else { WORKERS - KEPT_FOR_URGENT };
         while self.working < WORKERS {
-            let has_room = self.working < WORKERS - KEPT_FOR_URGENT;
+            let has_room = self.working < ordinary_workers;
             let Some(key) = self.urgent.pop_front().or_else(|| self.ordinary.pop_front_if(|_| has_room)) else { break };
             // A key that became urgent is in both lines.
             let Some(slot) = self.slots.get_mut(&key).filter(|slot| slot.wanted && !slot.working) else { continue };
@@ -122,7 +119,7 @@ impl State {
                 Err(turn) => self.set_timer(&key, Some(turn)),
             }
         }
-        Err(self.timers.first().map(|(at, _)| *at))
+        Err(self.timers.first().map(|(at, _)| *at).into_iter().chain(resumes_at).min())
     }
 
     fn done(&mut self, key: &Key, again_at: Option<Moment>, forget: bool) {
@@ -163,6 +160,19 @@ mod tests {
         assert_eq!(std::iter::from_fn(|| state.pop(Moment(0)).ok()).count(), WORKERS - KEPT_FOR_URGENT);
         state.push(&key(999), true);
         assert_eq!(state.pop(Moment(0)), Ok(key(999)));
+    }
+
+    #[test]
+    fn ordinary_keys_give_way_for_a_while_and_never_stop() {
+        let mut state = State::default();
+        (0..1000).for_each(|number| state.push(&key(number), false));
+        state.give_way(Moment(0));
+        assert_eq!(std::iter::from_fn(|| state.pop(Moment(0)).ok()).count(), WORKERS_WHILE_GIVING_WAY);
+        let later = state.pop(Moment(0)).unwrap_err().unwrap();
+        state.push(&key(999), true);
+        assert_eq!(state.pop(Moment(0)), Ok(key(999)));
+        while state.pop(later).is_ok() {}
+        assert_eq!(state.working, WORKERS - KEPT_FOR_URGENT);
     }
 
     #[test]

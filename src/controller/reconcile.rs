@@ -11,10 +11,10 @@ use tokio::task::JoinSet;
 use super::absences::{Absences, Doubt};
 use super::apply::Writer;
 use super::decide::{Action, Memory, Snapshot, Wants, decide, notices};
-use super::queue::Pace;
 use super::request::{self, Error};
 use super::{Context, Key};
-use crate::wire::Moment;
+use crate::api::{HeartbeatState, Status};
+use crate::wire::{Moment, Pace};
 use crate::{clock, plan};
 
 /// Making a pod takes five. An Allocation that needs more goes to the back of the queue.
@@ -100,6 +100,9 @@ async fn reconcile(context: &Context, key: &Key, notes: &mut Notes) -> request::
         }
         if let Some(status) = &decision.status {
             writer.write_status(allocation, status).await?;
+            if is_failing_over(status) {
+                context.queue.give_way();
+            }
             context.metrics.status_changed(&allocation.status, status);
             for notice in notices(&allocation.status, status, spec) {
                 if notes.event_pace.take(Duration::from_secs(2), 100, clock::moment()).is_ok() {
@@ -117,6 +120,10 @@ async fn reconcile(context: &Context, key: &Key, notes: &mut Notes) -> request::
         outcome?;
     }
     Ok(Some(clock::moment()))
+}
+
+fn is_failing_over(status: &Status) -> bool {
+    status.heartbeat.as_ref().is_some_and(|it| matches!(it.state, HeartbeatState::Late | HeartbeatState::Lost))
 }
 
 async fn observe(

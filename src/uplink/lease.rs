@@ -19,10 +19,13 @@ use tokio::time::{sleep, timeout};
 use super::{Args, Bulletin};
 use crate::clock;
 use crate::supervisor::Event;
-use crate::wire::{Moment, RENEWAL_ANNOTATION, REPORT_ANNOTATION, REPORT_LIMIT, Report, Timings};
+use crate::wire::{Moment, Pace, RENEWAL_ANNOTATION, REPORT_ANNOTATION, REPORT_LIMIT, Report, Timings};
 
 /// Changes that follow a write more closely than this share the next one.
 const REPORT_GAP: Duration = Duration::from_millis(200);
+/// A pod that never stops changing, as with a flapping check, gets this many quick writes and then a slower pace.
+const QUICK_REPORTS: u32 = 4;
+const SUSTAINED_REPORT_GAP: Duration = Duration::from_secs(1);
 const LONGEST_PATIENCE: Duration = Duration::from_secs(15);
 
 enum Failure {
@@ -72,10 +75,10 @@ pub async fn keep<F: Future<Output = anyhow::Result<kube::Client>>>(
 ) {
     let stop_after = timings.map(|timings| timings.stop_after.duration());
     let writer = Writer { connect, args, stop_after, bulletins: bulletins.clone() };
-    let (mut footing, mut renew_at) = (Footing::default(), None);
+    let (mut footing, mut renew_at, mut pace) = (Footing::default(), None, Pace::default());
     loop {
         tokio::select! {
-            changed = bulletins.changed() => if changed.is_err() {
+            news = next_news(&mut bulletins, &mut pace) => if news.is_none() {
                 return;
             },
             () = clock::sleep_until(renew_at) => {}
@@ -93,6 +96,18 @@ pub async fn keep<F: Future<Output = anyhow::Result<kube::Client>>>(
         footing = written.footing;
         sleep(REPORT_GAP).await;
     }
+}
+
+/// Waits for a change and for its turn. The last report needs no turn. None means that no more will come.
+async fn next_news(bulletins: &mut watch::Receiver<Bulletin>, pace: &mut Pace) -> Option<()> {
+    bulletins.changed().await.ok()?;
+    while let Err(turn) = pace.take(SUSTAINED_REPORT_GAP, QUICK_REPORTS, clock::moment()) {
+        tokio::select! {
+            () = bulletins.wait_for(|bulletin| bulletin.report.finished).map(drop) => break,
+            () = clock::sleep_until(Some(turn)) => {}
+        }
+    }
+    Some(())
 }
 
 impl<C: Fn() -> F, F: Future<Output = anyhow::Result<kube::Client>>> Writer<C> {
@@ -192,6 +207,22 @@ fn encode(report: &Report) -> String {
 mod tests {
     use super::*;
     use crate::wire::{CHECK_OUTPUT_LIMIT, CheckState, CheckStatus, TaskEvent, TaskStatus, WallTime};
+
+    #[tokio::test]
+    async fn news_that_keeps_coming_is_slowed_down_but_for_the_last() {
+        clock::go_virtual();
+        let (uplink, mut bulletins) = watch::channel(Bulletin::default());
+        let (mut pace, mut waits) = (Pace::default(), Vec::new());
+        for finished in [false, false, false, false, false, false, true] {
+            uplink.send_modify(|bulletin| bulletin.report.finished = finished);
+            let changed_at = clock::moment();
+            next_news(&mut bulletins, &mut pace).await.unwrap();
+            waits.push(clock::moment().since(changed_at).as_secs_f64().round());
+        }
+        assert_eq!(waits, [0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 0.0]);
+        drop(uplink);
+        assert_eq!(next_news(&mut bulletins, &mut pace).await, None);
+    }
 
     #[test]
     fn the_biggest_possible_report_still_fits_on_a_lease() {

@@ -148,6 +148,25 @@ impl Alarm {
     }
 }
 
+/// Allows `burst` turns at once, and then one every `gap`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Pace {
+    paid_until: Moment,
+}
+
+impl Pace {
+    /// Takes a turn, or says when the next one is.
+    pub fn take(&mut self, gap: Duration, burst: u32, now: Moment) -> Result<(), Moment> {
+        match self.paid_until.since(now).checked_sub(gap * (burst - 1)).filter(|wait| !wait.is_zero()) {
+            Some(wait) => Err(now + wait),
+            None => {
+                self.paid_until = self.paid_until.max(now) + gap;
+                Ok(())
+            }
+        }
+    }
+}
+
 #[cfg(test)]
 impl Now {
     /// A virtual clock that started at the Unix epoch.
