@@ -27,7 +27,7 @@ pub fn run() {
     manifests.iter().for_each(|manifest| drop(test.apply(manifest)));
     converge(&test, &manifests);
 
-    let (struck, heaps) = storm(&test, &mut Dice(seed), seconds);
+    let Storm { struck, heaps, kubelet_deaths } = storm(&test, &mut Dice(seed), seconds);
     println!("Faults: {struck:?}");
     converge(&test, &manifests);
     let calm_at = now();
@@ -51,10 +51,10 @@ pub fn run() {
     writes_once_quiet(&test);
     println!("All recovered. Once deleted, they left no pod, Lease, grant or finalizer.");
 
-    let lines = judge_trace(&test);
+    let lines = judge_trace(&test, &kubelet_deaths);
     let pods: BTreeSet<_> = lines.iter().filter_map(|line| line.split('/').nth(1)).collect();
     assert!(pods.len() > count, "no fault replaced a pod, so the run shows nothing; raise CHAOS_SECONDS");
-    println!("{} lines from {} pods: no order broken, no task started twice, no overlap.", lines.len(), pods.len());
+    println!("{} lines from {} pods: no order broken, no task repeated, no overlap.", lines.len(), pods.len());
     judge_memory(&heaps);
 }
 
@@ -104,18 +104,25 @@ fn converge(test: &Test, manifests: &[Value]) {
     }
 }
 
-/// Gives how often each fault struck, and the largest controller's heap after each, by the share of the time gone.
-fn storm(test: &Alone, dice: &mut Dice, seconds: f64) -> (BTreeMap<Fault, usize>, Vec<(f64, f64)>) {
-    let (began_at, mut deck, mut struck, mut heaps) = (now(), Vec::new(), BTreeMap::new(), Vec::new());
+#[derive(Default)]
+struct Storm {
+    struck: BTreeMap<Fault, usize>,
+    /// The largest controller's heap after each fault, by the share of the time gone.
+    heaps: Vec<(f64, f64)>,
+    kubelet_deaths: Vec<f64>,
+}
+
+fn storm(test: &Alone, dice: &mut Dice, seconds: f64) -> Storm {
+    let (began_at, mut deck, mut storm) = (now(), Vec::new(), Storm::default());
     let progress = || seconds_since(began_at) / seconds;
     loop {
-        heaps.push((progress(), controllers().iter().map(heap_mib).fold(0.0, f64::max)));
+        storm.heaps.push((progress(), controllers().iter().map(heap_mib).fold(0.0, f64::max)));
         if progress() >= 1.0 {
-            return (struck, heaps);
+            return storm;
         }
         if deck.is_empty() {
             deck = Fault::deck(dice);
-            judge_trace(test);
+            judge_trace(test, &storm.kubelet_deaths);
         }
         let (fault, mut dice) = (deck.pop().unwrap(), Dice(dice.below(usize::MAX) as u64));
         // A leak shows only in a process that lives long.
@@ -123,17 +130,18 @@ fn storm(test: &Alone, dice: &mut Dice, seconds: f64) -> (BTreeMap<Fault, usize>
             continue;
         }
         println!("{:>5.0} s  {fault:?}", seconds_since(began_at));
+        storm.kubelet_deaths.extend((fault == Fault::RestartKubelet).then(now));
         match fault.strike(test, &mut dice) {
-            Ok(()) => *struck.entry(fault).or_default() += 1,
+            Ok(()) => *storm.struck.entry(fault).or_default() += 1,
             Err(why) => println!("         missed: {}", why.trim()),
         }
         dice.pause(20);
     }
 }
 
-fn judge_trace(test: &Test) -> Vec<String> {
+fn judge_trace(test: &Test, kubelet_deaths: &[f64]) -> Vec<String> {
     let lines = test.trace.lines();
-    let violations = judge::violations(&lines);
+    let violations = judge::violations(&lines, kubelet_deaths);
     assert!(violations.is_empty(), "in {}:\n{}", test.trace.shared("../trace").display(), violations.join("\n"));
     lines
 }
