@@ -11,7 +11,7 @@ fn pod(name: &str, events: &str) -> Vec<String> {
 }
 
 fn rules_broken(pods: &[Vec<String>]) -> Vec<String> {
-    judge::violations(&pods.concat()).iter().map(|it| it.split(':').next().unwrap().into()).collect()
+    judge::violations(&pods.concat(), &[]).iter().map(|it| it.split(':').next().unwrap().into()).collect()
 }
 
 #[test]
@@ -36,6 +36,14 @@ fn a_main_that_outlives_the_start_of_poststop_breaks_the_order() {
 #[test]
 fn a_hook_that_runs_again_in_its_pod_is_found() {
     assert_eq!(rules_broken(&[pod("a/1", "first start, first end, first start")]), ["once"]);
+}
+
+#[test]
+fn a_dying_kubelet_excuses_only_an_unfinished_task_that_was_just_starting() {
+    let offences = |events, death| judge::violations(&pod("a/1", events), &[death]).len();
+    assert_eq!(offences("first start, first start", 100.0), 0);
+    assert_eq!(offences("first start, first start", 60_000.0), 1);
+    assert_eq!(offences("first start, first end, first start", 100.0), 1);
 }
 
 #[test]
