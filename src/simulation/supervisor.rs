@@ -49,7 +49,7 @@ pub struct Disk {
 impl Disk {
     /// As by a torn write, or a reboot.
     pub fn spoil(&mut self) {
-        self.is_spoilt = self.state.is_some();
+        self.is_spoilt |= self.state.is_some();
     }
 }
 
@@ -69,8 +69,8 @@ impl World {
         }
         let plan = sandbox.plan.clone();
         let lifecycle = match &sandbox.disk.state {
+            _ if sandbox.disk.is_spoilt => Lifecycle::without_state(plan, "the state cannot be used", now),
             None => Lifecycle::new(plan, now),
-            Some(_) if sandbox.disk.is_spoilt => Lifecycle::without_state(plan, "the state cannot be used", now),
             Some(state) => {
                 let read_back = serde_json::to_vec(state).and_then(|bytes| serde_json::from_slice(&bytes));
                 Lifecycle::restore(plan, read_back.expect("saved state can be read"), now)
@@ -173,6 +173,7 @@ impl World {
         if has_changed {
             supervisor.survives_step().then_some(())?;
             if now.moment < disk.full_until {
+                disk.is_spoilt = true;
                 supervisor.lifecycle.abandon("the supervisor cannot save its state", now);
                 agenda = supervisor.lifecycle.advance(now);
             } else {

@@ -56,7 +56,13 @@ impl Store {
         self.last.as_ref() == Some(state)
     }
 
+    /// A failure empties the file, which takes no space. The pod is about to report its end and be replaced, and a
+    /// later supervisor that found an older state, or none, would start tasks beside the replacement.
     pub fn save(&mut self, state: &State) -> io::Result<()> {
+        self.write(state).inspect_err(|_| drop(File::create(self.path())))
+    }
+
+    fn write(&mut self, state: &State) -> io::Result<()> {
         let is_first = self.last.replace(state.clone()).is_none();
         let saved = Saved { version: VERSION, boot: Cow::Borrowed(&self.boot), state: Cow::Borrowed(state) };
         let bytes = serde_json::to_vec(&saved)?;
@@ -114,4 +120,27 @@ fn network_cookie() -> Option<u64> {
         )
     };
     (result == 0).then_some(cookie)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzzing::sample;
+
+    #[test]
+    fn a_save_that_fails_leaves_nothing_for_a_later_supervisor_to_carry_on_from() {
+        let text = sample("state.json");
+        let state = serde_json::from_str::<Saved>(&text).unwrap().state;
+        for has_saved_before in [true, false] {
+            let folder = tempfile::tempdir().unwrap();
+            let (mut store, _) = Store::open(folder.path());
+            if has_saved_before {
+                store.save(&state).unwrap();
+                assert!(matches!(Store::open(folder.path()).1, Found::State(_)));
+            }
+            fs::create_dir(folder.path().join("state.spare")).unwrap();
+            store.save(&state).unwrap_err();
+            assert!(matches!(Store::open(folder.path()).1, Found::Unusable(_)));
+        }
+    }
 }
