@@ -7,7 +7,7 @@ use kube::api::{Api, DeleteParams, DynamicObject, Patch, PatchParams, PostParams
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::cache::Mark;
+use super::cache::{Mark, Source};
 use super::decide::{Action, Deletion, Memory};
 use super::request::{self, Error, send};
 use super::view::{AllocationView, Child};
@@ -46,7 +46,7 @@ impl<'a> Writer<'a> {
                 self.context.cache.lock().forget::<K::View>(self.key, name, asked_at);
                 Ok(None)
             }
-            answer => answer.map(|object| Some(self.learn(object))),
+            answer => answer.map(|object| Some(self.learn(object, asked_at))),
         }
     }
 
@@ -54,20 +54,26 @@ impl<'a> Writer<'a> {
         self.context.cache.lock().mark()
     }
 
-    fn learn<K: Cached>(&self, object: K) -> K {
+    fn learn<K: Cached>(&self, object: K, asked_at: Mark) -> K {
         // The answer to the request that removes an object is its last state.
         let meta = object.meta();
         let is_gone = meta.deletion_grace_period_seconds == Some(0) && object.finalizers().is_empty();
-        self.context.learn(self.key, &object, is_gone);
+        self.context.learn(self.key, &object, is_gone, Source::Answer { asked_at });
         object
     }
 
     /// After losing a race, reads the object so that the next decision is better informed.
-    async fn settle<K: Cached>(&self, api: &Api<K>, name: &str, answer: request::Result<K>) -> request::Result<()> {
+    async fn settle<K: Cached>(
+        &self,
+        api: &Api<K>,
+        name: &str,
+        asked_at: Mark,
+        answer: request::Result<K>,
+    ) -> request::Result<()> {
         if answer.as_ref().is_err_and(Error::is_race) {
             self.refresh(api, name).await?;
         }
-        answer.map(|object| drop(self.learn(object)))
+        answer.map(|object| drop(self.learn(object, asked_at)))
     }
 
     /// By compare-and-swap on the version that the decision saw.
@@ -75,8 +81,9 @@ impl<'a> Writer<'a> {
         let name = &self.key.name;
         let mut object = DynamicObject::new(name, &self.context.resource).data(json!({"status": status}));
         (object.metadata.resource_version, object.metadata.uid) = (Some(seen.version.clone()), Some(seen.uid.clone()));
+        let asked_at = self.mark();
         let answer = send(self.allocations.replace_status(name, &PostParams::default(), &object)).await;
-        self.settle(&self.allocations, name, answer).await
+        self.settle(&self.allocations, name, asked_at, answer).await
     }
 
     pub async fn perform(&self, action: Action, seen: &AllocationView, memory: &mut Memory) -> request::Result<()> {
@@ -136,9 +143,9 @@ impl<'a> Writer<'a> {
         seen: &AllocationView,
         memory: &mut Memory,
     ) -> request::Result<()> {
-        let name = object.name_any();
+        let (name, asked_at) = (object.name_any(), self.mark());
         let (message, invalid) = match send(api.create(&PostParams::default(), object)).await {
-            Ok(created) => return self.settle(api, &name, Ok(created)).await,
+            Ok(created) => return self.settle(api, &name, asked_at, Ok(created)).await,
             Err(Error::Conflict(message)) => match self.refresh(api, &name).await? {
                 Some(other) if other.labels().get(crate::api::ALLOCATION_UID_LABEL) != Some(&seen.uid) => {
                     let read_at = self.mark();
@@ -160,8 +167,9 @@ impl<'a> Writer<'a> {
     }
 
     async fn patch<K: Cached>(&self, api: &Api<K>, name: &str, patch: Patch<Value>) -> request::Result<()> {
+        let asked_at = self.mark();
         let answer = send(api.patch(name, &PatchParams::default(), &patch)).await;
-        self.settle(api, name, answer).await
+        self.settle(api, name, asked_at, answer).await
     }
 
     async fn delete<K: Cached>(
@@ -176,7 +184,7 @@ impl<'a> Writer<'a> {
         let parameters = DeleteParams { preconditions, grace_period_seconds: grace, ..DeleteParams::default() };
         let asked_at = self.mark();
         match send(api.delete(&child.name, &parameters)).await.map(|answer| answer.left()).transpose() {
-            Some(answer) => self.settle(api, &child.name, answer).await,
+            Some(answer) => self.settle(api, &child.name, asked_at, answer).await,
             None => {
                 self.context.cache.lock().forget::<K::View>(self.key, &child.name, asked_at);
                 Ok(())

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use super::cache::{Cache, Update, View};
+use super::cache::{Cache, Source, Update, View};
 use super::view::{AllocationView, LeaseView, PodView};
 use super::{Context, Key, grants};
 use crate::api::ALLOCATION_LABEL;
@@ -75,11 +75,11 @@ impl Cached for Lease {
 
 impl Context {
     /// Puts an object in the cache, and returns whether it was news.
-    pub(super) fn learn<K: Cached>(&self, key: &Key, object: &K, deleted: bool) -> bool {
+    pub(super) fn learn<K: Cached>(&self, key: &Key, object: &K, deleted: bool, source: Source) -> bool {
         let mut cache = self.cache.lock();
         let granted = grants::needed(&cache, key);
         let (name, version) = (object.name_any(), object.resource_version().unwrap_or_default());
-        let update = Update { key: key.clone(), name, version, value: object.view(key, &cache), deleted };
+        let update = Update { key: key.clone(), name, version, value: object.view(key, &cache), deleted, source };
         let is_news = cache.put(update);
         let needed = grants::needed(&cache, key);
         if needed != granted {
@@ -151,7 +151,7 @@ pub fn cache_events<K: Cached>(context: Arc<Context>, namespace: Option<String>)
         let Some((namespace, name)) = object.namespace().zip(object.allocation_name()) else { return };
         let key = Key { namespace, name };
         let is_doubtful = deleted && !object.is_surely_deleted();
-        let is_news = context.learn(&key, &object, deleted && !is_doubtful);
+        let is_news = context.learn(&key, &object, deleted && !is_doubtful, Source::Watch);
         if is_doubtful && is_news {
             let mut cache = context.cache.lock();
             let now = cache.mark();

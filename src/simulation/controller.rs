@@ -9,7 +9,7 @@ use super::world::{Bug, NEIGHBOUR, SUBJECT};
 use crate::api::{Status, Target};
 use crate::controller::Key;
 use crate::controller::pure::{
-    Absences, Action, AllocationView, Cache, Doubt, LeaseView, Mark, Memory, PodView, Update, Wants, decide,
+    Absences, Action, AllocationView, Cache, Doubt, LeaseView, Mark, Memory, PodView, Source, Update, Wants, decide,
 };
 use crate::plan::{Resolved, Supervisor};
 use crate::readiness::Judgement;
@@ -76,15 +76,17 @@ impl Controller {
         self.workers.entry(owner).or_default()
     }
 
-    fn learn(&mut self, Sight { owner, object, deleted }: &Sight) -> bool {
-        fn update<V: Clone>(owner: Owner, name: &str, version: &str, value: &V, deleted: bool) -> Update<V> {
-            Update { key: key(owner), name: name.into(), version: version.into(), value: value.clone(), deleted }
+    fn learn(&mut self, Sight { owner, object, deleted }: &Sight, source: Source) -> bool {
+        fn update<V: Clone>(at: (Owner, Source), name: &str, version: &str, value: &V, deleted: bool) -> Update<V> {
+            let (key, source) = (key(at.0), at.1);
+            Update { key, name: name.into(), version: version.into(), value: value.clone(), deleted, source }
         }
+        let at = (*owner, source);
         match object {
-            Object::Allocation(it) => self.cache.put(update(owner, owner, &it.version, &**it, *deleted)),
-            Object::Pod(it) => self.cache.put(update(owner, &it.meta.name, &it.meta.version, &**it, *deleted)),
+            Object::Allocation(it) => self.cache.put(update(at, owner, &it.version, &**it, *deleted)),
+            Object::Pod(it) => self.cache.put(update(at, &it.meta.name, &it.meta.version, &**it, *deleted)),
             Object::Lease(it) => {
-                let is_news = self.cache.put(update(owner, &it.meta.name, &it.meta.version, &**it, false));
+                let is_news = self.cache.put(update(at, &it.meta.name, &it.meta.version, &**it, false));
                 if is_news && *deleted {
                     self.forget(owner, Kind::Lease, &it.meta.name, self.cache.mark());
                 }
@@ -101,13 +103,16 @@ impl Controller {
         }
     }
 
-    fn take_list(&mut self, kind: Kind, list: &[Sight]) {
+    fn begin_list(&mut self, kind: Kind) {
         match kind {
             Kind::Allocation => self.cache.doubt::<AllocationView>(None),
             Kind::Pod => self.cache.doubt::<PodView>(None),
             Kind::Lease => self.cache.doubt::<LeaseView>(None),
         }
-        list.iter().for_each(|sight| _ = self.learn(sight));
+    }
+
+    fn take_list(&mut self, kind: Kind, list: &[Sight]) {
+        list.iter().for_each(|sight| _ = self.learn(sight, Source::Watch));
         match kind {
             Kind::Allocation => self.cache.drop_doubted::<AllocationView>(None),
             Kind::Pod => self.cache.drop_doubted::<PodView>(None),
@@ -166,7 +171,7 @@ impl World {
         for term in 0..self.controllers.len() {
             let sight = sight.clone();
             self.send_on_watch(term, sight.object.kind(), move |world| {
-                if world.controllers[term].as_mut().is_some_and(|it| it.learn(&sight) || sight.deleted) {
+                if world.controllers[term].as_mut().is_some_and(|it| it.learn(&sight, Source::Watch) || sight.deleted) {
                     world.wake(term, sight.owner);
                 }
             });
@@ -189,6 +194,9 @@ impl World {
         let Some(controller) = &mut self.controllers[term] else { return };
         controller.watches[kind as usize].is_broken = false;
         let list = self.api.list(kind);
+        self.send_on_watch(term, kind, move |world| {
+            world.controllers[term].iter_mut().for_each(|controller| controller.begin_list(kind));
+        });
         self.send_on_watch(term, kind, move |world| {
             world.controllers[term].iter_mut().for_each(|controller| controller.take_list(kind, &list));
             world.wake_all(term);
@@ -338,7 +346,7 @@ impl World {
     fn take_answer(&mut self, mut turn: Turn, step: Step, (kind, name): (Kind, String), answer: Answer) {
         let Some(controller) = &mut self.controllers[turn.term] else { return };
         match &answer {
-            Ok(Some(sight)) => _ = controller.learn(sight),
+            Ok(Some(sight)) => _ = controller.learn(sight, Source::Answer { asked_at: turn.asked_at }),
             Ok(None) => controller.forget(turn.owner, kind, &name, turn.asked_at),
             Err(_) => {}
         }
