@@ -18,6 +18,9 @@ const KEPT_FOR_URGENT: usize = 8;
 const WORKERS_WHILE_GIVING_WAY: usize = 2;
 /// Long enough for a replacement to be scheduled and started.
 const GIVE_WAY_FOR: Duration = Duration::from_secs(4);
+/// A failover asks twice: when the heartbeat is late, and when it is lost. A key that keeps asking gets one a minute.
+const GIVE_WAY_BURST: u32 = 2;
+const GIVE_WAY_GAP: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Queue {
@@ -42,6 +45,7 @@ struct Slot {
     working: bool,
     timer: Option<Moment>,
     pace: Pace,
+    give_way_pace: Pace,
 }
 
 impl Queue {
@@ -72,8 +76,8 @@ impl Queue {
 
     /// Slows ordinary work for a while. A failover also waits for the scheduler and a kubelet, and they for the API
     /// server, which a burst would otherwise keep busy.
-    pub fn give_way(&self) {
-        self.state.lock().give_way(clock::moment());
+    pub fn give_way(&self, to: &Key) {
+        self.state.lock().give_way(to, clock::moment());
     }
 
     pub fn depth(&self) -> usize {
@@ -92,8 +96,11 @@ impl State {
         }
     }
 
-    fn give_way(&mut self, now: Moment) {
-        self.gives_way_until = now + GIVE_WAY_FOR;
+    fn give_way(&mut self, to: &Key, now: Moment) {
+        if self.slots.get_mut(to).is_some_and(|slot| slot.give_way_pace.take(GIVE_WAY_GAP, GIVE_WAY_BURST, now).is_ok())
+        {
+            self.gives_way_until = now + GIVE_WAY_FOR;
+        }
     }
 
     fn pop(&mut self, now: Moment) -> Result<Key, Option<Moment>> {
@@ -166,13 +173,25 @@ mod tests {
     fn ordinary_keys_give_way_for_a_while_and_never_stop() {
         let mut state = State::default();
         (0..1000).for_each(|number| state.push(&key(number), false));
-        state.give_way(Moment(0));
+        state.give_way(&key(999), Moment(0));
         assert_eq!(std::iter::from_fn(|| state.pop(Moment(0)).ok()).count(), WORKERS_WHILE_GIVING_WAY);
         let later = state.pop(Moment(0)).unwrap_err().unwrap();
         state.push(&key(999), true);
         assert_eq!(state.pop(Moment(0)), Ok(key(999)));
         while state.pop(later).is_ok() {}
         assert_eq!(state.working, WORKERS - KEPT_FOR_URGENT);
+    }
+
+    #[test]
+    fn a_key_that_is_always_failing_over_slows_the_others_for_seconds_a_minute() {
+        let mut state = State::default();
+        state.push(&key(1), true);
+        let mut is_slowed = |second| {
+            let now = Moment(0) + Duration::from_secs(second);
+            state.give_way(&key(1), now);
+            state.gives_way_until > now
+        };
+        assert_eq!((0..600).filter(|second| is_slowed(*second)).count(), 5 + 9 * 4);
     }
 
     #[test]

@@ -100,8 +100,8 @@ async fn reconcile(context: &Context, key: &Key, notes: &mut Notes) -> request::
         }
         if let Some(status) = &decision.status {
             writer.write_status(allocation, status).await?;
-            if is_failing_over(status) {
-                context.queue.give_way();
+            if is_step_of_failover(&allocation.status, status) {
+                context.queue.give_way(key);
             }
             context.metrics.status_changed(&allocation.status, status);
             for notice in notices(&allocation.status, status, spec) {
@@ -122,8 +122,9 @@ async fn reconcile(context: &Context, key: &Key, notes: &mut Notes) -> request::
     Ok(Some(clock::moment()))
 }
 
-fn is_failing_over(status: &Status) -> bool {
-    status.heartbeat.as_ref().is_some_and(|it| matches!(it.state, HeartbeatState::Late | HeartbeatState::Lost))
+fn is_step_of_failover(old: &Status, new: &Status) -> bool {
+    let [old, new] = [old, new].map(|status| status.heartbeat.as_ref().map(|heartbeat| heartbeat.state));
+    new != old && matches!(new, Some(HeartbeatState::Late | HeartbeatState::Lost))
 }
 
 async fn observe(
