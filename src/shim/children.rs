@@ -22,9 +22,11 @@ pub fn signal(child: Pid, signal: i32) -> nix::Result<()> {
     }
 }
 
+/// The child goes first, so that it cannot see its group die and exit with 0.
 pub fn kill_with_group(child: Pid) -> nix::Result<()> {
+    let result = signal(child, SIGKILL);
     let _ = sys::kill(&Target::Group(child), SIGKILL);
-    signal(child, SIGKILL)
+    result
 }
 
 /// Kills our children, whose ids cannot be reused until we reap them. Their children then become ours, so call

@@ -6,6 +6,7 @@ use crate::wire::{Alarm, Epitaph, Millis, Moment, Order, Run, RunEnd, ShimState}
 /// How long a shim that the kubelet has signalled waits for a supervisor, before it stops its task alone.
 const SUPERVISOR_WAIT: Millis = Millis::seconds(5);
 const EXIT_ON_SIGTERM: u8 = 143;
+const SIGKILLED: i32 = 137;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
@@ -36,6 +37,10 @@ struct Live {
     run: Run,
     kill_at: Option<Moment>,
     killed: bool,
+    /// It got its kill signal, so an exit with 0 may be only its answer.
+    asked: bool,
+    /// Its top process has ended, so nothing that the shim does from here on is the cause.
+    exited: bool,
     /// The shim, and not an order, is stopping it.
     halted: bool,
 }
@@ -65,8 +70,15 @@ impl Machine {
         self.state.terminating = true;
     }
 
+    /// The task's top process has ended. Its descendants may take a while.
+    pub fn exited(&mut self) {
+        self.live.iter_mut().for_each(|live| live.exited = true);
+    }
+
     pub fn ended(&mut self, end: RunEnd) {
-        self.state.signalled = self.live.as_ref().is_some_and(|live| live.kill_at.is_some());
+        // SIGKILL cannot be answered, so any other exit came before it.
+        let is_by_sigkill = matches!(end, RunEnd::Exited { code: SIGKILLED, .. });
+        self.state.signalled = self.live.as_ref().is_some_and(|live| live.asked || (live.killed && is_by_sigkill));
         let halted = self.live.take().is_some_and(|live| live.halted);
         self.state.end = Some(match end {
             RunEnd::Exited { code, .. } if halted => RunEnd::Halted { code },
@@ -88,12 +100,12 @@ impl Machine {
                 None if is_alone => Some(now + live.run.kill_timeout),
                 ordered => ordered,
             };
-            let is_signalled = live.kill_at.is_some();
             live.kill_at = live.kill_at.into_iter().chain(kill_at).min();
-            live.halted |= self.state.fenced || is_alone;
+            live.halted |= !live.exited && (self.state.fenced || is_alone);
             return match live.kill_at? {
                 at if alarm.reached(at) => (!std::mem::replace(&mut live.killed, true)).then_some(Effect::KillAll),
-                _ => (!is_signalled).then_some(Effect::Signal(live.run.kill_signal)),
+                _ if live.exited => None,
+                _ => (!std::mem::replace(&mut live.asked, true)).then_some(Effect::Signal(live.run.kill_signal)),
             };
         }
         if let Some(farewell) = &self.order.exit {
@@ -108,8 +120,9 @@ impl Machine {
             self.state.end = Some(RunEnd::Withheld);
             return None;
         }
-        self.state.end = None;
-        self.live = Some(Live { run: run.clone(), kill_at: None, killed: false, halted: false });
+        (self.state.end, self.state.signalled) = (None, false);
+        self.live =
+            Some(Live { run: run.clone(), kill_at: None, killed: false, asked: false, exited: false, halted: false });
         Some(Effect::Spawn(run))
     }
 }
@@ -150,6 +163,20 @@ mod tests {
         shim.obey(order(1), at(1));
         assert_eq!(next(&mut shim, 1), None);
         assert_eq!(shim.state().end, Some(RunEnd::Exited { code: 3, oom: false }));
+    }
+
+    #[test]
+    fn an_exit_with_0_is_put_down_to_a_stop_only_if_the_task_could_have_answered_it() {
+        for (has_exited, kill_at, is_ours) in [(false, 9, true), (true, 9, false), (false, 1, false)] {
+            let mut shim = running(order(1));
+            if has_exited {
+                shim.exited();
+            }
+            shim.obey(Order { kill_at: Some(at(kill_at)), ..order(1) }, at(1));
+            next(&mut shim, 1);
+            shim.ended(RunEnd::Exited { code: 0, oom: false });
+            assert_eq!(shim.state().signalled, is_ours, "{has_exited} {kill_at}");
+        }
     }
 
     #[test]

@@ -235,6 +235,7 @@ impl Runner<'_> {
                 (Reaped::Child(pid, code), Some(Process::Running(top))) if pid == *top => {
                     let oom = code == i32::from(SIGKILLED) && self.oom.struck();
                     self.task = Some(Process::Ending(RunEnd::Exited { code, oom }));
+                    self.machine.exited();
                     self.checks.clear();
                 }
                 (Reaped::Child(pid, code), _) => {
