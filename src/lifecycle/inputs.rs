@@ -68,8 +68,8 @@ impl Lifecycle {
 
     pub(super) fn give_up_on_silent_shims(&mut self, alarm: &mut Alarm) {
         for index in 0..self.state.tasks.len() {
-            let task = &self.state.tasks[index];
-            if matches!(task.link.0, Link::Expected(by) if alarm.reached(by)) {
+            let task = &mut self.state.tasks[index];
+            if task.link.0.is_overdue(alarm) {
                 self.state.unconfirmed |= task.is_launched();
                 self.shim_died(index, alarm.now);
             }

@@ -24,10 +24,7 @@ pub use self::checks::ProbeRequest;
 use self::stage::Stage;
 use self::task::{Link, Task};
 use crate::fence::Permit;
-use crate::wire::{Alarm, Ending, Millis, Moment, Now, Plan, RestartAnswer, Settings, TaskPlan};
-
-/// How long a restarted supervisor waits for a shim that it knew, before it takes that shim for dead.
-const RECONNECT_WAIT: Millis = Millis::seconds(10);
+use crate::wire::{Alarm, Ending, Moment, Now, Plan, RestartAnswer, Settings, TaskPlan};
 
 #[derive(Clone, Debug)]
 pub struct Lifecycle {
@@ -107,7 +104,7 @@ impl Lifecycle {
                 plan.settings = settings.clone();
             }
             if task.instance.is_some() {
-                task.link.0 = Link::Expected(now.moment + RECONNECT_WAIT);
+                task.link.0 = Link::expected(now.moment);
             }
         }
         Self { plan, state, next_probe_id: now.moment.0 }
@@ -122,9 +119,8 @@ impl Lifecycle {
 
     fn call_the_roll(&mut self, why: &str, now: Now) {
         self.abandon(why, now);
-        self.state.unconfirmed = true;
         for task in self.state.tasks.iter_mut().filter(|task| task.link.0 == Link::NeverSeen) {
-            task.link.0 = Link::Expected(now.moment + RECONNECT_WAIT);
+            task.link.0 = Link::expected(now.moment);
         }
     }
 
@@ -159,7 +155,7 @@ impl Lifecycle {
 
     /// With the state lost, only the shims know what runs, and the waves must wait to hear from all of them.
     fn awaits_roll_call(&self) -> bool {
-        self.state.abandoned && self.state.tasks.iter().any(|task| matches!(task.link.0, Link::Expected(_)))
+        self.state.abandoned && self.state.tasks.iter().any(|task| matches!(task.link.0, Link::Expected { .. }))
     }
 
     fn advance_timers(&mut self, alarm: &mut Alarm) {

@@ -19,8 +19,10 @@ impl Lifecycle {
     }
 
     /// What has run is no longer known, or cannot be kept: stop what runs, and start nothing, not even a poststop.
+    ///
+    /// The final report then proves nothing, since a later supervisor might find an older state and carry on.
     pub fn abandon(&mut self, message: &str, now: Now) {
-        self.state.abandoned = true;
+        (self.state.abandoned, self.state.unconfirmed) = (true, true);
         self.stop(Verdict::Disrupted, message);
         for (_, task) in self.tasks_mut().filter(|(_, task)| task.progress() == Progress::Starting) {
             task.stop(Why::Kill, Millis(0), message, now);

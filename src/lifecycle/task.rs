@@ -72,9 +72,32 @@ pub enum Link {
     #[default]
     NeverSeen,
     Connected,
-    /// The supervisor has restarted, and a live shim will be back by then.
-    Expected(Moment),
+    /// The supervisor has restarted, and a live shim will be back before the ticks run out.
+    Expected {
+        next_tick: Moment,
+        ticks_left: u32,
+    },
     Dead,
+}
+
+impl Link {
+    /// The wait is counted in ticks, so that time in which the supervisor was frozen, and could not listen, counts
+    /// as one.
+    const TICK: Millis = Millis::seconds(1);
+    const TICKS: u32 = 10;
+
+    pub fn expected(now: Moment) -> Self {
+        Self::Expected { next_tick: now + Self::TICK, ticks_left: Self::TICKS }
+    }
+
+    /// Whether an expected shim has had its time.
+    pub fn is_overdue(&mut self, alarm: &mut Alarm) -> bool {
+        let Self::Expected { next_tick, ticks_left } = self else { return false };
+        while *ticks_left > 0 && alarm.reached(*next_tick) {
+            (*next_tick, *ticks_left) = (alarm.now.moment + Self::TICK, *ticks_left - 1);
+        }
+        *ticks_left == 0
+    }
 }
 
 impl Task {

@@ -57,11 +57,13 @@ impl World {
         self.drive_shim(id, task);
     }
 
-    pub fn send_to_shim(&mut self, id: usize, task: usize, order: Order) {
+    /// On the connection of that instance, which may have died.
+    pub fn send_to_shim(&mut self, id: usize, task: usize, instance: u64, order: Order) {
         let life = self.sandboxes[id].supervisor.as_ref().map(|supervisor| supervisor.life);
         self.after(SOCKET_LATENCY, move |world| {
             let now = world.now;
-            let Some(shim) = world.shim(id, task).filter(|shim| shim.link == life) else { return };
+            let is_addressee = |shim: &&mut Shim| shim.link == life && shim.machine.state().instance == instance;
+            let Some(shim) = world.shim(id, task).filter(is_addressee) else { return };
             shim.is_run_ordered = order.run.is_some();
             shim.machine.obey(order, now);
             world.drive_shim(id, task);
@@ -157,10 +159,18 @@ impl World {
         self.after(span, move |world| {
             let Some(shim) = world.shim(id, task) else { return };
             let Some(process) = shim.process.take_if(|process| process.started_at == started_at) else { return };
-            shim.machine.ended(RunEnd::Exited { code, oom: false });
+            shim.machine.exited();
+            let instance = shim.machine.state().instance;
             world.sandboxes[id].containers[task].record.note_exit(code == 0 && !process.was_signalled);
             world.trace(|| format!("{}: EXITS with {code}", world.name_of(id, task)));
-            world.drive_shim(id, task);
+            let descendants_take = if world.mishap(8) { world.dice.millis(1..400) } else { Millis(0) };
+            world.after(descendants_take, move |world| {
+                let Some(shim) = world.shim(id, task).filter(|it| it.machine.state().instance == instance) else {
+                    return;
+                };
+                shim.machine.ended(RunEnd::Exited { code, oom: false });
+                world.drive_shim(id, task);
+            });
         });
     }
 

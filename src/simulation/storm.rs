@@ -43,6 +43,7 @@ enum PodFault {
     SupervisorFreeze,
     TornState,
     FullVolume,
+    ReadOnlyVolumeAndSupervisorCrash,
     ContainerKilled,
     PodCutOff,
     NodeCutOff,
@@ -190,6 +191,7 @@ impl World {
         let rare = [
             TornState,
             FullVolume,
+            ReadOnlyVolumeAndSupervisorCrash,
             PodCutOff,
             NodeCutOffAndSupervisorFrozen,
             KubeletDown,
@@ -216,6 +218,10 @@ impl World {
                 self.crash_supervisor(id);
             }
             FullVolume => sandbox.disk.full_until = self.now + span,
+            ReadOnlyVolumeAndSupervisorCrash => {
+                sandbox.disk.read_only_until = self.now + span;
+                self.after(span, move |world| world.crash_supervisor(id));
+            }
             ContainerKilled => {
                 let task = self.dice.index(sandbox.containers.len());
                 self.end_container(id, task, 137, None);

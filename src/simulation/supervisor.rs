@@ -14,8 +14,8 @@ pub struct Supervisor {
     pub life: Moment,
     lifecycle: Lifecycle,
     last_saved: Option<State>,
-    /// By task: None with no connection, else the last order that was sent on it.
-    orders: Vec<Option<Option<Order>>>,
+    /// By task.
+    connections: Vec<Option<Connection>>,
     inbox: VecDeque<Input>,
     pub uplink: Uplink,
     wake_at: Option<Moment>,
@@ -24,6 +24,12 @@ pub struct Supervisor {
     pub frozen_until: Moment,
     /// It crashes before taking this many more steps.
     pub steps_left: Option<u64>,
+}
+
+#[derive(Clone)]
+struct Connection {
+    instance: u64,
+    last_order: Option<Order>,
 }
 
 #[derive(Debug)]
@@ -44,6 +50,7 @@ pub struct Disk {
     state: Option<State>,
     is_spoilt: bool,
     pub full_until: Moment,
+    pub read_only_until: Moment,
 }
 
 impl Disk {
@@ -80,7 +87,7 @@ impl World {
             life: now.moment,
             lifecycle,
             last_saved: None,
-            orders: vec![None; sandbox.containers.len()],
+            connections: vec![None; sandbox.containers.len()],
             inbox: VecDeque::new(),
             uplink: Uplink::default(),
             wake_at: None,
@@ -144,13 +151,15 @@ impl World {
             self.trace(|| format!("{}: the supervisor hears {input:?}", self.sandboxes[id].pod.name));
         }
         let now = self.clock();
-        let Some(Supervisor { lifecycle, orders, is_leaving, .. }) = &mut self.sandboxes[id].supervisor else { return };
+        let Some(Supervisor { lifecycle, connections, is_leaving, .. }) = &mut self.sandboxes[id].supervisor else {
+            return;
+        };
         match input {
             Input::ShimSpoke(task, state) => {
-                orders[task].get_or_insert_default();
+                connections[task].get_or_insert(Connection { instance: state.instance, last_order: None });
                 lifecycle.shim_spoke(task, &state, now);
             }
-            Input::ShimDied(task) => orders[task].take().into_iter().for_each(|_| lifecycle.shim_died(task, now)),
+            Input::ShimDied(task) => connections[task].take().into_iter().for_each(|_| lifecycle.shim_died(task, now)),
             Input::Probe(probe, result) => lifecycle.probe_ended(probe, result, now),
             Input::Directive(directive) => lifecycle.obey(&directive, now),
             Input::Renewed { sent_at } => lifecycle.renewed(sent_at, now),
@@ -172,8 +181,8 @@ impl World {
         let has_changed = supervisor.last_saved.as_ref() != Some(supervisor.lifecycle.state());
         if has_changed {
             supervisor.survives_step().then_some(())?;
-            if now.moment < disk.full_until {
-                disk.is_spoilt = true;
+            if now.moment < disk.full_until.max(disk.read_only_until) {
+                disk.is_spoilt |= now.moment >= disk.read_only_until;
                 supervisor.lifecycle.abandon("the supervisor cannot save its state", now);
                 agenda = supervisor.lifecycle.advance(now);
             } else {
@@ -182,7 +191,7 @@ impl World {
             supervisor.last_saved = Some(supervisor.lifecycle.state().clone());
         }
         let life = supervisor.life;
-        for task in 0..supervisor.orders.len() {
+        for task in 0..supervisor.connections.len() {
             self.send_order(id, task)?;
         }
         agenda.probes.into_iter().for_each(|request| self.begin_try(id, life, request));
@@ -210,13 +219,14 @@ impl World {
 
     fn send_order(&mut self, id: usize, task: usize) -> Option<()> {
         let supervisor = self.sandboxes[id].supervisor.as_mut()?;
-        let Some(last) = &mut supervisor.orders[task] else { return Some(()) };
+        let Some(Connection { instance, last_order }) = &mut supervisor.connections[task] else { return Some(()) };
         let mut order = supervisor.lifecycle.order(task);
         order.fence.take_if(|_| self.bug == Some(Bug::ShimsGetNoDeadline));
-        if last.as_ref() != Some(&order) {
-            *last = Some(order.clone());
+        if last_order.as_ref() != Some(&order) {
+            *last_order = Some(order.clone());
+            let instance = *instance;
             supervisor.survives_step().then_some(())?;
-            self.send_to_shim(id, task, order);
+            self.send_to_shim(id, task, instance, order);
         }
         Some(())
     }

@@ -28,7 +28,9 @@ fn every_invariant_holds_through_random_edits_and_faults() {
                 Ok(Some(violation)) => format!("{:?}: {}", violation.invariant, violation.what),
                 Err(_) => "a panic".into(),
             };
-            failures.lock().push(format!("SIMULATION_SEED={seed} {failure}"));
+            let failure = format!("SIMULATION_SEED={seed} {failure}");
+            eprintln!("{failure}");
+            failures.lock().push(failure);
         }
     };
     let cores = std::thread::available_parallelism().map_or(1, usize::from);

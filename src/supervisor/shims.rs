@@ -27,6 +27,8 @@ type Heard = (Outbox, Option<FromShim>);
 pub struct Shims {
     /// By task.
     connected: Vec<Option<Shim>>,
+    /// By task, the latest instance that has spoken. They count up.
+    latest: Vec<u64>,
     heard: UnboundedReceiver<Heard>,
     /// Dropping it closes every connection.
     _acceptor: JoinSet<()>,
@@ -47,7 +49,7 @@ impl Shims {
         let (tell, heard) = unbounded_channel();
         let mut acceptor = JoinSet::new();
         acceptor.spawn(accept(listener, tell));
-        Ok(Self { connected: vec![None; tasks], heard, _acceptor: acceptor })
+        Ok(Self { connected: vec![None; tasks], latest: vec![0; tasks], heard, _acceptor: acceptor })
     }
 
     /// Safe to cancel.
@@ -57,6 +59,11 @@ impl Shims {
             match message {
                 Some(FromShim::State(state)) => {
                     let Some(index) = task_index(&state.task) else { continue };
+                    // Connections are read in no set order, so a dead shim's words may follow its successor's.
+                    if state.instance < self.latest[index] {
+                        continue;
+                    }
+                    self.latest[index] = state.instance;
                     if !is_sender(&self.connected[index]) {
                         self.connected[index] = Some(Shim { outbox, last_order: None });
                     }
@@ -127,4 +134,29 @@ async fn converse(mut stream: UnixStream, tell: UnboundedSender<Heard>) {
         () = read => {}
     }
     let _ = tell.send((outbox, None));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn state(instance: u64, run: u32) -> Vec<u8> {
+        encode_line(&FromShim::State(ShimState { instance, run, ..ShimState::default() }))
+    }
+
+    #[tokio::test]
+    async fn a_dead_shim_that_is_heard_late_does_not_displace_its_successor() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("socket");
+        let mut shims = Shims::listen(&path, 1).unwrap();
+        let (mut old, mut new) = (UnixStream::connect(&path).await.unwrap(), UnixStream::connect(&path).await.unwrap());
+        new.write_all(&state(2, 0)).await.unwrap();
+        assert!(matches!(shims.next(|_| Some(0)).await, News::State(0, ShimState { instance: 2, .. })));
+        old.write_all(&state(1, 1)).await.unwrap();
+        old.shutdown().await.unwrap();
+        // The supervisor hangs up once it has read everything.
+        old.read_to_end(&mut Vec::new()).await.unwrap();
+        new.write_all(&state(2, 1)).await.unwrap();
+        assert!(matches!(shims.next(|_| Some(0)).await, News::State(0, ShimState { instance: 2, run: 1, .. })));
+    }
 }

@@ -56,8 +56,8 @@ impl Store {
         self.last.as_ref() == Some(state)
     }
 
-    /// A failure empties the file, which takes no space. The pod is about to report its end and be replaced, and a
-    /// later supervisor that found an older state, or none, would start tasks beside the replacement.
+    /// A failure empties the file, which takes no space. The pod is about to end, and a later supervisor that
+    /// found an older state, or none, would try to carry on.
     pub fn save(&mut self, state: &State) -> io::Result<()> {
         self.write(state).inspect_err(|_| drop(File::create(self.path())))
     }

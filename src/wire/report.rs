@@ -27,7 +27,7 @@ pub struct Report {
     /// Every task has ended, poststop included, and none will start.
     #[serde(skip_serializing_if = "is_default")]
     pub finished: bool,
-    /// A silent shim was presumed dead, so `finished` does not prove that nothing runs.
+    /// A silent shim was presumed dead, or the state was not kept, so `finished` does not prove that nothing runs.
     #[serde(skip_serializing_if = "is_default")]
     pub unconfirmed: bool,
     #[serde(skip_serializing_if = "is_default")]

@@ -97,7 +97,7 @@ pub struct Epitaph {
 #[serde(rename_all = "camelCase")]
 pub struct ShimState {
     pub task: String,
-    /// Tells this shim from one that ran in the same container before.
+    /// When it started, which tells it from one that ran in the same container before.
     pub instance: u64,
     /// The last run that it took up; 0 for none.
     #[serde(default)]

@@ -88,10 +88,17 @@ impl<'a> Pass<'a> {
         };
         // The kubelet's signal says the same, unless the node is cut off or the image's stop signal is an odd one.
         let is_deleted = self.recorded_pod().is_none_or(|pod| pod.meta.deleting);
+        let must_stop = is_deleted || self.has_forgotten_its_end();
         if let Some(record) = &mut self.status.pod {
             record.stopping = record.stopping.or(reason);
-            self.status.directive.get_or_insert_default().stop |= record.stopping.is_some() || is_deleted;
+            self.status.directive.get_or_insert_default().stop |= record.stopping.is_some() || must_stop;
         }
+    }
+
+    /// A supervisor that could not save its end, and restarted, would wait for ever for the containers that it let go.
+    fn has_forgotten_its_end(&self) -> bool {
+        let has_epitaph = |pod: &PodView| pod.deaths.values().any(|death| death.epitaph.is_some());
+        self.recorded_pod().is_some_and(has_epitaph) && self.report().is_some_and(|report| report.ending.is_none())
     }
 
     /// A directive leaves the pod in being, for its logs. Deleting it is the fallback.

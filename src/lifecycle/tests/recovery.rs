@@ -38,6 +38,17 @@ fn a_shim_that_never_reconnects_is_presumed_dead_and_the_report_says_so() {
 }
 
 #[test]
+fn a_supervisor_that_was_frozen_does_not_take_the_shims_that_it_has_yet_to_hear_for_dead() {
+    let mut pod = Pod::new(three_stages("Batch"));
+    let unheard = pod.shims[0].take();
+    pod.crash_supervisor();
+    pod.now = pod.now + Millis::seconds(600);
+    pod.with(|_, _| ()).expect(&["start init"]);
+    pod.shims[0] = unheard;
+    pod.exit("init", 0).expect(&["start app"]);
+}
+
+#[test]
 fn without_its_state_a_supervisor_stops_what_runs_and_starts_nothing() {
     type Restart = fn(Plan, Now) -> Lifecycle;
     let restarts: [Restart; 2] = [|plan, now| Lifecycle::without_state(plan, "unreadable", now), Lifecycle::new];
@@ -59,6 +70,7 @@ fn a_start_that_could_not_be_saved_is_withheld() {
     pod.lifecycle.advance(now);
     pod.with(|lifecycle, now| lifecycle.abandon("the disk is full", now)).expect(&["start init"]);
     pod.assert_ended(Verdict::Disrupted, &[Succeeded, Skipped, Skipped]);
+    assert!(pod.lifecycle.report().unconfirmed, "a later supervisor might find the older state");
 }
 
 #[test]
