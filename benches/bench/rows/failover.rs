@@ -43,6 +43,24 @@ fn replacement(work: &Workload, name: &str, cut_at: f64) -> f64 {
     (started_at - cut_at) / 1000.0
 }
 
+/// The seconds from the cut to the proof that the old pod has stopped, to the new pod's record, and to its task.
+fn parts(test: &Test, name: &str, cut_at: f64, total: f64) -> [f64; 3] {
+    let status = &test.get(ALLOCATION, name)["status"];
+    let since_cut = |time: &Value| {
+        let time: jiff::Timestamp = time.as_str().unwrap().parse().unwrap();
+        time.as_duration().as_secs_f64() - cut_at / 1000.0
+    };
+    let (fenced, recorded) = (since_cut(&status["history"][0]["endedAt"]), since_cut(&status["pod"]["createdAt"]));
+    [fenced, recorded - fenced, total - recorded]
+}
+
+fn breakdown(rounds: &[[f64; 3]]) -> impl Iterator<Item = Line> {
+    let names = ["the wait that makes it safe", "making the new pod", "ungating, scheduling and starting it"];
+    names.into_iter().enumerate().map(|(part, name)| {
+        Line::new(format!("Of that, {name}"), "s", &Vec::from_iter(rounds.iter().map(|parts| parts[part])))
+    })
+}
+
 fn what(circumstance: &str) -> String {
     format!("A node cut off{circumstance}, to the replacement running (`stopAfter` {STOP_AFTER} s, `grace` {GRACE} s)")
 }
@@ -59,13 +77,15 @@ pub fn beside_a_deployment() -> Figures {
     place(&test, &work, &deployment, &refuge);
 
     let patience = number("BENCH_DEPLOYMENT_SECONDS", 30) as f64;
-    let (mut ours, mut theirs) = (Vec::new(), None);
+    let (mut ours, mut our_parts, mut theirs) = (Vec::new(), Vec::new(), None);
     for round in (0..rounds(3)).rev() {
         let name = format!("cadenza-{round}");
         await_contact(&test, &work, round, &refuge);
         place(&test, &work, &fenced(&test, &work, &name), &refuge);
         let (cut_at, _cut) = (now(), test.cut(&victim));
-        ours.push(replacement(&work, &name, cut_at));
+        let total = replacement(&work, &name, cut_at);
+        ours.push(total);
+        our_parts.push(parts(&test, &name, cut_at, total));
         test.delete(ALLOCATION, &name);
         // The last cut stays, for the Deployment's sake.
         while round == 0 && theirs.is_none() && seconds_since(cut_at) < patience {
@@ -74,10 +94,11 @@ pub fn beside_a_deployment() -> Figures {
         }
     }
     let line = Line::new(what(""), "s", &ours).at_most(Target::Each(TARGET));
-    Figures::from(vec![match theirs {
+    let line = match theirs {
         Some(seconds) => line.beside("a Deployment", &[seconds]).drawn_as("A node cut off, to the replacement running"),
         None => line.beside(format!("a Deployment: not replaced within {patience} s"), &[]),
-    }])
+    };
+    Vec::from_iter([line].into_iter().chain(breakdown(&our_parts))).into()
 }
 
 pub fn with_the_leader() -> Figures {
@@ -112,7 +133,7 @@ pub fn during_a_burst() -> Figures {
     work.nth_time("healthy-", "start", bystanders.len());
     // Kept to the end, since deleting them would be a second burst.
     let namespaces = Vec::from_iter((0..rounds(2)).map(|_| test.sibling()));
-    let mut ours = Vec::new();
+    let (mut ours, mut our_parts) = (Vec::new(), Vec::new());
     for (round, namespace) in namespaces.iter().enumerate() {
         let name = format!("cadenza-{round}");
         await_contact(&test, &work, round, &refuge);
@@ -121,7 +142,9 @@ pub fn during_a_burst() -> Figures {
         // So that the burst is at its height when the controller must act.
         sleep_until(cut_at + 3000.0);
         crowd::launch(namespace, 0..count, crowd::allocation);
-        ours.push(replacement(&work, &name, cut_at));
+        let total = replacement(&work, &name, cut_at);
+        ours.push(total);
+        our_parts.push(parts(&test, &name, cut_at, total));
         test.delete(ALLOCATION, &name);
     }
     let over_at = now();
@@ -132,8 +155,8 @@ pub fn during_a_burst() -> Figures {
     };
     let stopped = bystanders.iter().filter(has_stopped).count() as f64;
     let circumstance = format!(" during a burst of {count} new Allocations†");
-    Figures::from(vec![
-        Line::new(what(&circumstance), "s", &ours).at_most(Target::Each(TARGET)),
-        Line::new("Healthy pods that stopped meanwhile, of 5", "", &[stopped]).at_most(Target::Each(0.0)),
-    ])
+    let mut lines = vec![Line::new(what(&circumstance), "s", &ours).at_most(Target::Each(TARGET))];
+    lines.extend(breakdown(&our_parts));
+    lines.push(Line::new("Healthy pods that stopped meanwhile, of 5", "", &[stopped]).at_most(Target::Each(0.0)));
+    lines.into()
 }
