@@ -2,12 +2,18 @@
 
 use super::Lifecycle;
 use super::stage::{Progress, Stage};
-use super::task::{Link, Round, Step, Why};
+use super::task::{Link, Round, Step, Task, Why};
 use crate::wire::{
     Alarm, Directive, Millis, Moment, Now, RestartAnswer, RestartRequest, Role, RunEnd, ShimState, Verdict,
 };
 
 const STATE_LOST: &str = "the supervisor's saved state was lost";
+
+/// Whether the shim has obeyed a start or a stop that the state knows nothing of.
+fn is_ahead_of(shim: &ShimState, task: &Task) -> bool {
+    let was_stopped = shim.signalled && matches!(shim.end, Some(RunEnd::Exited { .. }));
+    shim.run > task.run || (shim.run == task.run && was_stopped && task.step == Step::Launched { stop: None })
+}
 
 impl Lifecycle {
     pub fn task_index(&self, name: &str) -> Option<usize> {
@@ -24,7 +30,7 @@ impl Lifecycle {
         if self.state.tasks[index].instance.is_some_and(|known| known != shim.instance) {
             self.shim_died(index, now);
         }
-        let is_ahead = shim.run > self.state.tasks[index].run;
+        let is_ahead = is_ahead_of(shim, &self.state.tasks[index]);
         if is_ahead {
             self.call_the_roll(STATE_LOST, now);
         }

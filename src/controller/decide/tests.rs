@@ -261,3 +261,19 @@ fn an_edit_whose_gate_fails_for_good_leaves_no_task_of_the_old_pod_waiting_for_e
     world.wait(30);
     assert_eq!((state(&world), starts(&world)), ((Phase::Failed, 1, "GateFailed"), vec![0]));
 }
+
+#[test]
+fn a_supervisor_that_restarts_having_saved_nothing_of_its_end_is_stopped_and_never_overlaps() {
+    let mut spec = with(service(), "restart", json!({"attempts": 5, "delay": "0s"}));
+    let second = with(spec["tasks"][0].clone(), "name", json!("second"));
+    spec["tasks"].as_array_mut().unwrap().push(second);
+    let mut world = started(&spec);
+    world.sandboxes[0].disk.read_only_until = world.now + Millis::seconds(2);
+    world.remove_shim(0, 1);
+    world.wait(5);
+    assert_eq!(state(&world), (Phase::Stopping, 1, "Ending"), "the second container may yet come back");
+    world.crash_supervisor(0);
+    world.start_shim(0, 1);
+    world.wait(60);
+    assert_eq!(state(&world), (Phase::Running, 2, "Ready"));
+}

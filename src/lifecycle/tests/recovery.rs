@@ -74,6 +74,15 @@ fn a_start_that_could_not_be_saved_is_withheld() {
 }
 
 #[test]
+fn a_hook_that_answers_a_stop_that_could_not_be_saved_has_not_succeeded() {
+    let mut pod = Pod::new(three_stages("Batch"));
+    let (plan, saved) = (pod.plan.clone(), pod.lifecycle.state().clone());
+    pod.with(|lifecycle, now| lifecycle.abandon("the disk is read-only", now)).expect(&["start init", "signal init"]);
+    pod.with(|lifecycle, now| *lifecycle = Lifecycle::restore(plan, saved, now));
+    pod.exit("init", 0).expect(&[]).assert_ended(Verdict::Disrupted, &[Killed, Skipped, Skipped]);
+}
+
+#[test]
 fn a_hook_that_finishes_just_before_a_restart_lands_runs_again_only_with_all_tasks() {
     for (all_tasks, next) in [(false, "start app"), (true, "start init")] {
         let mut pod = Pod::new(three_stages("Batch"));
