@@ -83,7 +83,7 @@ fn images_with_no_shell_run_as_different_users_under_restricted_pod_security() {
     let level = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
     test.patch(Kind("v1", "Namespace"), &test.namespace, &level);
     let folder = tempfile::tempdir().unwrap();
-    std::fs::copy("/bin/busybox", folder.path().join("busybox")).unwrap();
+    std::fs::copy(static_busybox(), folder.path().join("busybox")).unwrap();
     std::fs::set_permissions(folder.path(), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     let container = |name: &str, user: u32, command: Value| {
         let image = format!("cadenza.local/scratch:{user}");

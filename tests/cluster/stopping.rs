@@ -50,7 +50,7 @@ fn a_sidecar_outlives_a_draining_main_whatever_signal_the_kubelet_sends() {
     let test = Test::start();
     let folder = tempfile::tempdir().unwrap();
     std::fs::create_dir(folder.path().join("bin")).unwrap();
-    std::fs::copy("/bin/busybox", folder.path().join("bin/sh")).unwrap();
+    std::fs::copy(static_busybox(), folder.path().join("bin/sh")).unwrap();
     for applet in ["sleep", "wget"] {
         std::os::unix::fs::symlink("sh", folder.path().join("bin").join(applet)).unwrap();
     }

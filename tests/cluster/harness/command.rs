@@ -14,6 +14,11 @@ pub fn cluster_file(name: &str) -> PathBuf {
     Path::new(&setting("CADENZA_CLUSTER_DIR")).join(name)
 }
 
+/// The static busybox that the cluster was made with. The host may have none, or one that needs a libc.
+pub fn static_busybox() -> PathBuf {
+    cluster_file("shared/bin/busybox")
+}
+
 /// The address at which pods reach a server that a test starts.
 pub fn host_address() -> String {
     setting("CADENZA_HOST")

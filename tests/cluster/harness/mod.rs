@@ -11,7 +11,7 @@ mod trace;
 mod wait;
 
 pub use api::{ALLOCATION, Api, DEPLOYMENT, EVENT, Kind, LEASE, NODE, POD, Refusal, condition};
-pub use command::{checkout, cluster, cluster_file, host_address, load_image, run, try_run, workers};
+pub use command::{checkout, cluster, cluster_file, host_address, load_image, run, static_busybox, try_run, workers};
 pub use faults::{Alone, CONTROLLER_NAMESPACE, Fault};
 pub use process::Process;
 pub use test::{BUSYBOX, Test, merged, task_status};
