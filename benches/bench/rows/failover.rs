@@ -4,12 +4,14 @@ use serde_json::{Value, json};
 
 use crate::crowd;
 use crate::figures::{Figures, Line, Target};
-use crate::harness::{ALLOCATION, Alone, Api, CONTROLLER_NAMESPACE, DEPLOYMENT, POD, Test, merged, workers};
+use crate::harness::{ALLOCATION, Alone, Api, CONTROLLER_NAMESPACE, DEPLOYMENT, LEASE, POD, Test, merged, workers};
 use crate::settings::{number, rounds, size};
 use crate::workload::{POD_UID, Workload, now, seconds_since, settle, sleep_until};
 
+const ROUNDS: usize = 3;
 const STOP_AFTER: f64 = 5.0;
 const GRACE: f64 = 2.0;
+const RENEWAL_PERIOD: f64 = STOP_AFTER / 4.0;
 const TARGET: f64 = STOP_AFTER + GRACE + 3.0;
 /// The leader Lease's duration, and the period at which a standby looks at it.
 const ELECTION: f64 = 15.0 + 1.0;
@@ -36,6 +38,16 @@ fn await_contact(test: &Alone, work: &Workload, round: usize, elsewhere: &str) {
     place(test, work, &work.pod(&probe, &[], work.task(&probe, "main", "", json!({}))), elsewhere);
 }
 
+fn millis(time: &Value) -> f64 {
+    time.as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_duration().as_secs_f64() * 1000.0
+}
+
+/// The wait counts from the last renewal, so the rounds spread their cuts over the period. Round 0 is the worst case.
+fn await_turn_to_cut(test: &Test, name: &str, round: usize) {
+    let renewed_at = millis(&test.get(LEASE, &test.pod_of(name))["spec"]["renewTime"]);
+    sleep_until(renewed_at + RENEWAL_PERIOD * 1000.0 * (1.0 + round as f64 / rounds(ROUNDS) as f64));
+}
+
 /// Waits for the second pod's task, and gives the seconds from `cut_at` to its start.
 fn replacement(work: &Workload, name: &str, cut_at: f64) -> f64 {
     let started_at = work.nth_time(&format!("{name}/"), "start", 2);
@@ -46,10 +58,7 @@ fn replacement(work: &Workload, name: &str, cut_at: f64) -> f64 {
 /// The seconds from the cut to the proof that the old pod has stopped, to the new pod's record, and to its task.
 fn parts(test: &Test, name: &str, cut_at: f64, total: f64) -> [f64; 3] {
     let status = &test.get(ALLOCATION, name)["status"];
-    let since_cut = |time: &Value| {
-        let time: jiff::Timestamp = time.as_str().unwrap().parse().unwrap();
-        time.as_duration().as_secs_f64() - cut_at / 1000.0
-    };
+    let since_cut = |time| (millis(time) - cut_at) / 1000.0;
     let (fenced, recorded) = (since_cut(&status["history"][0]["endedAt"]), since_cut(&status["pod"]["createdAt"]));
     [fenced, recorded - fenced, total - recorded]
 }
@@ -78,10 +87,11 @@ pub fn beside_a_deployment() -> Figures {
 
     let patience = number("BENCH_DEPLOYMENT_SECONDS", 30) as f64;
     let (mut ours, mut our_parts, mut theirs) = (Vec::new(), Vec::new(), None);
-    for round in (0..rounds(3)).rev() {
+    for round in (0..rounds(ROUNDS)).rev() {
         let name = format!("cadenza-{round}");
         await_contact(&test, &work, round, &refuge);
         place(&test, &work, &fenced(&test, &work, &name), &refuge);
+        await_turn_to_cut(&test, &name, round);
         let (cut_at, _cut) = (now(), test.cut(&victim));
         let total = replacement(&work, &name, cut_at);
         ours.push(total);
@@ -132,12 +142,13 @@ pub fn during_a_burst() -> Figures {
     }
     work.nth_time("healthy-", "start", bystanders.len());
     // Kept to the end, since deleting them would be a second burst.
-    let namespaces = Vec::from_iter((0..rounds(2)).map(|_| test.sibling()));
+    let namespaces = Vec::from_iter((0..rounds(ROUNDS)).map(|_| test.sibling()));
     let (mut ours, mut our_parts) = (Vec::new(), Vec::new());
     for (round, namespace) in namespaces.iter().enumerate() {
         let name = format!("cadenza-{round}");
         await_contact(&test, &work, round, &refuge);
         place(&test, &work, &fenced(&test, &work, &name), &refuge);
+        await_turn_to_cut(&test, &name, round);
         let (cut_at, _cut) = (now(), test.cut(&victim));
         // So that the burst is at its height when the controller must act.
         sleep_until(cut_at + 3000.0);
