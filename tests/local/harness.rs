@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{SigHandler, Signal, killpg};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -21,6 +21,14 @@ pub fn task(name: &str, script: &str, mut fields: Value) -> Value {
     fields["name"] = json!(name);
     fields["command"] = json!(["busybox", "sh", "-c", format!("{prelude}\n{script}").replace('$', "$$")]);
     fields
+}
+
+/// Sets what the program inherits for SIGHUP. The last call holds.
+#[allow(unsafe_code)]
+pub fn ignore_hangup(command: &mut Command, ignore: bool) -> &mut Command {
+    let handler = if ignore { SigHandler::SigIgn } else { SigHandler::SigDfl };
+    // SAFETY: it installs no handler, and makes one system call, which is safe between fork and exec.
+    unsafe { command.pre_exec(move || Ok(nix::sys::signal::signal(Signal::SIGHUP, handler).map(drop)?)) }
 }
 
 /// Tasks that get no restart unless they ask for one.
@@ -72,6 +80,8 @@ impl Run {
         let mut command = Command::new(env!("CARGO_BIN_EXE_cadenza"));
         command.arg("run").current_dir(&folder).env("TMPDIR", folder.path()).process_group(0);
         command.stdin(Stdio::null()).stdout(create("stdout")).stderr(create("stderr"));
+        // The tests may themselves be under `nohup`.
+        ignore_hangup(&mut command, false);
         Self { child: adjust(&mut command).spawn().unwrap(), folder }
     }
 

@@ -35,6 +35,17 @@ fn ctrl_c_sigterm_and_a_hangup_each_stop_in_order_and_reach_no_task_directly() {
 }
 
 #[test]
+fn under_nohup_a_hangup_stops_nothing() {
+    let app = task("app", "mark start; until [ -e go ]; do sleep 0.02; done", json!({}));
+    let file = manifest(&spec("Batch", &[app]));
+    let mut run = Run::with(file, |command| ignore_hangup(command, true).args(["manifest", "-o", "json"]));
+    run.wait_for("start");
+    run.signal(Signal::SIGHUP);
+    std::fs::write(run.path("go"), "").unwrap();
+    run.ends("Complete", &["Succeeded"]);
+}
+
+#[test]
 fn a_second_ctrl_c_kills_everything_and_runs_no_poststop() {
     let mut run = Run::start(&stubborn());
     run.wait_for("start");
