@@ -71,6 +71,8 @@ pub fn launch(api: &Api, numbers: Range<usize>, manifest: fn(usize) -> Value) ->
 fn watch_pods(namespace: &str, ungated: &mut HashSet<String>, enough: usize) {
     let mut kubectl = Command::new("kubectl")
         .args(["get", "pods", "--watch", "--request-timeout=5m", "--namespace", namespace])
+        // Given a list of several pages, kubectl prints a line for each page instead of each pod.
+        .arg("--chunk-size=0")
         .arg(r#"--output=jsonpath={.metadata.name} {.spec.schedulingGates}{"\n"}"#)
         .stdout(Stdio::piped())
         .spawn()
