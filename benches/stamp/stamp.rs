@@ -34,8 +34,9 @@ fn main() {
             ("await", path) => look_for(path, Duration::from_millis(50)),
             ("poll", path) => look_for(path, Duration::from_secs(2)),
             ("listen", port) => {
-                let listener = TcpListener::bind(format!("0.0.0.0:{port}")).unwrap();
+                // First, since a check can pass and its waiter start before this process runs again.
                 stamp("open", SystemTime::now());
+                let listener = TcpListener::bind(format!("0.0.0.0:{port}")).unwrap();
                 thread::spawn(move || serve(&listener));
             }
             ("beat", _) => loop {
