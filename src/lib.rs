@@ -4,31 +4,24 @@
 //! `docs/architecture.md` has a map of it.
 
 mod api;
-mod app;
+mod base;
 mod cli;
-mod clock;
 mod controller;
 mod fence;
-#[cfg(any(test, fuzzing))]
-mod fuzzing;
+mod kstatus;
 mod lifecycle;
-mod local;
 mod manifest;
-mod net;
-mod plan;
-mod probe;
-mod readiness;
+mod podspec;
+mod protocol;
 mod shim;
-#[cfg(test)]
-mod simulation;
 mod supervisor;
-#[cfg(test)]
-mod tests;
-mod uplink;
-mod wire;
-
-#[doc(hidden)]
-pub use {app::main as cadenza_main, app::supervisor_main, cli::main as plugin_main, shim::main as shim_main};
+#[cfg(any(test, fuzzing))]
+mod testing;
 
 #[cfg(fuzzing)]
-pub use fuzzing::fuzz;
+pub use testing::fuzzing::fuzz;
+#[doc(hidden)]
+pub use {
+    cli::cadenza::main as cadenza_main, cli::main as plugin_main, shim::main as shim_main,
+    supervisor::main as supervisor_main,
+};

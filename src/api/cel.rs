@@ -9,7 +9,7 @@ use super::schema::{self, LEAST_MILLIS, REFUSED, at};
 use super::size::{self, CHECK_BYTE_LIMIT, SPEC_VALUE_LIMIT, VOLUME_LIMIT};
 use super::spec::GATE_LIMIT;
 use super::{MOUNT_PATH, RESERVED_VARIABLES, SUPERVISOR_CONTAINER, duration};
-use crate::wire::Millis;
+use crate::base::Millis;
 
 const DNS_LABEL: &str = "self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')";
 const SIGNAL: &str = "self.matches('(?i)^(SIG)?(HUP|INT|QUIT|ILL|TRAP|ABRT|BUS|FPE|KILL|USR[12]|SEGV|PIPE|ALRM|TERM|\

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{Container, PodSpec};
 
-use crate::wire::{Kind, Millis, TaskPlan, Timings};
+use crate::base::Millis;
+use crate::protocol::{AllocationType, TaskPlan, Timings};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Checked {
-    pub kind: Kind,
+pub struct ValidatedSpec {
+    pub kind: AllocationType,
     pub stop: bool,
     pub reschedule: Reschedule,
     pub disconnect: Option<Timings>,
@@ -19,7 +20,7 @@ pub struct Checked {
     /// The user's fields only: it has no containers.
     pub pod: Box<PodSpec>,
     /// In the order of the spec.
-    pub tasks: Vec<CheckedTask>,
+    pub tasks: Vec<ValidatedTask>,
     /// A digest of every field whose edit needs a new pod. It must stay the same from release to release.
     pub revision: String,
     /// What is allowed but probably not meant.
@@ -27,7 +28,7 @@ pub struct Checked {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct CheckedTask {
+pub struct ValidatedTask {
     /// With no `programs` yet.
     pub plan: TaskPlan,
     /// The user's fields only.

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
 use super::schema::LEAST_MILLIS;
-use crate::wire::Millis;
+use crate::base::Millis;
 
 /// A year. Sums of such durations overflow nothing.
 pub const LONGEST: Millis = Millis::seconds(365 * 24 * 3600);

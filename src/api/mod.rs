@@ -1,4 +1,4 @@
-//! The Allocation resource: its types, and their validation into a [`Checked`] spec.
+//! The Allocation resource: its types, and their validation into a [`ValidatedSpec`] spec.
 
 mod cel;
 mod checked;
@@ -10,8 +10,8 @@ mod problems;
 #[cfg(test)]
 mod reference;
 mod remedy;
-mod request;
 mod resource;
+mod restart;
 mod revision;
 mod schema;
 mod shape;
@@ -27,8 +27,8 @@ pub use duration::parse as parse_duration;
 pub use envelope::check_envelope;
 pub use json_path::JsonPath;
 pub use problems::field_path;
-pub use request::*;
 pub use resource::*;
+pub use restart::*;
 pub use size::{Count, SPEC_VALUE_LIMIT, check_size, stored_bytes};
 pub use status::*;
 pub use validate::check;

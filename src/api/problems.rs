@@ -1,7 +1,7 @@
 //! Gathers everything that is wrong with a spec, so that its author hears it all at once.
 
 use super::Problem;
-use crate::wire::excerpt;
+use crate::base::excerpt;
 
 #[derive(Debug, Default)]
 pub struct Problems {

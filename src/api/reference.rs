@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::schema::{self, INT_OR_STRING, KUBERNETES, LEAST_MILLIS, REFUSED};
 use super::{RESERVED_VARIABLES, Status, duration};
-use crate::wire::Millis;
+use crate::base::Millis;
 
 /// Fields whose own fields are listed elsewhere.
 const ALIKE: [(&str, &str); 2] =

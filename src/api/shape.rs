@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::problems::{Problems, field_path, nearest};
 use super::schema::{INT_OR_STRING, LEAST_MILLIS, QUANTITY, REFUSED};
 use super::{duration, syntax};
-use crate::wire::Millis;
+use crate::base::Millis;
 
 /// Whether `value` now fits `schema`. If not, the caller must remove or replace it.
 pub fn conform(value: &mut Value, schema: &Value, path: &str, problems: &mut Problems) -> bool {

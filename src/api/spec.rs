@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::duration::Span;
-use crate::wire::{CheckMode, Hook, Kind, Milestone, RestartMode};
+use crate::protocol::{AllocationType, CheckMode, Hook, Milestone, RestartMode};
 
 pub const TASK_LIMIT: usize = 32;
 pub const CHECK_LIMIT: usize = 16;
@@ -25,7 +25,7 @@ pub struct Spec {
     /// A Service's main tasks are meant to run for ever, so even exit 0 is a crash. A Batch's are meant to end.
     /// Default: Service.
     #[serde(rename = "type")]
-    pub kind: Option<Kind>,
+    pub kind: Option<AllocationType>,
     /// True stops the tasks in order and keeps the record. False again runs the Allocation anew.
     #[serde(default)]
     pub stop: bool,

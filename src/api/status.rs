@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::wire::{Directive, Kind, Millis, Program, TaskStatus, Timings, WallTime, is_default};
+use crate::base::{Millis, WallTime};
+use crate::protocol::{AllocationType, Directive, Program, TaskStatus, Timings, is_default};
 
 /// What Cadenza has done with the Allocation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -143,7 +144,7 @@ pub struct PodRecord {
     /// A digest of the restart policies and checks that it began with.
     pub settings: String,
     #[serde(rename = "type")]
-    pub kind: Kind,
+    pub kind: AllocationType,
     pub service_account: String,
     /// The longest that its ordered stop can take, in milliseconds.
     pub grace_period: Millis,
@@ -183,7 +184,7 @@ pub struct RunStatus {
     pub next_pod_at: Option<WallTime>,
     /// How it ended, once no successor is coming.
     #[serde(skip_serializing_if = "is_default")]
-    pub result: Option<RunResult>,
+    pub result: Option<RunOutcome>,
     /// It has seen spec.stop, so clearing that begins a new run.
     #[serde(skip_serializing_if = "is_default")]
     pub stopped: bool,
@@ -227,7 +228,7 @@ pub struct RunImage {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct RunResult {
+pub struct RunOutcome {
     pub phase: Phase,
     pub reason: String,
     pub message: String,

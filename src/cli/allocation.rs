@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::api::{self, EndReason, GateState, HeartbeatState, Phase, RestartState, Status};
-use crate::wire::{CheckState, Kind, Outcome, TaskState};
+use crate::protocol::{AllocationType, CheckState, TaskOutcome, TaskState};
 
 #[derive(Clone, Debug, Deserialize, kube::Resource)]
 #[resource(inherit = api::Allocation)]
@@ -41,13 +41,13 @@ type IsKnown = fn(&Value) -> bool;
 const ENUMS: [(&str, IsKnown, Option<&str>); 11] = [
     ("phase", reads_as::<Phase>, Some("Pending")),
     ("tasks.state", reads_as::<TaskState>, Some("Waiting")),
-    ("tasks.outcome", reads_as::<Outcome>, None),
+    ("tasks.outcome", reads_as::<TaskOutcome>, None),
     ("tasks.checks.state", reads_as::<CheckState>, Some("Pending")),
     ("gates.state", reads_as::<GateState>, Some("Pending")),
     ("history.reason", reads_as::<EndReason>, Some("Disrupted")),
     ("restart.state", reads_as::<RestartState>, Some("Pending")),
     ("heartbeat.state", reads_as::<HeartbeatState>, Some("Pending")),
-    ("pod.type", reads_as::<Kind>, Some("Service")),
+    ("pod.type", reads_as::<AllocationType>, Some("Service")),
     ("pod.stopping", reads_as::<EndReason>, None),
     ("run.result.phase", reads_as::<Phase>, Some("Pending")),
 ];

@@ -8,7 +8,7 @@ use super::connection::Connection;
 use super::output::Format;
 use super::{control, logs, plan, status, timeline, validate, wait};
 use crate::api;
-use crate::wire::{Millis, escaped, is_unsafe_to_show};
+use crate::base::{Millis, escaped, is_unsafe_to_show};
 
 /// Inspect and control Cadenza Allocations
 #[derive(Parser)]

@@ -5,7 +5,7 @@ use kube::core::NamespaceResourceScope;
 use kube::{Api, Client, Resource};
 
 use super::allocation::Allocation;
-use crate::wire::Millis;
+use crate::base::Millis;
 
 #[derive(Clone)]
 pub struct Cluster {

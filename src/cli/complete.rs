@@ -16,7 +16,7 @@ use super::args::{self, CommandLine};
 use super::connection::Connection;
 use super::output;
 use super::tasks::declared;
-use crate::wire::is_unsafe_to_show;
+use crate::base::is_unsafe_to_show;
 
 pub const SCRIPT: &str = "#!/bin/sh\nexec kubectl alloc __complete \"$@\"\n";
 const OFFER_FILES: &str = ":0\n";

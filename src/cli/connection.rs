@@ -9,7 +9,7 @@ use kube::{Client, Config};
 
 use super::args;
 use super::cluster::Cluster;
-use crate::wire::Millis;
+use crate::base::Millis;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Connection")]

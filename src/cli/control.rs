@@ -11,8 +11,8 @@ use super::cluster::Cluster;
 use super::output::Format;
 use super::tasks::{is_observed, status_of};
 use super::wait::{self, Goal, Subject};
-use crate::api::{RESTART_ANNOTATION, Request, Scope};
-use crate::wire::Millis;
+use crate::api::{RESTART_ANNOTATION, RestartAnnotation, RestartScope};
+use crate::base::Millis;
 
 const ACKNOWLEDGEMENT_WAIT: Millis = Millis::seconds(60);
 
@@ -47,12 +47,12 @@ pub struct RestartArgs {
 
 pub async fn restart(cluster: &Cluster, args: &RestartArgs, format: Option<Format>) -> Result<()> {
     let scope = match &args.task {
-        Some(task) => Scope::Task(task.clone()),
-        None if args.all_tasks => Scope::AllTasks,
-        None if args.new_pod => Scope::NewPod,
-        None => Scope::RunningTasks,
+        Some(task) => RestartScope::Task(task.clone()),
+        None if args.all_tasks => RestartScope::AllTasks,
+        None if args.new_pod => RestartScope::NewPod,
+        None => RestartScope::RunningTasks,
     };
-    let request = Request { id: format!("{:.6}", jiff::Timestamp::now()), scope };
+    let request = RestartAnnotation { id: format!("{:.6}", jiff::Timestamp::now()), scope };
     let patch = json!({"metadata": {"annotations": {RESTART_ANNOTATION: request.to_string()}}});
     ask(cluster, &args.common, patch, [Goal::RestartAccepted(request.id), Goal::Usual], format).await
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::allocation::Allocation;
 use super::page::{Page, Style};
-use crate::wire::WallTime;
+use crate::base::WallTime;
 
 pub fn at(seconds: u64) -> WallTime {
     WallTime::default().plus(Duration::from_secs(seconds))

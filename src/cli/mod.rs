@@ -5,6 +5,7 @@
 
 mod allocation;
 mod args;
+pub mod cadenza;
 mod cluster;
 mod complete;
 mod connection;
@@ -15,6 +16,7 @@ mod logs;
 mod output;
 mod page;
 mod plan;
+mod run;
 mod status;
 mod tasks;
 mod timeline;
@@ -87,7 +89,7 @@ async fn run(verb: Verb, connection: &Connection, format: Option<Format>) -> Res
 }
 
 fn finish(program: impl Future<Output = Result<()>>) -> ExitCode {
-    crate::net::use_built_in_resolver();
+    crate::base::net::use_built_in_resolver();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(Into::into).and_then(|runtime| {
         let result = runtime.block_on(program);

@@ -13,7 +13,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Exit;
 use super::page::{Page, Style, clean};
-use crate::wire::escaped;
+use crate::base::escaped;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

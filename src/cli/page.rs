@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::wire::excerpt;
+use crate::base::excerpt;
 
 const GAP: usize = 2;
 /// A table's last column moves below its row if it would be narrower than this.

@@ -9,9 +9,10 @@ use super::output::{self, Format};
 use super::page::{Cell, Page, Tone};
 use super::tasks::stage_name;
 use super::validate::{Files, Review};
-use crate::api::{Checked, CheckedTask, Gate, Until};
-use crate::plan::{self, Identity, Supervisor};
-use crate::wire::{Millis, Role};
+use crate::api::{Gate, Until, ValidatedSpec, ValidatedTask};
+use crate::base::Millis;
+use crate::podspec::{self, Identity, SupervisorConfig};
+use crate::protocol::TaskRole;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,25 +32,25 @@ pub fn run(args: &Args, namespace: Option<&str>, format: Option<Format>) -> Resu
         let write = |page: &mut Page| review.valid.iter().for_each(|(it, spec)| render(page, it.name(), spec));
         return output::print(Page::render(output::style_of(&io::stdout()), write));
     };
-    let supervisor = Supervisor { image: args.supervisor_image.clone(), ..Supervisor::default() };
+    let supervisor = SupervisorConfig { image: args.supervisor_image.clone(), ..SupervisorConfig::default() };
     for (manifest, spec) in &review.valid {
         let namespace = manifest.object["metadata"]["namespace"].as_str().or(namespace).unwrap_or("default");
         let uid = "00000000-0000-0000-0000-000000000000";
         let identity = Identity { namespace, allocation: manifest.name(), uid, epoch: 1 };
-        let pod = plan::pod(identity, spec, &supervisor, &BTreeMap::new(), &[]);
+        let pod = podspec::pod(identity, spec, &supervisor, &BTreeMap::new(), &[]);
         output::print(if review.valid.len() == 1 { format.document(&pod)? } else { format.item(&pod)? })?;
     }
     Ok(())
 }
 
-fn render(page: &mut Page, name: &str, spec: &Checked) {
+fn render(page: &mut Page, name: &str, spec: &ValidatedSpec) {
     page.gap();
     page.line([Tone::Strong.of(name), format!("({:?})", spec.kind).into()]);
     page.field("Waits for", spec.gates.iter().map(describe_gate).collect::<Vec<_>>().join("; "));
 
-    let (mut starts, mut stops) = (plan::start_order(spec), Vec::new());
-    let poststops = starts.pop_if(|step| step.iter().all(|task| task.plan.role == Role::Poststop));
-    let start = |(step, task): (Cell, &CheckedTask)| {
+    let (mut starts, mut stops) = (podspec::start_order(spec), Vec::new());
+    let poststops = starts.pop_if(|step| step.iter().all(|task| task.plan.role == TaskRole::Poststop));
+    let start = |(step, task): (Cell, &ValidatedTask)| {
         [step, (&task.plan.name).into(), stage_name(task.plan.role).into(), describe_start(task).into()]
     };
     page.table(["START", "TASK", "STAGE", "DETAIL"], numbered(&starts).map(start));
@@ -59,11 +60,11 @@ fn render(page: &mut Page, name: &str, spec: &Checked) {
     }
     stops.extend(poststops);
     stops.retain(|wave| !wave.is_empty());
-    let stop = |(step, task): (Cell, &CheckedTask)| [step, (&task.plan.name).into(), describe_stop(task).into()];
+    let stop = |(step, task): (Cell, &ValidatedTask)| [step, (&task.plan.name).into(), describe_stop(task).into()];
     page.table(["STOP", "TASK", "DETAIL"], numbered(&stops).map(stop));
 
     page.gap();
-    page.paragraph(format!("Grace period: {}, the longest that this stop can take.", plan::grace_period(spec)));
+    page.paragraph(format!("Grace period: {}, the longest that this stop can take.", podspec::grace_period(spec)));
     if let Some(timings) = spec.disconnect {
         let (stop, kill) = (timings.stop_after, timings.stop_after + timings.grace);
         page.paragraph(format!("Cut off from the API server, it begins to stop at {stop} and is killed at {kill}."));
@@ -71,30 +72,30 @@ fn render(page: &mut Page, name: &str, spec: &Checked) {
 }
 
 /// Tasks of one step share its number.
-fn numbered<'a>(steps: &[Vec<&'a CheckedTask>]) -> impl Iterator<Item = (Cell, &'a CheckedTask)> {
+fn numbered<'a>(steps: &[Vec<&'a ValidatedTask>]) -> impl Iterator<Item = (Cell, &'a ValidatedTask)> {
     (1..).zip(steps).flat_map(|(number, step)| step.iter().map(move |task| (format!("{number}").into(), *task)))
 }
 
-fn describe_start(task: &CheckedTask) -> String {
+fn describe_start(task: &ValidatedTask) -> String {
     let mut parts = Vec::new();
     parts.extend(task.plan.leader.then(|| "leader".to_owned()));
     parts.extend(task.plan.role.is_sidecar().then(|| "sidecar".to_owned()));
     parts.extend(task.plan.after.iter().map(|after| format!("after {} is {:?}", after.task, after.state)));
     parts.extend(task.gates.iter().map(|gate| format!("waits for {}", describe_gate(gate))));
     parts.extend(task.plan.timeout.map(|timeout| format!("must end within {timeout}")));
-    parts.extend(plan::image_to_look_up(task).map(|_| "its command is looked up in its image".to_owned()));
+    parts.extend(podspec::image_to_look_up(task).map(|_| "its command is looked up in its image".to_owned()));
     parts.join("; ")
 }
 
-fn describe_stop(task: &CheckedTask) -> String {
-    let usual = if plan::image_to_look_up(task).is_some() { "its image's signal" } else { "SIGTERM" };
+fn describe_stop(task: &ValidatedTask) -> String {
+    let usual = if podspec::image_to_look_up(task).is_some() { "its image's signal" } else { "SIGTERM" };
     let task = &task.plan;
     let first = match (task.role, task.timeout, task.shutdown_delay) {
-        (Role::Poststop, Some(timeout), _) => format!("runs for up to {timeout}, then "),
+        (TaskRole::Poststop, Some(timeout), _) => format!("runs for up to {timeout}, then "),
         (_, _, Millis(0)) => String::new(),
         (_, _, delay) => format!("waits {delay}, then "),
     };
-    let note = if task.role == Role::Prestart { ", if it still runs" } else { "" };
+    let note = if task.role == TaskRole::Prestart { ", if it still runs" } else { "" };
     format!("{first}{}, and SIGKILL {} later{note}", task.kill_signal.as_deref().unwrap_or(usual), task.kill_timeout)
 }
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::allocation::Allocation;
 use super::page::{Cell, Tone};
 use crate::api::{Condition, HeartbeatState, Phase, Status};
-use crate::wire::{Outcome, Role, TaskState, TaskStatus};
+use crate::protocol::{TaskOutcome, TaskRole, TaskState, TaskStatus};
 
 pub fn status_of(allocation: &Allocation) -> Status {
     allocation.status.clone().unwrap_or_default()
@@ -33,19 +33,19 @@ pub fn declared(allocation: &Allocation) -> impl Iterator<Item = (&str, &Value)>
     tasks.filter_map(|task| Some((task["name"].as_str()?, task)))
 }
 
-pub fn role_of(task: &Value) -> Role {
+pub fn role_of(task: &Value) -> TaskRole {
     match (task["hook"].as_str(), task["sidecar"] == true) {
-        (Some("Prestart"), false) => Role::Prestart,
-        (Some("Prestart"), true) => Role::PrestartSidecar,
-        (Some("Poststart"), false) => Role::Poststart,
-        (Some("Poststart"), true) => Role::PoststartSidecar,
-        (Some("Poststop"), _) => Role::Poststop,
-        _ => Role::Main,
+        (Some("Prestart"), false) => TaskRole::Prestart,
+        (Some("Prestart"), true) => TaskRole::PrestartSidecar,
+        (Some("Poststart"), false) => TaskRole::Poststart,
+        (Some("Poststart"), true) => TaskRole::PoststartSidecar,
+        (Some("Poststop"), _) => TaskRole::Poststop,
+        _ => TaskRole::Main,
     }
 }
 
 /// The pod's tasks, or before there is a pod the spec's, stage by stage. One that an edit has removed has no role.
-pub fn by_stage(allocation: &Allocation) -> Vec<(Option<Role>, TaskStatus)> {
+pub fn by_stage(allocation: &Allocation) -> Vec<(Option<TaskRole>, TaskStatus)> {
     let mut tasks = status_of(allocation).tasks;
     if tasks.is_empty() {
         tasks.extend(declared(allocation).map(|(name, _)| TaskStatus { name: name.into(), ..TaskStatus::default() }));
@@ -56,7 +56,7 @@ pub fn by_stage(allocation: &Allocation) -> Vec<(Option<Role>, TaskStatus)> {
     tasks
 }
 
-pub fn stage_name(role: Role) -> String {
+pub fn stage_name(role: TaskRole) -> String {
     role.hook().map_or("Main".into(), |hook| format!("{hook:?}"))
 }
 
@@ -66,9 +66,9 @@ pub fn state_cell(allocation: &Allocation, task: &TaskStatus) -> Cell {
         return word.into();
     }
     let tone = match (task.state, task.outcome) {
-        (_, Some(Outcome::Failed)) => Tone::Bad,
+        (_, Some(TaskOutcome::Failed)) => Tone::Bad,
         (_, None) if allocation.status.as_ref().is_some_and(is_silent) => Tone::Faint,
-        (TaskState::Running, _) | (_, Some(Outcome::Succeeded)) => Tone::Good,
+        (TaskState::Running, _) | (_, Some(TaskOutcome::Succeeded)) => Tone::Good,
         (TaskState::Waiting, _) => Tone::Busy,
         (TaskState::Terminated, _) => Tone::Faint,
     };

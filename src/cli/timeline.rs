@@ -12,8 +12,9 @@ use super::cluster::Cluster;
 use super::output::{self, Format};
 use super::page::{Page, Tone, age};
 use super::tasks::{by_stage, is_silent, status_of};
-use crate::clock;
-use crate::wire::{Outcome, TaskStatus, WallTime};
+use crate::base::WallTime;
+use crate::base::clock;
+use crate::protocol::{TaskOutcome, TaskStatus};
 
 /// A shorter stretch is always drawn to scale.
 const LEAST_FOLDED: Duration = Duration::from_secs(60);
@@ -37,7 +38,7 @@ struct Timeline {
 #[derive(Debug, Serialize)]
 struct Lane {
     name: String,
-    outcome: Option<Outcome>,
+    outcome: Option<TaskOutcome>,
     spans: Vec<Span>,
 }
 
@@ -130,12 +131,12 @@ impl Timeline {
     }
 }
 
-fn stroke(state: Option<State>, outcome: Option<Outcome>) -> (char, Tone) {
+fn stroke(state: Option<State>, outcome: Option<TaskOutcome>) -> (char, Tone) {
     match state {
         None => (' ', Tone::Plain),
         Some(State::Unknown) => ('?', Tone::Faint),
         Some(State::Waiting) => ('·', Tone::Faint),
-        Some(State::Running) => ('█', if outcome == Some(Outcome::Failed) { Tone::Bad } else { Tone::Good }),
+        Some(State::Running) => ('█', if outcome == Some(TaskOutcome::Failed) { Tone::Bad } else { Tone::Good }),
         Some(State::Stopping) => ('▒', Tone::Busy),
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Exit;
 use super::output::{self, Format};
 use super::page::{Page, Tone};
-use crate::api::Checked;
+use crate::api::ValidatedSpec;
 use crate::manifest::{self, Finding, Manifest};
 
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ pub struct Files {
 
 #[derive(Default)]
 pub struct Review {
-    pub valid: Vec<(Manifest, Checked)>,
+    pub valid: Vec<(Manifest, ValidatedSpec)>,
     pub errors: Vec<Finding>,
     pub warnings: Vec<Finding>,
 }

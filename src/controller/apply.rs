@@ -11,12 +11,12 @@ use serde_json::{Value, json};
 use super::cache::{Mark, Source};
 use super::decide::{Action, Deletion, Memory};
 use super::request::{self, Error, send};
-use super::view::{AllocationView, Child};
+use super::view::{AllocationView, ChildMeta};
 use super::watch::Cached;
 use super::{Context, Key};
 use crate::api::Status;
-use crate::clock;
-use crate::plan::{LEASE_UID_ANNOTATION, SCHEDULING_GATE};
+use crate::base::clock;
+use crate::podspec::{LEASE_UID_ANNOTATION, SCHEDULING_GATE};
 
 /// The API, as far as one Allocation needs it.
 pub struct Writer<'a> {
@@ -124,13 +124,13 @@ impl<'a> Writer<'a> {
                 )
                 .await
             }
-            Action::WindUp(pod) => {
+            Action::SetActiveDeadline(pod) => {
                 self.patch_pod(&pod, json!({"metadata": {"uid": pod.uid}, "spec": {"activeDeadlineSeconds": 1}})).await
             }
             Action::DeletePod(pod, how) => {
                 let grace = match how {
                     Deletion::Graceful | Deletion::IfUnchanged => None,
-                    Deletion::Hurried => Some(1),
+                    Deletion::OneSecond => Some(1),
                     Deletion::Forced => Some(0),
                 };
                 self.delete(&self.pods, &pod, how == Deletion::IfUnchanged, grace).await
@@ -146,7 +146,7 @@ impl<'a> Writer<'a> {
     }
 
     /// The UID in a patch makes it fail on any other pod of that name.
-    async fn patch_pod(&self, pod: &Child, patch: Value) -> request::Result<()> {
+    async fn patch_pod(&self, pod: &ChildMeta, patch: Value) -> request::Result<()> {
         self.patch(&self.pods, &pod.name, Patch::Strategic(patch)).await
     }
 
@@ -159,7 +159,7 @@ impl<'a> Writer<'a> {
     async fn delete<K: Cached>(
         &self,
         api: &Api<K>,
-        child: &Child,
+        child: &ChildMeta,
         if_unchanged: bool,
         grace: Option<u32>,
     ) -> request::Result<()> {

@@ -24,8 +24,9 @@ use super::feed::Event;
 use super::queue::{Lane, Queue};
 use super::{Context, Key, request};
 use crate::api::Allocation;
-use crate::clock;
-use crate::wire::{MESSAGE_LIMIT, excerpt};
+use crate::base::clock;
+use crate::base::excerpt;
+use crate::protocol::MESSAGE_LIMIT;
 
 pub const LABEL: &str = "cadenza.dev/grant";
 const NAME_PREFIX: &str = "cadenza-pods-";

@@ -84,7 +84,7 @@ impl Metrics {
         if ended.is_some_and(|ended| ended.reason == EndReason::HeartbeatLost) {
             self.heartbeat_losses.inc();
         }
-        let now = crate::clock::now().wall;
+        let now = crate::base::clock::now().wall;
         let settled = new.gates.iter().filter(|gate| matches!(gate.state, GateState::Open | GateState::Failed));
         for started_at in settled.filter(|gate| !old.gates.contains(gate)).filter_map(|gate| gate.started_at) {
             self.gate_wait.observe(now.since(started_at).as_secs_f64());

@@ -8,38 +8,34 @@
 //! ```
 
 mod absences;
+pub mod allocation;
 mod apply;
 mod args;
 mod cache;
-mod decide;
-mod feed;
 mod gates;
 mod grants;
 mod images;
-mod key;
 mod leader;
 mod metrics;
-#[cfg(test)]
-mod mock;
 mod orphans;
 mod queue;
 mod reconcile;
 mod recorder;
 mod request;
+mod runtime;
 mod scope;
 mod server;
 mod status_writer;
 #[cfg(test)]
 mod tests;
-mod view;
 mod watch;
 
 /// What the simulation and the fuzzer run.
 #[cfg(any(test, fuzzing))]
 pub mod pure {
-    pub use super::view::*;
+    pub use super::allocation::view::*;
     #[cfg(test)]
-    pub use super::{absences::*, cache::*, decide::*};
+    pub use super::{absences::*, allocation::decide::*, cache::*};
 }
 
 use std::sync::Arc;
@@ -52,21 +48,23 @@ use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
+use self::allocation::{decide, view};
 pub use self::args::Args;
 use self::cache::Cache;
 use self::feed::{Feed, Health};
 use self::gates::Gates;
 use self::grants::Grants;
 use self::images::Images;
-pub use self::key::Key;
 use self::leader::Election;
 use self::metrics::Metrics;
 use self::queue::Queue;
 use self::recorder::Recorder;
+use self::runtime::watch as feed;
 use self::scope::Scope;
 use self::server::Standing;
 use crate::api::Allocation;
-use crate::plan::Supervisor;
+use crate::base::rest::Key;
+use crate::podspec::SupervisorConfig;
 
 /// What the parts share for one term as leader. Nothing carries over to the next.
 pub struct Context {
@@ -74,7 +72,7 @@ pub struct Context {
     client: Client,
     scopes: Vec<Scope>,
     resource: ApiResource,
-    supervisor: Supervisor,
+    supervisor: SupervisorConfig,
     cache: Arc<Mutex<Cache>>,
     queue: Arc<Queue>,
     grants: Grants,
@@ -160,7 +158,7 @@ impl Context {
             client: feed::trimming(client.clone()),
             scopes: Scope::each(&args.namespaces),
             resource: ApiResource::erase::<Allocation>(&()),
-            supervisor: Supervisor {
+            supervisor: SupervisorConfig {
                 image: args.image.clone(),
                 pull_policy: args.image_pull_policy.clone(),
                 pull_secret: args.image_pull_secret.clone(),

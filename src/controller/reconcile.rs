@@ -17,8 +17,9 @@ use super::status_writer::{StatusWriter, Written};
 use super::view::{LeaseView, PodView};
 use super::{Context, Key, gates, orphans};
 use crate::api::{HeartbeatState, Status};
-use crate::wire::{Moment, Pace};
-use crate::{clock, plan};
+use crate::base::clock;
+use crate::base::{Moment, RateLimiter};
+use crate::podspec;
 
 /// Making a pod takes five. An Allocation that needs more goes to the back of the queue.
 const MOST_ROUNDS: usize = 8;
@@ -35,7 +36,7 @@ struct Notes {
     /// The last Warning about a status that cannot be read.
     unreadable: Option<Arc<str>>,
     failures: u32,
-    event_pace: Pace,
+    event_pace: RateLimiter,
 }
 
 pub async fn work(context: Arc<Context>) {
@@ -111,7 +112,7 @@ async fn converge(
         let is_settled = decision.status.is_none() && decision.actions.is_empty();
         let wants_more = !decision.wants.is_within(&notes.wants);
         if is_settled || wants_more {
-            let account = spec.map_or("default", plan::service_account);
+            let account = spec.map_or("default", podspec::service_account);
             let secrets = spec.iter().flat_map(|spec| spec.pod.image_pull_secrets.iter().flatten());
             let secrets: Vec<_> = secrets.map(|secret| secret.name.clone()).collect();
             context.gates.want(key, account, &decision.wants.gates);
@@ -120,7 +121,7 @@ async fn converge(
             if context.gates.is_deferred(key) {
                 notes.wants.gates = Vec::new();
                 // So that the next decision says why.
-                if spec.is_some_and(|spec| seen.judgements != gates::deferred_judgements(spec)) {
+                if spec.is_some_and(|spec| seen.gate_results != gates::deferred_results(spec)) {
                     continue;
                 }
             }
@@ -148,7 +149,7 @@ async fn converge(
 }
 
 /// Tells the queue, the metrics and the user of a new status.
-fn announce(context: &Context, seen: &Snapshot, status: &Status, event_pace: &mut Pace) {
+fn announce(context: &Context, seen: &Snapshot, status: &Status, event_pace: &mut RateLimiter) {
     let Snapshot { key, allocation, .. } = seen;
     if is_step_of_failover(&allocation.status, status) {
         context.queue.give_way(key);
@@ -206,11 +207,11 @@ async fn observe(
         }
         notes.status_writer.recall(&mut seen);
         let Some(doubt) = notes.absences.doubt(&seen) else {
-            (seen.judgements, seen.images) = (context.gates.judgements(key), context.images.answers(key));
+            (seen.gate_results, seen.images) = (context.gates.gate_results(key), context.images.answers(key));
             if let Ok(spec) = &*seen.allocation.spec
                 && context.gates.is_deferred(key)
             {
-                seen.judgements = gates::deferred_judgements(spec);
+                seen.gate_results = gates::deferred_results(spec);
             }
             return Ok(Some(seen));
         };

@@ -17,7 +17,7 @@ use super::decide::Notice;
 use super::queue::{Turns, Workers};
 use super::{Context, Key, request};
 use crate::api::Allocation;
-use crate::wire::excerpt;
+use crate::base::excerpt;
 
 const BACKLOG: usize = 2048;
 const SENDERS: Workers = Workers { shared: 2, most: 16 };

@@ -11,8 +11,8 @@ use super::decide::{Notice, Snapshot};
 use super::view::AllocationView;
 use super::{Context, Key, request};
 use crate::api::Status;
-use crate::clock;
-use crate::wire::Moment;
+use crate::base::Moment;
+use crate::base::clock;
 
 const PAUSE_WHEN_FULL: Duration = Duration::from_secs(60);
 

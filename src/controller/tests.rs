@@ -3,9 +3,9 @@
 use clap::Parser;
 use serde_json::{Value, json};
 
-use super::mock::{Server, pass};
 use super::view::FINALIZER;
 use super::*;
+use crate::testing::mock::{Server, pass};
 
 const ALLOCATIONS: &str = "/apis/cadenza.dev/v1alpha1/namespaces/shop/allocations";
 const ROLES: &str = "/apis/rbac.authorization.k8s.io/v1/namespaces/shop/roles";
@@ -18,7 +18,7 @@ struct CommandLine {
 }
 
 fn start(server: &Server) {
-    crate::clock::go_virtual();
+    crate::base::clock::go_virtual();
     start_another(server);
 }
 

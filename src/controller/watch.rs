@@ -14,7 +14,7 @@ use super::cache::{Cache, Form, Source, Update, View};
 use super::feed::Event;
 use super::view::{self, AllocationView, LeaseView, PodView};
 use super::{Context, Key};
-use crate::wire::WallTime;
+use crate::base::WallTime;
 
 /// An object that the cache keeps a view of.
 pub trait Cached: Resource<DynamicType: Send> + Clone + Debug + DeserializeOwned + Send + 'static {

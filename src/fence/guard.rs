@@ -1,6 +1,7 @@
 //! A shim's own deadline, which holds when the supervisor's whole container is dead.
 
-use crate::wire::{Alarm, Fence, Moment};
+use crate::base::{Deadlines, Moment};
+use crate::protocol::Fence;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Guard {
@@ -26,8 +27,8 @@ impl Guard {
     }
 
     /// Whether everything must die now. Once true, it stays true.
-    pub fn must_kill(&mut self, alarm: &mut Alarm) -> bool {
-        self.tripped = self.tripped || self.fence.is_some_and(|fence| alarm.reached(fence.kill_at));
+    pub fn must_kill(&mut self, deadlines: &mut Deadlines) -> bool {
+        self.tripped = self.tripped || self.fence.is_some_and(|fence| deadlines.reached(fence.kill_at));
         self.tripped
     }
 

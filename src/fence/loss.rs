@@ -2,14 +2,15 @@
 //!
 //! The clock lives in memory only, so a controller that has just started or taken over waits afresh.
 
-use crate::wire::{Alarm, Millis, Moment, Timings};
+use crate::base::{Deadlines, Millis, Moment};
+use crate::protocol::Timings;
 
 /// How long a shim under a CPU limit may have to wait for the processor. `docs/heartbeats.md` has the measurements.
 pub(super) const STARVATION: Millis = Millis::seconds(45);
 
 /// What the controller sees of an epoch's Lease.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Sighting {
+pub enum ObservedLease {
     /// The renewal is opaque: only a change in it means anything.
     Present {
         renewal: Option<u64>,
@@ -18,7 +19,7 @@ pub enum Sighting {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Standing {
+pub enum Liveness {
     /// The pod has never renewed, so it has run nothing. It may be revoked at any time.
     Unstarted,
     Alive,
@@ -42,7 +43,7 @@ pub enum Standing {
 pub struct LossClock {
     stop_after: Millis,
     full_wait: Millis,
-    last_change: Option<(Sighting, Moment)>,
+    last_change: Option<(ObservedLease, Moment)>,
     may_have_run: bool,
     revoked: bool,
 }
@@ -68,24 +69,24 @@ impl LossClock {
         Self { stop_after: timings.stop_after, full_wait, last_change: None, may_have_run: false, revoked: false }
     }
 
-    pub fn observe(&mut self, sighting: Sighting, alarm: &mut Alarm) -> Standing {
+    pub fn observe(&mut self, observed: ObservedLease, deadlines: &mut Deadlines) -> Liveness {
         let since = match self.last_change {
-            Some((last, since)) if last == sighting || self.revoked => since,
-            _ => self.last_change.insert((sighting, alarm.now.moment)).1,
+            Some((last, since)) if last == observed || self.revoked => since,
+            _ => self.last_change.insert((observed, deadlines.now.moment)).1,
         };
         if self.revoked {
-            return Standing::Fenced { since, ran: self.may_have_run };
+            return Liveness::Fenced { since, ran: self.may_have_run };
         }
-        self.may_have_run |= sighting != Sighting::Present { renewal: None };
+        self.may_have_run |= observed != ObservedLease::Present { renewal: None };
         let safe_at = since + self.full_wait;
-        match sighting {
-            _ if !self.may_have_run => Standing::Unstarted,
+        match observed {
+            _ if !self.may_have_run => Liveness::Unstarted,
             // Whoever removed the Lease may have done so just after a renewal, but none can follow.
-            Sighting::Missing if alarm.reached(safe_at) => Standing::Fenced { since, ran: true },
-            Sighting::Missing => Standing::Late { since, safe_at },
-            Sighting::Present { .. } if !alarm.reached(since + self.stop_after) => Standing::Alive,
-            Sighting::Present { .. } if !alarm.reached(safe_at) => Standing::Late { since, safe_at },
-            Sighting::Present { .. } => Standing::Overdue { since },
+            ObservedLease::Missing if deadlines.reached(safe_at) => Liveness::Fenced { since, ran: true },
+            ObservedLease::Missing => Liveness::Late { since, safe_at },
+            ObservedLease::Present { .. } if !deadlines.reached(since + self.stop_after) => Liveness::Alive,
+            ObservedLease::Present { .. } if !deadlines.reached(safe_at) => Liveness::Late { since, safe_at },
+            ObservedLease::Present { .. } => Liveness::Overdue { since },
         }
     }
 
@@ -98,7 +99,7 @@ impl LossClock {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::Now;
+    use crate::base::Now;
 
     fn at(millis: u64) -> Moment {
         Moment(0) + Millis(millis)
@@ -108,38 +109,41 @@ mod tests {
         LossClock::new(Timings { stop_after: Millis::seconds(90), grace: Millis::seconds(10) })
     }
 
-    fn see(clock: &mut LossClock, sighting: Sighting, millis: u64) -> Standing {
-        clock.observe(sighting, &mut Alarm::new(Now::at(at(millis))))
+    fn see(clock: &mut LossClock, observed: ObservedLease, millis: u64) -> Liveness {
+        clock.observe(observed, &mut Deadlines::new(Now::at(at(millis))))
     }
 
-    const FIRST: Sighting = Sighting::Present { renewal: Some(1) };
+    const FIRST: ObservedLease = ObservedLease::Present { renewal: Some(1) };
 
     #[test]
     fn a_silent_pod_is_overdue_after_both_periods_and_the_margin() {
         let mut clock = clock();
-        assert_eq!(see(&mut clock, FIRST, 0), Standing::Alive);
-        assert_eq!(see(&mut clock, FIRST, 101_999), Standing::Late { since: at(0), safe_at: at(102_000) });
-        assert_eq!(see(&mut clock, FIRST, 102_000), Standing::Overdue { since: at(0) });
+        assert_eq!(see(&mut clock, FIRST, 0), Liveness::Alive);
+        assert_eq!(see(&mut clock, FIRST, 101_999), Liveness::Late { since: at(0), safe_at: at(102_000) });
+        assert_eq!(see(&mut clock, FIRST, 102_000), Liveness::Overdue { since: at(0) });
         clock.revoked();
-        assert_eq!(see(&mut clock, Sighting::Missing, 102_001), Standing::Fenced { since: at(0), ran: true });
+        assert_eq!(see(&mut clock, ObservedLease::Missing, 102_001), Liveness::Fenced { since: at(0), ran: true });
     }
 
     #[test]
     fn a_lease_that_someone_else_removed_restarts_the_full_wait() {
         let mut clock = clock();
         see(&mut clock, FIRST, 0);
-        let late = Standing::Late { since: at(101_000), safe_at: at(203_000) };
-        assert_eq!(see(&mut clock, Sighting::Missing, 101_000), late);
-        assert_eq!(see(&mut clock, Sighting::Missing, 203_000), Standing::Fenced { since: at(101_000), ran: true });
+        let late = Liveness::Late { since: at(101_000), safe_at: at(203_000) };
+        assert_eq!(see(&mut clock, ObservedLease::Missing, 101_000), late);
+        assert_eq!(
+            see(&mut clock, ObservedLease::Missing, 203_000),
+            Liveness::Fenced { since: at(101_000), ran: true }
+        );
     }
 
     #[test]
     fn the_clock_starts_at_the_first_renewal_and_never_goes_back_to_unstarted() {
         let mut clock = clock();
-        let blank = Sighting::Present { renewal: None };
+        let blank = ObservedLease::Present { renewal: None };
         see(&mut clock, blank, 0);
-        assert_eq!(see(&mut clock, blank, 900_000), Standing::Unstarted);
-        assert_eq!(see(&mut clock, FIRST, 900_001), Standing::Alive);
-        assert_eq!(see(&mut clock, blank, 900_002), Standing::Alive);
+        assert_eq!(see(&mut clock, blank, 900_000), Liveness::Unstarted);
+        assert_eq!(see(&mut clock, FIRST, 900_001), Liveness::Alive);
+        assert_eq!(see(&mut clock, blank, 900_002), Liveness::Alive);
     }
 }

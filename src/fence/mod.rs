@@ -15,5 +15,5 @@ mod model;
 mod permit;
 
 pub use guard::Guard;
-pub use loss::{LossClock, Sighting, Standing};
+pub use loss::{Liveness, LossClock, ObservedLease};
 pub use permit::Permit;

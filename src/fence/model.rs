@@ -10,8 +10,9 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use stateright::{Checker, Model, Property};
 
 use super::loss::STARVATION;
-use super::{Guard, LossClock, Permit, Sighting, Standing};
-use crate::wire::{Alarm, Fence, Millis, Moment, Now, Timings};
+use super::{Guard, Liveness, LossClock, ObservedLease, Permit};
+use crate::base::{Deadlines, Millis, Moment, Now};
+use crate::protocol::{Fence, Timings};
 
 const TIMINGS: Timings = Timings { stop_after: Millis::seconds(40), grace: Millis::seconds(20) };
 /// These are milliseconds on the pod's clock.
@@ -88,7 +89,7 @@ enum Task {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Controller {
     clock: LossClock,
-    view: Option<Sighting>,
+    view: Option<ObservedLease>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -107,7 +108,7 @@ enum Step {
     RemoveLease,
     RestartController(usize),
     /// Of any version that the Lease has had.
-    See(usize, Sighting),
+    See(usize, ObservedLease),
     WaitUntilSafe(usize),
     /// Revoke and replace, as far as the controller's clock allows.
     Act(usize),
@@ -118,10 +119,10 @@ impl World {
         Moment(0) + Millis(self.time)
     }
 
-    fn observe(&mut self, index: usize) -> Option<Standing> {
+    fn observe(&mut self, index: usize) -> Option<Liveness> {
         let now = Now { moment: Moment(self.time * 1_010_000), ..Now::default() };
         let controller = &mut self.controllers[index];
-        Some(controller.clock.observe(controller.view?, &mut Alarm::new(now)))
+        Some(controller.clock.observe(controller.view?, &mut Deadlines::new(now)))
     }
 
     fn carry(&mut self, index: usize) -> Option<()> {
@@ -146,8 +147,8 @@ impl World {
     }
 }
 
-fn version(stored: u64) -> Sighting {
-    Sighting::Present { renewal: (stored > 0).then_some(stored) }
+fn version(stored: u64) -> ObservedLease {
+    ObservedLease::Present { renewal: (stored > 0).then_some(stored) }
 }
 
 impl Fencing {
@@ -175,7 +176,7 @@ impl Fencing {
         let delay = self.trouble.starves_for.filter(|_| world.is_starved).unwrap_or(0);
         let by_shim = world.guard.fence().map(|fence| millis(fence.kill_at) + delay).filter(|at| *at <= until);
         if by_shim.is_some() {
-            assert!(world.guard.must_kill(&mut Alarm::new(Now { moment: world.pod_time(), ..Now::default() })));
+            assert!(world.guard.must_kill(&mut Deadlines::new(Now { moment: world.pod_time(), ..Now::default() })));
         }
         let is_wired = self.has_wire && world.has_keeper && world.task == Task::Running { is_armed: true };
         let by_wire = world.written.map(millis).filter(|at| is_wired && *at <= until);
@@ -197,13 +198,13 @@ impl Fencing {
     }
 
     fn act(&self, world: &mut World, index: usize) -> Option<()> {
-        if let Standing::Unstarted | Standing::Overdue { .. } = world.observe(index)? {
+        if let Liveness::Unstarted | Liveness::Overdue { .. } = world.observe(index)? {
             let is_unchanged = world.controllers[index].view == Some(version(world.stored));
             (world.lease_exists && (is_unchanged || !self.has_precondition)).then_some(())?;
             world.lease_exists = false;
             world.controllers[index].clock.revoked();
         }
-        world.replaced = matches!(world.observe(index)?, Standing::Fenced { .. });
+        world.replaced = matches!(world.observe(index)?, Liveness::Fenced { .. });
         world.replaced.then(|| world.controllers = [self.new_controller(), self.new_controller()])
     }
 
@@ -245,8 +246,8 @@ impl Model for Fencing {
         for index in (0..self.controllers()).filter(|_| !world.replaced) {
             if world.time <= LAST_NEWS {
                 let versions =
-                    (0..=world.stored).map(version).chain((!world.lease_exists).then_some(Sighting::Missing));
-                steps.extend(versions.map(|sighting| Step::See(index, sighting)));
+                    (0..=world.stored).map(version).chain((!world.lease_exists).then_some(ObservedLease::Missing));
+                steps.extend(versions.map(|observed| Step::See(index, observed)));
             }
             steps.extend([Step::RestartController(index), Step::WaitUntilSafe(index), Step::Act(index)]);
         }
@@ -266,12 +267,12 @@ impl Model for Fencing {
             Step::Escape => world.task = Task::Running { is_armed: false },
             Step::RemoveLease => world.lease_exists = false,
             Step::RestartController(index) => world.controllers[index] = self.new_controller(),
-            Step::See(index, sighting) => {
-                world.controllers[index].view = Some(sighting);
+            Step::See(index, observed) => {
+                world.controllers[index].view = Some(observed);
                 world.observe(index);
             }
             Step::WaitUntilSafe(index) => {
-                let Standing::Late { safe_at, .. } = world.observe(index)? else { return None };
+                let Liveness::Late { safe_at, .. } = world.observe(index)? else { return None };
                 self.pass_time(&mut world, Some(safe_at.0.div_ceil(1_010_000)).filter(|&time| time < next_tick)?);
                 self.act(&mut world, index)?;
             }

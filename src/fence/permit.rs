@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::wire::{Alarm, Fence, Millis, Moment, Timings, is_default};
+use crate::base::{Deadlines, Millis, Moment};
+use crate::protocol::{Fence, Timings, is_default};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -76,8 +77,8 @@ impl Permit {
         self.lapsed = true;
     }
 
-    pub fn advance(&mut self, alarm: &mut Alarm) {
-        self.lapsed = self.lapsed || (!self.deferred && alarm.reached(self.lapses_at()));
+    pub fn advance(&mut self, deadlines: &mut Deadlines) {
+        self.lapsed = self.lapsed || (!self.deferred && deadlines.reached(self.lapses_at()));
     }
 
     fn lapses_at(&self) -> Moment {
@@ -103,7 +104,7 @@ impl Permit {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::Now;
+    use crate::base::Now;
 
     fn at(seconds: u64) -> Moment {
         Moment(0) + Millis::seconds(seconds)
@@ -140,10 +141,10 @@ mod tests {
     #[test]
     fn a_pod_with_no_first_renewal_gives_up_after_a_minute() {
         let mut permit = permit();
-        let mut alarm = Alarm::new(Now::at(at(59)));
-        permit.advance(&mut alarm);
-        assert_eq!((permit.has_lapsed(), alarm.next()), (false, Some(at(60))));
-        permit.advance(&mut Alarm::new(Now::at(at(60))));
+        let mut deadlines = Deadlines::new(Now::at(at(59)));
+        permit.advance(&mut deadlines);
+        assert_eq!((permit.has_lapsed(), deadlines.next()), (false, Some(at(60))));
+        permit.advance(&mut Deadlines::new(Now::at(at(60))));
         assert_eq!((permit.has_lapsed(), permit.fence(true)), (true, None));
     }
 }

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::wire::{Millis, Moment, RestartMode, RestartPolicy};
+use crate::base::{Millis, Moment};
+use crate::protocol::{RestartMode, RestartPolicy};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Lifecycle;
 use super::observer::Observer;
 use super::task::Why;
-use crate::wire::{Alarm, Millis, Now, Probe, ProbeResult, Settings};
+use crate::base::{Deadlines, Millis, Now};
+use crate::protocol::{Probe, ProbeResult, Settings};
 
 /// One try of a check, for the supervisor to make. Its result comes back under `id`.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,14 +64,14 @@ impl Lifecycle {
         }
     }
 
-    pub(super) fn begin_tries(&mut self, alarm: &mut Alarm) -> Vec<ProbeRequest> {
+    pub(super) fn begin_tries(&mut self, deadlines: &mut Deadlines) -> Vec<ProbeRequest> {
         let observers = self.state.tasks.iter().flat_map(|task| &task.observers);
         let crowd = u32::try_from(observers.filter(|observer| !observer.has_passed()).count()).unwrap_or(u32::MAX);
         let mut requests = Vec::new();
         for (index, (plan, task)) in self.plan.tasks.iter().zip(&mut self.state.tasks).enumerate() {
             for (check, observer) in plan.settings.checks.iter().zip(&mut task.observers) {
                 let id = self.next_probe_id;
-                if observer.begin_try(check, id, crowd, alarm) {
+                if observer.begin_try(check, id, crowd, deadlines) {
                     self.next_probe_id += 1;
                     requests.push(ProbeRequest { id, task: index, probe: check.probe.clone(), timeout: check.timeout });
                 }

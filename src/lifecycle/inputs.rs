@@ -3,16 +3,15 @@
 use super::Lifecycle;
 use super::stage::{Progress, Stage};
 use super::task::{Link, Round, Step, Task, Why};
+use crate::base::{Deadlines, Millis, Moment, Now};
 use crate::fence::Permit;
-use crate::wire::{
-    Alarm, Directive, Millis, Moment, Now, RestartAnswer, RestartRequest, Role, RunEnd, ShimState, Verdict,
-};
+use crate::protocol::{Directive, ExecutionOutcome, PodOutcome, RestartAnswer, RestartRequest, ShimState, TaskRole};
 
 const STATE_LOST: &str = "the supervisor's saved state was lost";
 
 /// Whether the shim has obeyed a start or a stop that the state knows nothing of.
 fn is_ahead_of(shim: &ShimState, task: &Task) -> bool {
-    let was_stopped = shim.signalled && matches!(shim.end, Some(RunEnd::Exited { .. }));
+    let was_stopped = shim.signalled && matches!(shim.end, Some(ExecutionOutcome::Exited { .. }));
     shim.run > task.run || (shim.run == task.run && was_stopped && task.step == Step::Launched { stop: None })
 }
 
@@ -33,7 +32,7 @@ impl Lifecycle {
         }
         let is_ahead = is_ahead_of(shim, &self.state.tasks[index]);
         if is_ahead {
-            self.call_the_roll(STATE_LOST, now);
+            self.resync_shims(STATE_LOST, now);
         }
         let (plan, task) = (&self.plan.tasks[index], &mut self.state.tasks[index]);
         (task.instance, task.link.0) = (Some(shim.instance), Link::Connected);
@@ -46,7 +45,7 @@ impl Lifecycle {
             }
         }
         // Only a restart of all tasks, which holds the stage at Init, repeats work that was done before it could land.
-        let is_done = !shim.signalled && matches!(shim.end, Some(RunEnd::Exited { code: 0, .. }));
+        let is_done = !shim.signalled && matches!(shim.end, Some(ExecutionOutcome::Exited { code: 0, .. }));
         if is_done
             && shim.run == task.run
             && plan.role.is_meant_to_end(self.plan.kind)
@@ -85,12 +84,12 @@ impl Lifecycle {
         }
     }
 
-    pub(super) fn give_up_on_silent_shims(&mut self, alarm: &mut Alarm) {
+    pub(super) fn give_up_on_silent_shims(&mut self, deadlines: &mut Deadlines) {
         for index in 0..self.state.tasks.len() {
             let task = &mut self.state.tasks[index];
-            if task.link.0.is_overdue(alarm) {
+            if task.link.0.is_overdue(deadlines) {
                 self.state.unconfirmed |= task.is_launched();
-                self.shim_died(index, alarm.now);
+                self.shim_died(index, deadlines.now);
             }
         }
     }
@@ -118,13 +117,13 @@ impl Lifecycle {
     pub fn lease_lost(&mut self) {
         if let Some(permit) = &mut self.state.permit {
             permit.revoke();
-            self.stop(Verdict::Disconnected, "the pod no longer holds its Lease");
+            self.stop(PodOutcome::Disconnected, "the pod no longer holds its Lease");
         }
     }
 
     pub fn obey(&mut self, directive: &Directive, now: Now) {
         if directive.stop {
-            self.stop(Verdict::Stopped, "a stop was requested");
+            self.stop(PodOutcome::Stopped, "a stop was requested");
         }
         self.edit(&directive.settings, now);
         self.state.new_lease.clone_from(&directive.new_lease);
@@ -151,7 +150,7 @@ impl Lifecycle {
         }
         for (plan, task) in self.tasks_mut().filter(|(plan, _)| is_chosen(&plan.name)) {
             task.stop(Why::Restart, Millis(0), "a restart was requested", now);
-            if request.all_tasks && plan.role != Role::Poststop && task.step == Step::Over {
+            if request.all_tasks && plan.role != TaskRole::Poststop && task.step == Step::Over {
                 task.restart(Millis(0), "on request", now);
             }
         }

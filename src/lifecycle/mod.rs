@@ -23,8 +23,9 @@ use serde::{Deserialize, Serialize};
 pub use self::checks::ProbeRequest;
 use self::stage::Stage;
 use self::task::{Link, Task};
+use crate::base::{Deadlines, Moment, Now};
 use crate::fence::Permit;
-use crate::wire::{Alarm, Ending, Moment, Now, Plan, RestartAnswer, Settings, TaskPlan};
+use crate::protocol::{Plan, PodEnding, RestartAnswer, Settings, TaskPlan};
 
 #[derive(Clone, Debug)]
 pub struct Lifecycle {
@@ -43,7 +44,7 @@ pub struct State {
     tasks: Vec<Task>,
     permit: Option<Permit>,
     /// What began the stop.
-    cause: Option<Ending>,
+    cause: Option<PodEnding>,
     terminating: bool,
     abandoned: bool,
     unconfirmed: bool,
@@ -113,11 +114,11 @@ impl Lifecycle {
     /// For a supervisor that had state and cannot use it. Whatever its shims still run is stopped; nothing starts.
     pub fn without_state(plan: Plan, why: &str, now: Now) -> Self {
         let mut lifecycle = Self::new(plan, now);
-        lifecycle.call_the_roll(why, now);
+        lifecycle.resync_shims(why, now);
         lifecycle
     }
 
-    fn call_the_roll(&mut self, why: &str, now: Now) {
+    fn resync_shims(&mut self, why: &str, now: Now) {
         self.abandon(why, now);
         // Tasks may be running, and their stop needs time.
         self.state.permit.iter_mut().for_each(|permit| permit.ask(now.moment));
@@ -131,37 +132,37 @@ impl Lifecycle {
     }
 
     pub fn advance(&mut self, now: Now) -> Agenda {
-        let mut alarm = Alarm::new(now);
-        self.watch_permit(&mut alarm);
-        self.give_up_on_silent_shims(&mut alarm);
-        if self.awaits_roll_call() {
-            return Agenda { probes: Vec::new(), wake_at: alarm.next() };
+        let mut deadlines = Deadlines::new(now);
+        self.watch_permit(&mut deadlines);
+        self.give_up_on_silent_shims(&mut deadlines);
+        if self.awaits_resync() {
+            return Agenda { probes: Vec::new(), wake_at: deadlines.next() };
         }
-        let probes = self.begin_tries(&mut alarm);
+        let probes = self.begin_tries(&mut deadlines);
         loop {
             self.judge_checks(now);
-            self.advance_timers(&mut alarm);
+            self.advance_timers(&mut deadlines);
             self.notice_natural_end();
             self.kill_in_waves(now);
             // Again, for the stops that have just begun.
-            self.advance_timers(&mut alarm);
+            self.advance_timers(&mut deadlines);
             self.advance_stage();
-            if !self.start_tasks(&mut alarm) {
+            if !self.start_tasks(&mut deadlines) {
                 break;
             }
         }
         self.judge_checks(now);
-        let probes = probes.into_iter().chain(self.begin_tries(&mut alarm)).collect();
-        Agenda { probes, wake_at: alarm.next() }
+        let probes = probes.into_iter().chain(self.begin_tries(&mut deadlines)).collect();
+        Agenda { probes, wake_at: deadlines.next() }
     }
 
     /// With the state lost, only the shims know what runs, and the waves must wait to hear from all of them.
-    fn awaits_roll_call(&self) -> bool {
+    fn awaits_resync(&self) -> bool {
         self.state.abandoned && self.state.tasks.iter().any(|task| matches!(task.link.0, Link::Expected { .. }))
     }
 
-    fn advance_timers(&mut self, alarm: &mut Alarm) {
-        self.tasks_mut().for_each(|(plan, task)| task.advance_timers(plan, alarm));
+    fn advance_timers(&mut self, deadlines: &mut Deadlines) {
+        self.tasks_mut().for_each(|(plan, task)| task.advance_timers(plan, deadlines));
     }
 
     fn tasks(&self) -> impl Iterator<Item = (&TaskPlan, &Task)> {

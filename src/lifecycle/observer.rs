@@ -5,10 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Unsaved;
-use crate::wire::{
-    Alarm, CHECK_OUTPUT_LIMIT, Check, CheckState, CheckStatus, Millis, Moment, Now, Probe, ProbeFailure, ProbeResult,
-    excerpt,
-};
+use crate::base::{Deadlines, Millis, Moment, Now, excerpt};
+use crate::protocol::{CHECK_OUTPUT_LIMIT, Check, CheckState, CheckStatus, Probe, ProbeFailure, ProbeResult};
 
 /// How long past its timeout a try may stay unanswered, as when a shim is frozen.
 const ANSWER_MARGIN: Millis = Millis::seconds(5);
@@ -55,20 +53,20 @@ impl Observer {
     }
 
     /// Begins a try under `id` if one is due. `crowd` is how many checks of the pod have yet to pass.
-    pub fn begin_try(&mut self, check: &Check, id: u64, crowd: u32, alarm: &mut Alarm) -> bool {
+    pub fn begin_try(&mut self, check: &Check, id: u64, crowd: u32, deadlines: &mut Deadlines) -> bool {
         if let Some(attempt) = self.schedule.0.in_flight {
-            if !alarm.reached(attempt.began_at + check.timeout + ANSWER_MARGIN) {
+            if !deadlines.reached(attempt.began_at + check.timeout + ANSWER_MARGIN) {
                 return false;
             }
             let failure = ProbeFailure { reason: "no answer from the task's container".into(), output: String::new() };
-            self.take_result(check, Err(failure), alarm.now);
+            self.take_result(check, Err(failure), deadlines.now);
         }
         let regular_at = self.schedule.0.regular_at.unwrap_or(self.began_at + check.interval.duration() / 2);
-        let regular = alarm.reached(regular_at);
-        let due = regular || (!self.has_passed && alarm.reached(self.extra_try_at(check, crowd)));
+        let regular = deadlines.reached(regular_at);
+        let due = regular || (!self.has_passed && deadlines.reached(self.extra_try_at(check, crowd)));
         if due {
-            self.schedule.0.in_flight = Some(Try { id, began_at: alarm.now.moment, regular });
-            alarm.reached(alarm.now.moment + check.timeout + ANSWER_MARGIN);
+            self.schedule.0.in_flight = Some(Try { id, began_at: deadlines.now.moment, regular });
+            deadlines.reached(deadlines.now.moment + check.timeout + ANSWER_MARGIN);
         }
         due
     }

@@ -2,10 +2,11 @@
 
 use super::Lifecycle;
 use super::task::{Step, Task};
+use crate::base::{Millis, Moment, architecture, signal_number};
 use crate::fence::Permit;
-use crate::wire::{
-    CheckState, Epitaph, Farewell, Millis, Moment, Order, Outcome, Report, Role, Run, TaskPlan, TaskStatus, Verdict,
-    architecture, signal_number,
+use crate::protocol::{
+    CheckState, Execution, ExitOrder, Order, PodOutcome, Report, TaskOutcome, TaskPlan, TaskRole, TaskStatus,
+    TerminationMessage,
 };
 
 const SIGTERM: i32 = 15;
@@ -20,34 +21,34 @@ impl Lifecycle {
         Order {
             run: task.is_launched().then(|| self.run(plan, task)),
             kill_at: if let Step::Launched { stop: Some(stop) } = &task.step { stop.kill_at } else { None },
-            fence: self.state.permit.as_ref().and_then(|permit| permit.fence(plan.role == Role::Poststop)),
+            fence: self.state.permit.as_ref().and_then(|permit| permit.fence(plan.role == TaskRole::Poststop)),
             stopping: self.state.terminating,
-            exit: self.farewell(task),
+            exit: self.exit_order(task),
         }
     }
 
-    fn run(&self, plan: &TaskPlan, task: &Task) -> Run {
+    fn run(&self, plan: &TaskPlan, task: &Task) -> Execution {
         // An image with one platform is the one that the kubelet ran, whatever it says of itself.
         let only = plan.programs.values().next().filter(|_| plan.programs.len() == 1);
         let program = plan.programs.get(architecture()).or(only).cloned();
         let signal = plan.kill_signal.as_ref().or(program.as_ref().and_then(|it| it.stop_signal.as_ref()));
-        Run {
+        Execution {
             number: task.run,
             kill_signal: signal.and_then(|name| signal_number(name)).unwrap_or(SIGTERM),
             kill_timeout: plan.kill_timeout,
-            env: if plan.role == Role::Poststop { self.poststop_environment() } else { Vec::new() },
+            env: if plan.role == TaskRole::Poststop { self.poststop_environment() } else { Vec::new() },
             program,
         }
     }
 
     /// It describes the other tasks, so it is the same for every poststop and every retry.
     fn poststop_environment(&self) -> Vec<(String, String)> {
-        let culprit = self.culprit().filter(|(plan, _)| plan.role != Role::Poststop);
+        let culprit = self.culprit().filter(|(plan, _)| plan.role != TaskRole::Poststop);
         let outcome = match self.state.cause.as_ref().map(|cause| cause.verdict) {
-            Some(Verdict::Disconnected) => "Disconnected",
-            Some(Verdict::Disrupted) => "Stopped",
+            Some(PodOutcome::Disconnected) => "Disconnected",
+            Some(PodOutcome::Disrupted) => "Stopped",
             _ if culprit.is_some() => "Failed",
-            Some(Verdict::Stopped) => "Stopped",
+            Some(PodOutcome::Stopped) => "Stopped",
             _ => "Complete",
         };
         let mut env = vec![("CADENZA_OUTCOME".to_owned(), outcome.to_owned())];
@@ -58,22 +59,25 @@ impl Lifecycle {
         env
     }
 
-    fn farewell(&self, task: &Task) -> Option<Farewell> {
+    fn exit_order(&self, task: &Task) -> Option<ExitOrder> {
         if !self.is_finished() {
             return None;
         }
         let TaskStatus { outcome, exit_code, restarts, .. } = task.status;
-        let epitaph = Epitaph { verdict: self.ending()?.verdict, outcome: outcome?, exit_code, restarts };
+        let termination_message =
+            TerminationMessage { verdict: self.ending()?.verdict, outcome: outcome?, exit_code, restarts };
         let real_code = exit_code.and_then(|code| u8::try_from(code).ok()).unwrap_or(1).max(1);
-        let (code, code_if_signalled, linger) = match (epitaph.outcome, epitaph.verdict) {
-            (Outcome::Failed, _) if !self.plan.shims_return => (real_code, None, Millis(0)),
+        let (code, code_if_signalled, linger) = match (termination_message.outcome, termination_message.verdict) {
+            (TaskOutcome::Failed, _) if !self.plan.shims_return => (real_code, None, Millis(0)),
             // The kubelet would restart a Service's container for any code but 0, unless it is ending the pod.
-            (Outcome::Failed, Verdict::Failed) => (0, Some(real_code), LINGER),
+            (TaskOutcome::Failed, PodOutcome::Failed) => (0, Some(real_code), LINGER),
             // If all exit with 0, the kubelet calls a pod that it evicted Succeeded, and drops the reason.
-            (outcome, Verdict::Disrupted) if outcome != Outcome::Succeeded => (0, Some(EXIT_ON_SIGTERM), Millis(0)),
+            (outcome, PodOutcome::Disrupted) if outcome != TaskOutcome::Succeeded => {
+                (0, Some(EXIT_ON_SIGTERM), Millis(0))
+            }
             _ => (0, None, Millis(0)),
         };
-        Some(Farewell { code, code_if_signalled, linger, epitaph })
+        Some(ExitOrder { code, code_if_signalled, linger, termination_message })
     }
 
     /// When the keeper must trip the wire. Tell it before sending any order.
@@ -98,8 +102,8 @@ impl Lifecycle {
 
     pub fn report(&self) -> Report {
         let is_ready = |(plan, task): (&TaskPlan, &Task)| {
-            let is_needed = plan.role.is_sidecar() || plan.role == Role::Main;
-            let is_up = task.is_serving() || task.status.outcome == Some(Outcome::Succeeded);
+            let is_needed = plan.role.is_sidecar() || plan.role == TaskRole::Main;
+            let is_up = task.is_serving() || task.status.outcome == Some(TaskOutcome::Succeeded);
             (is_up || !is_needed) && task.observers.iter().all(|it| it.status.state == CheckState::Passing)
         };
         let status = |task: &Task| TaskStatus {

@@ -12,7 +12,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::wire::Role;
+use crate::protocol::TaskRole;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stage {
@@ -43,33 +43,33 @@ impl Progress {
 }
 
 impl Stage {
-    pub fn permits(self, role: Role) -> bool {
+    pub fn permits(self, role: TaskRole) -> bool {
         use Stage::{Main, Poststart, Poststop, Prestart, Steady};
         match role {
-            Role::Prestart => self == Prestart,
-            Role::PrestartSidecar => matches!(self, Prestart | Main | Poststart | Steady),
-            Role::Main => matches!(self, Main | Poststart | Steady),
-            Role::Poststart => self == Poststart,
-            Role::PoststartSidecar => matches!(self, Poststart | Steady),
-            Role::Poststop => self == Poststop,
+            TaskRole::Prestart => self == Prestart,
+            TaskRole::PrestartSidecar => matches!(self, Prestart | Main | Poststart | Steady),
+            TaskRole::Main => matches!(self, Main | Poststart | Steady),
+            TaskRole::Poststart => self == Poststart,
+            TaskRole::PoststartSidecar => matches!(self, Poststart | Steady),
+            TaskRole::Poststop => self == Poststop,
         }
     }
 
     /// Whether such a task keeps this stage from giving way to the next.
-    pub fn is_held_by(self, role: Role, progress: Progress) -> bool {
+    pub fn is_held_by(self, role: TaskRole, progress: Progress) -> bool {
         match (self, role) {
             (Stage::Init, _) => progress != Progress::Waiting,
-            (Stage::Prestart, Role::Prestart) => progress != Progress::Ended,
-            (Stage::Prestart, Role::PrestartSidecar) => progress != Progress::Running,
-            (Stage::Main, Role::Main) => matches!(progress, Progress::Waiting | Progress::Starting),
-            (Stage::Poststart, Role::Poststart) => !progress.is_over(),
+            (Stage::Prestart, TaskRole::Prestart) => progress != Progress::Ended,
+            (Stage::Prestart, TaskRole::PrestartSidecar) => progress != Progress::Running,
+            (Stage::Main, TaskRole::Main) => matches!(progress, Progress::Waiting | Progress::Starting),
+            (Stage::Poststart, TaskRole::Poststart) => !progress.is_over(),
             _ => false,
         }
     }
 
     /// Moves on as far as the tasks allow.
-    pub fn advance(mut self, tasks: &[(Role, Progress)]) -> Stage {
-        if tasks.iter().all(|(role, progress)| *role == Role::Poststop || progress.is_over()) {
+    pub fn advance(mut self, tasks: &[(TaskRole, Progress)]) -> Stage {
+        if tasks.iter().all(|(role, progress)| *role == TaskRole::Poststop || progress.is_over()) {
             return Stage::Poststop;
         }
         while !tasks.iter().any(|&(role, progress)| self.is_held_by(role, progress)) {
@@ -90,14 +90,14 @@ mod tests {
     use super::Progress::{Ended, Failed, Running, Waiting};
     use super::*;
 
-    fn role(letter: char) -> Role {
+    fn role(letter: char) -> TaskRole {
         match letter {
-            'I' => Role::Prestart,
-            'S' => Role::PrestartSidecar,
-            'M' => Role::Main,
-            'P' => Role::Poststart,
-            'T' => Role::PoststartSidecar,
-            _ => Role::Poststop,
+            'I' => TaskRole::Prestart,
+            'S' => TaskRole::PrestartSidecar,
+            'M' => TaskRole::Main,
+            'P' => TaskRole::Poststart,
+            'T' => TaskRole::PoststartSidecar,
+            _ => TaskRole::Poststop,
         }
     }
 

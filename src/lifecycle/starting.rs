@@ -4,8 +4,9 @@ use super::Lifecycle;
 use super::attempts::Attempts;
 use super::stage::{Progress, Stage};
 use super::task::{Link, Step};
-use crate::wire::{
-    After, Alarm, CONTAINER_DIED, Milestone, Millis, Outcome, Role, WAITING_FOR_CONTAINER, WAITING_FOR_GATES,
+use crate::base::{Deadlines, Millis};
+use crate::protocol::{
+    After, CONTAINER_DIED, Milestone, TaskOutcome, TaskRole, WAITING_FOR_CONTAINER, WAITING_FOR_GATES,
 };
 
 /// The kubelet starts containers one by one. Tasks that are due together wait this long for each other's.
@@ -23,21 +24,21 @@ enum Hold {
 
 impl Lifecycle {
     /// Returns whether a task has ended, which may change everything else.
-    pub(super) fn start_tasks(&mut self, alarm: &mut Alarm) -> bool {
-        let now = alarm.now;
+    pub(super) fn start_tasks(&mut self, deadlines: &mut Deadlines) -> bool {
+        let now = deadlines.now;
         let mut due = Vec::new();
         for index in 0..self.state.tasks.len() {
             let Step::Waiting { not_before } = self.state.tasks[index].step else { continue };
-            let delayed = not_before.is_some_and(|at| !alarm.reached(at));
-            let hold = self.hold(index, delayed, alarm).or_else(|| {
+            let delayed = not_before.is_some_and(|at| !deadlines.reached(at));
+            let hold = self.hold(index, delayed, deadlines).or_else(|| {
                 due.push(index);
-                self.container_hold(index, alarm)
+                self.container_hold(index, deadlines)
             });
             let task = &mut self.state.tasks[index];
             match hold {
                 None | Some(Hold::RestartDelay) => {}
                 Some(Hold::Wait(reason, message)) => task.explain(reason, &message),
-                Some(Hold::Fail(reason, message)) => task.finish(Outcome::Failed, reason, &message, now),
+                Some(Hold::Fail(reason, message)) => task.finish(TaskOutcome::Failed, reason, &message, now),
                 Some(Hold::Skip(message)) => task.dismiss(message, now),
             }
             if task.step == Step::Over {
@@ -54,21 +55,21 @@ impl Lifecycle {
         for index in present {
             let task = &mut self.state.tasks[index];
             let due_at = task.round.due_at.unwrap_or(now.moment);
-            if peer_is_coming && !task.round.started && !alarm.reached(due_at + PEER_WAIT) {
+            if peer_is_coming && !task.round.started && !deadlines.reached(due_at + PEER_WAIT) {
                 task.explain(WAITING_FOR_CONTAINER, "waits for the other containers of its stage");
             } else if let Some(permit) = self.state.permit.as_mut().filter(|permit| !permit.was_granted()) {
                 permit.ask(now.moment);
-                permit.advance(alarm);
+                permit.advance(deadlines);
                 task.explain("Heartbeat", "waits for the pod's first heartbeat");
             } else {
                 task.launch(&self.plan.tasks[index], now.moment);
-                task.advance_timers(&self.plan.tasks[index], alarm);
+                task.advance_timers(&self.plan.tasks[index], deadlines);
             }
         }
         false
     }
 
-    fn hold(&self, index: usize, delayed: bool, alarm: &mut Alarm) -> Option<Hold> {
+    fn hold(&self, index: usize, delayed: bool, deadlines: &mut Deadlines) -> Option<Hold> {
         let (plan, task) = (&self.plan.tasks[index], &self.state.tasks[index]);
         if !self.state.stage.permits(plan.role) {
             return Some(Hold::Wait("Stage", self.stage_message(plan.role)));
@@ -77,8 +78,8 @@ impl Lifecycle {
             return Some(Hold::Skip("the pod can start nothing more"));
         }
         if let Some(permit) = self.state.permit.as_ref().filter(|permit| permit.has_lapsed()) {
-            let within_grace = permit.fence(true).is_some_and(|fence| !alarm.reached(fence.start_by));
-            if plan.role != Role::Poststop || !within_grace {
+            let within_grace = permit.fence(true).is_some_and(|fence| !deadlines.reached(fence.start_by));
+            if plan.role != TaskRole::Poststop || !within_grace {
                 return Some(Hold::Skip("the pod had lost its heartbeat"));
             }
         }
@@ -92,7 +93,7 @@ impl Lifecycle {
         if let Some(hold) = holds().find(|hold| matches!(hold, Hold::Fail(..))).or_else(|| holds().next()) {
             return Some(hold);
         }
-        if !plan.gated || self.state.open_gates.contains(&plan.name) {
+        if !plan.has_wait_for || self.state.open_gates.contains(&plan.name) {
             return None;
         }
         Some(match self.state.failed_gates.get(&plan.name) {
@@ -101,12 +102,12 @@ impl Lifecycle {
         })
     }
 
-    fn stage_message(&self, role: Role) -> String {
+    fn stage_message(&self, role: TaskRole) -> String {
         let stage = self.state.stage;
         match (role, stage) {
-            (Role::Poststop, _) => "runs when the other tasks have ended".into(),
+            (TaskRole::Poststop, _) => "runs when the other tasks have ended".into(),
             (_, Stage::Init) => "waits for every task to stop, to restart them all".into(),
-            (Role::Main, _) => {
+            (TaskRole::Main, _) => {
                 let holders = self.tasks().filter(|(plan, task)| stage.is_held_by(plan.role, task.progress()));
                 format!(
                     "waits for prestart: {}",
@@ -119,7 +120,7 @@ impl Lifecycle {
 
     fn after_hold(&self, after: &After) -> Option<Hold> {
         let (plan, task) = self.tasks().find(|(plan, _)| plan.name == after.task)?;
-        let succeeded = task.status.outcome == Some(Outcome::Succeeded);
+        let succeeded = task.status.outcome == Some(TaskOutcome::Succeeded);
         let (holds, goal) = match after.state {
             Milestone::Started => (task.round.started, "start"),
             Milestone::Healthy => (task.is_healthy(plan) || (succeeded && task.round.was_healthy), "be healthy"),
@@ -135,15 +136,15 @@ impl Lifecycle {
         }
     }
 
-    fn container_hold(&mut self, index: usize, alarm: &mut Alarm) -> Option<Hold> {
+    fn container_hold(&mut self, index: usize, deadlines: &mut Deadlines) -> Option<Hold> {
         let nothing_ran = self.state.tasks.iter().all(|task| task.run == 0);
         let (plan, task) = (&self.plan.tasks[index], &mut self.state.tasks[index]);
-        let due_at = *task.round.due_at.get_or_insert(alarm.now.moment);
-        let is_poststop = plan.role == Role::Poststop;
+        let due_at = *task.round.due_at.get_or_insert(deadlines.now.moment);
+        let is_poststop = plan.role == TaskRole::Poststop;
         if is_poststop && task.round.times_out_at.is_none() {
             // Its timeout bounds the whole stop, so it covers this wait too.
             task.round.times_out_at = plan.timeout.map(|timeout| due_at + timeout);
-            task.round.times_out_at.map(|at| alarm.reached(at));
+            task.round.times_out_at.map(|at| deadlines.reached(at));
         }
         match task.link.0 {
             Link::Connected => None,
@@ -153,7 +154,9 @@ impl Lifecycle {
             Link::Dead if self.state.terminating => Some(Hold::Skip("its container ended with the pod")),
             Link::Dead if !self.plan.shims_return => Some(Hold::Fail(CONTAINER_DIED, "its container died".into())),
             Link::NeverSeen
-                if is_poststop && (self.state.terminating || nothing_ran) && alarm.reached(due_at + POSTSTOP_WAIT) =>
+                if is_poststop
+                    && (self.state.terminating || nothing_ran)
+                    && deadlines.reached(due_at + POSTSTOP_WAIT) =>
             {
                 Some(Hold::Skip("its container never started"))
             }

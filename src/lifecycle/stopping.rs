@@ -3,19 +3,20 @@
 use super::Lifecycle;
 use super::stage::Progress;
 use super::task::{Step, Task, Why};
+use crate::base::{Deadlines, Millis, Now};
 use crate::fence::Permit;
-use crate::wire::{Alarm, Ending, Millis, Now, Role, TaskPlan, Verdict};
+use crate::protocol::{PodEnding, PodOutcome, TaskPlan, TaskRole};
 
 impl Lifecycle {
     /// Begins the ordered stop. The first cause stands.
-    pub fn stop(&mut self, verdict: Verdict, message: &str) {
-        self.state.cause.get_or_insert_with(|| Ending { verdict, message: message.to_owned() });
+    pub fn stop(&mut self, verdict: PodOutcome, message: &str) {
+        self.state.cause.get_or_insert_with(|| PodEnding { verdict, message: message.to_owned() });
     }
 
     /// The kubelet is ending the pod, and will start no more containers.
     pub fn terminate(&mut self) {
         self.state.terminating = true;
-        self.stop(Verdict::Disrupted, "the pod is being terminated");
+        self.stop(PodOutcome::Disrupted, "the pod is being terminated");
     }
 
     /// What has run is no longer known, or cannot be kept: stop what runs, and start nothing, not even a poststop.
@@ -23,15 +24,15 @@ impl Lifecycle {
     /// The final report then proves nothing, since a later supervisor might find an older state and carry on.
     pub fn abandon(&mut self, message: &str, now: Now) {
         (self.state.abandoned, self.state.unconfirmed) = (true, true);
-        self.stop(Verdict::Disrupted, message);
+        self.stop(PodOutcome::Disrupted, message);
         for (_, task) in self.tasks_mut().filter(|(_, task)| task.progress() == Progress::Starting) {
             task.stop(Why::Kill, Millis(0), message, now);
         }
     }
 
-    pub(super) fn watch_permit(&mut self, alarm: &mut Alarm) {
+    pub(super) fn watch_permit(&mut self, deadlines: &mut Deadlines) {
         let Some(permit) = &mut self.state.permit else { return };
-        permit.advance(alarm);
+        permit.advance(deadlines);
         if permit.has_lapsed() {
             let message = match (permit.was_granted(), self.plan.disconnect) {
                 (true, Some(timings)) => format!("the pod could not renew its Lease for {}", timings.stop_after),
@@ -44,19 +45,19 @@ impl Lifecycle {
                     permit.patience()
                 ),
             };
-            self.stop(Verdict::Disconnected, &message);
+            self.stop(PodOutcome::Disconnected, &message);
         }
     }
 
     pub(super) fn notice_natural_end(&mut self) {
-        let tasks = || self.tasks().filter(|(plan, _)| plan.role != Role::Poststop);
+        let tasks = || self.tasks().filter(|(plan, _)| plan.role != TaskRole::Poststop);
         let leader = tasks().find(|(plan, task)| plan.leader && task.progress() == Progress::Ended);
         let failed = tasks().find(|(_, task)| task.progress() == Progress::Failed);
         let only_sidecars_remain = tasks().all(|(plan, task)| plan.role.is_sidecar() || task.step == Step::Over);
         let (verdict, message) = match (leader, failed) {
-            (Some((leader, _)), _) => (Verdict::Complete, format!("the leader, {}, has ended", leader.name)),
-            (_, Some((failed, _))) => (Verdict::Failed, format!("task {} failed", failed.name)),
-            _ if only_sidecars_remain => (Verdict::Complete, "the main tasks have ended".into()),
+            (Some((leader, _)), _) => (PodOutcome::Complete, format!("the leader, {}, has ended", leader.name)),
+            (_, Some((failed, _))) => (PodOutcome::Failed, format!("task {} failed", failed.name)),
+            _ if only_sidecars_remain => (PodOutcome::Complete, "the main tasks have ended".into()),
             _ => return,
         };
         self.stop(verdict, &message);
@@ -64,10 +65,10 @@ impl Lifecycle {
 
     /// Kills the leader, then the other tasks but for sidecars, then the sidecars.
     pub(super) fn kill_in_waves(&mut self, now: Now) {
-        let Some(Ending { message, .. }) = self.state.cause.clone() else { return };
+        let Some(PodEnding { message, .. }) = self.state.cause.clone() else { return };
         // A cut-off pod serves nobody, and its time is short.
         let skip_delays = self.state.permit.as_ref().is_some_and(Permit::has_lapsed);
-        for (_, task) in self.tasks_mut().filter(|(plan, task)| plan.role != Role::Poststop && task.is_waiting()) {
+        for (_, task) in self.tasks_mut().filter(|(plan, task)| plan.role != TaskRole::Poststop && task.is_waiting()) {
             if !task.round.started {
                 task.dismiss(&message, now);
             }
@@ -90,16 +91,16 @@ impl Lifecycle {
     /// The task whose failure came first.
     pub(super) fn culprit(&self) -> Option<(&TaskPlan, &Task)> {
         let failed = self.tasks().filter(|(_, task)| task.progress() == Progress::Failed);
-        failed.min_by_key(|(plan, task)| (plan.role == Role::Poststop, task.status.finished_at))
+        failed.min_by_key(|(plan, task)| (plan.role == TaskRole::Poststop, task.status.finished_at))
     }
 
     /// A failed task fails any run that was not cut short from outside.
-    pub(super) fn ending(&self) -> Option<Ending> {
+    pub(super) fn ending(&self) -> Option<PodEnding> {
         let cause = self.state.cause.as_ref()?;
         Some(match (cause.verdict, self.culprit()) {
-            (Verdict::Disrupted | Verdict::Disconnected, _) | (_, None) => cause.clone(),
-            (_, Some((plan, task))) => Ending {
-                verdict: Verdict::Failed,
+            (PodOutcome::Disrupted | PodOutcome::Disconnected, _) | (_, None) => cause.clone(),
+            (_, Some((plan, task))) => PodEnding {
+                verdict: PodOutcome::Failed,
                 message: format!("task {} failed: {}", plan.name, task.status.message),
             },
         })

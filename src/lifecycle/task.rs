@@ -6,9 +6,10 @@ use super::Unsaved;
 use super::attempts::Attempts;
 use super::observer::Observer;
 use super::stage::Progress;
-use crate::wire::{
-    Alarm, CONTAINER_DIED, CheckMode, CheckState, EVENT_LIMIT, Kind, MESSAGE_LIMIT, Millis, Moment, Now, Outcome, Role,
-    RunEnd, TaskEvent, TaskPlan, TaskState, TaskStatus, excerpt,
+use crate::base::{Deadlines, Millis, Moment, Now, excerpt};
+use crate::protocol::{
+    AllocationType, CONTAINER_DIED, CheckMode, CheckState, EVENT_LIMIT, ExecutionOutcome, MESSAGE_LIMIT, TaskEvent,
+    TaskOutcome, TaskPlan, TaskRole, TaskState, TaskStatus,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -91,10 +92,10 @@ impl Link {
     }
 
     /// Whether an expected shim has had its time.
-    pub fn is_overdue(&mut self, alarm: &mut Alarm) -> bool {
+    pub fn is_overdue(&mut self, deadlines: &mut Deadlines) -> bool {
         let Self::Expected { next_tick, ticks_left } = self else { return false };
-        while *ticks_left > 0 && alarm.reached(*next_tick) {
-            (*next_tick, *ticks_left) = (alarm.now.moment + Self::TICK, *ticks_left - 1);
+        while *ticks_left > 0 && deadlines.reached(*next_tick) {
+            (*next_tick, *ticks_left) = (deadlines.now.moment + Self::TICK, *ticks_left - 1);
         }
         *ticks_left == 0
     }
@@ -119,7 +120,7 @@ impl Task {
             Step::Waiting { .. } => Progress::Waiting,
             Step::Launched { .. } if self.status.state == TaskState::Running => Progress::Running,
             Step::Launched { .. } => Progress::Starting,
-            Step::Over if self.status.outcome == Some(Outcome::Failed) => Progress::Failed,
+            Step::Over if self.status.outcome == Some(TaskOutcome::Failed) => Progress::Failed,
             Step::Over => Progress::Ended,
         }
     }
@@ -194,28 +195,32 @@ impl Task {
         }
     }
 
-    pub fn advance_timers(&mut self, plan: &TaskPlan, alarm: &mut Alarm) {
+    pub fn advance_timers(&mut self, plan: &TaskPlan, deadlines: &mut Deadlines) {
         let is_being_killed = matches!(&self.step, Step::Launched { stop: Some(stop) } if stop.why >= Why::Kill);
-        if self.step != Step::Over && !is_being_killed && self.round.times_out_at.is_some_and(|at| alarm.reached(at)) {
+        if self.step != Step::Over
+            && !is_being_killed
+            && self.round.times_out_at.is_some_and(|at| deadlines.reached(at))
+        {
             let message = timeout_message(plan);
             if self.is_waiting() {
-                self.finish(Outcome::Failed, "TimedOut", &message, alarm.now);
+                self.finish(TaskOutcome::Failed, "TimedOut", &message, deadlines.now);
             }
-            self.stop(Why::Timeout, Millis(0), &message, alarm.now);
+            self.stop(Why::Timeout, Millis(0), &message, deadlines.now);
         }
         if let Step::Launched { stop: Some(stop) } = &mut self.step
             && stop.kill_at.is_none()
-            && alarm.reached(stop.signal_at)
+            && deadlines.reached(stop.signal_at)
         {
-            stop.kill_at = Some(alarm.now.moment + plan.kill_timeout);
+            stop.kill_at = Some(deadlines.now.moment + plan.kill_timeout);
         }
     }
 
     /// Judges the end of the current run. `None` means that its shim died.
-    pub fn end_run(&mut self, end: Option<&RunEnd>, plan: &TaskPlan, kind: Kind, now: Now) {
+    pub fn end_run(&mut self, end: Option<&ExecutionOutcome>, plan: &TaskPlan, kind: AllocationType, now: Now) {
         let Step::Launched { stop } = &self.step else { return };
         let why = stop.as_ref().map(|stop| stop.why);
-        if !matches!(end, Some(RunEnd::Withheld | RunEnd::StartFailed { .. })) && self.progress() == Progress::Starting
+        if !matches!(end, Some(ExecutionOutcome::Withheld | ExecutionOutcome::StartFailed { .. }))
+            && self.progress() == Progress::Starting
         {
             self.confirm(now);
         }
@@ -226,16 +231,18 @@ impl Task {
         }
         let stopped_because = self.status.message.clone();
         match (why, end) {
-            (Some(Why::Timeout), _) => self.finish(Outcome::Failed, "TimedOut", &timeout_message(plan), now),
+            (Some(Why::Timeout), _) => self.finish(TaskOutcome::Failed, "TimedOut", &timeout_message(plan), now),
             (Some(Why::Kill), _) => self.dismiss(&stopped_because, now),
-            (_, Some(RunEnd::Halted { .. })) if plan.role != Role::Poststop => self.dismiss(&what, now),
-            (_, Some(RunEnd::Halted { .. })) => self.finish(Outcome::Failed, reason, &what, now),
-            (_, Some(RunEnd::Withheld)) => self.wait(None),
+            (_, Some(ExecutionOutcome::Halted { .. })) if plan.role != TaskRole::Poststop => self.dismiss(&what, now),
+            (_, Some(ExecutionOutcome::Halted { .. })) => self.finish(TaskOutcome::Failed, reason, &what, now),
+            (_, Some(ExecutionOutcome::Withheld)) => self.wait(None),
             (Some(Why::Restart), _) => self.restart(Millis(0), "on request", now),
             (Some(Why::Unhealthy), _) => self.retry(plan, "Unhealthy", &stopped_because, now),
-            (None, Some(RunEnd::StartFailed { retry: false, .. })) => self.finish(Outcome::Failed, reason, &what, now),
+            (None, Some(ExecutionOutcome::StartFailed { retry: false, .. })) => {
+                self.finish(TaskOutcome::Failed, reason, &what, now)
+            }
             (None, _) if code != Some(0) => self.retry(plan, reason, &what, now),
-            (None, _) if plan.role.is_meant_to_end(kind) => self.finish(Outcome::Succeeded, "Completed", "", now),
+            (None, _) if plan.role.is_meant_to_end(kind) => self.finish(TaskOutcome::Succeeded, "Completed", "", now),
             (None, _) => self.retry(plan, reason, "exited with code 0, but is meant to keep running", now),
         }
     }
@@ -243,7 +250,7 @@ impl Task {
     fn retry(&mut self, plan: &TaskPlan, reason: &str, what: &str, now: Now) {
         match self.attempts.spend(&plan.settings.restart, now.moment) {
             Some(wait) => self.restart(wait, &format!("after a delay of {wait}: {what}"), now),
-            None => self.finish(Outcome::Failed, reason, &format!("{what}; no restart attempts are left"), now),
+            None => self.finish(TaskOutcome::Failed, reason, &format!("{what}; no restart attempts are left"), now),
         }
     }
 
@@ -266,10 +273,10 @@ impl Task {
     /// Ends the task through no fault of its own.
     pub fn dismiss(&mut self, message: &str, now: Now) {
         let has_run = self.round.started || self.status.exit_code.is_some();
-        self.finish(if has_run { Outcome::Killed } else { Outcome::Skipped }, "Stopped", message, now);
+        self.finish(if has_run { TaskOutcome::Killed } else { TaskOutcome::Skipped }, "Stopped", message, now);
     }
 
-    pub fn finish(&mut self, outcome: Outcome, reason: &str, message: &str, now: Now) {
+    pub fn finish(&mut self, outcome: TaskOutcome, reason: &str, message: &str, now: Now) {
         self.step = Step::Over;
         self.observers.clear();
         self.status.state = TaskState::Terminated;
@@ -285,14 +292,16 @@ fn timeout_message(plan: &TaskPlan) -> String {
 }
 
 /// The exit code, a reason and a sentence.
-fn describe(end: Option<&RunEnd>) -> (Option<i32>, &'static str, String) {
+fn describe(end: Option<&ExecutionOutcome>) -> (Option<i32>, &'static str, String) {
     const SIGKILLED: i32 = 137;
     match end {
         None => (Some(SIGKILLED), CONTAINER_DIED, "its container died".into()),
-        Some(RunEnd::Exited { code, oom: true }) => (Some(*code), "OOMKilled", "ran out of memory".into()),
-        Some(RunEnd::Exited { code, .. }) => (Some(*code), "Error", format!("exited with code {code}")),
-        Some(RunEnd::StartFailed { code, message, .. }) => (Some(*code), "StartFailed", message.clone()),
-        Some(RunEnd::Halted { code }) => (Some(*code), "Halted", "was stopped by its shim, at a deadline".into()),
-        Some(RunEnd::Withheld) => (None, "", String::new()),
+        Some(ExecutionOutcome::Exited { code, oom: true }) => (Some(*code), "OOMKilled", "ran out of memory".into()),
+        Some(ExecutionOutcome::Exited { code, .. }) => (Some(*code), "Error", format!("exited with code {code}")),
+        Some(ExecutionOutcome::StartFailed { code, message, .. }) => (Some(*code), "StartFailed", message.clone()),
+        Some(ExecutionOutcome::Halted { code }) => {
+            (Some(*code), "Halted", "was stopped by its shim, at a deadline".into())
+        }
+        Some(ExecutionOutcome::Withheld) => (None, "", String::new()),
     }
 }

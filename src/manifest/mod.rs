@@ -23,8 +23,8 @@ use serde_json::Value;
 
 use self::node::Node;
 pub use self::variables::Variables;
-use crate::api::{self, Checked, Problem};
-use crate::wire::excerpt;
+use crate::api::{self, Problem, ValidatedSpec};
+use crate::base::excerpt;
 
 /// An Allocation as it stands in a file.
 #[derive(Debug)]
@@ -99,7 +99,7 @@ impl Manifest {
     }
 
     /// The checked spec, or every error in the order of the file.
-    pub fn check(&self) -> Result<Checked, Vec<Finding>> {
+    pub fn check(&self) -> Result<ValidatedSpec, Vec<Finding>> {
         let mut problems = api::check_envelope(&self.object);
         match api::check(self.name(), &self.object["spec"]) {
             Ok(checked) => {
@@ -119,7 +119,7 @@ impl Manifest {
     }
 
     /// The warnings about the spec and about the way it is written, in the order of the file.
-    pub fn warnings(&self, checked: &Checked) -> Vec<Finding> {
+    pub fn warnings(&self, checked: &ValidatedSpec) -> Vec<Finding> {
         by_line(checked.warnings.iter().map(|problem| self.locate(problem)).chain(self.oddities.iter().cloned()))
     }
 

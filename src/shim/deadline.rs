@@ -12,7 +12,8 @@ use std::path::{Path, PathBuf};
 
 use nix::libc;
 
-use crate::wire::{Alarm, DEADLINE_FILE, KEEPER_SOCKET_FILE, Millis, Moment, TRIPWIRE_FILE};
+use crate::base::{Deadlines, Millis, Moment};
+use crate::protocol::{DEADLINE_FILE, KEEPER_SOCKET_FILE, TRIPWIRE_FILE};
 
 /// The wire is tripped again and again, since a starved shim may arm a group late.
 const TRIP_GAP: Millis = Millis(100);
@@ -37,11 +38,11 @@ impl Deadline {
     }
 
     /// Trips the wire if the deadline has passed. A pod with no heartbeats has none, and sets no alarm.
-    pub fn enforce(&self, alarm: &mut Alarm) {
+    pub fn enforce(&self, deadlines: &mut Deadlines) {
         while self.news.recv(&mut [0]).is_ok() {}
-        if read(&self.folder).is_some_and(|at| alarm.reached(at)) {
+        if read(&self.folder).is_some_and(|at| deadlines.reached(at)) {
             let _ = self.trip();
-            alarm.reached(alarm.now.moment + TRIP_GAP);
+            deadlines.reached(deadlines.now.moment + TRIP_GAP);
         }
     }
 

@@ -9,7 +9,8 @@ use nix::unistd::Pid;
 
 use super::children;
 use super::sys::{self, Fenced};
-use crate::wire::{Alarm, CHECK_OUTPUT_LIMIT, Millis, Moment, ProbeFailure, ProbeResult};
+use crate::base::{Deadlines, Millis, Moment};
+use crate::protocol::{CHECK_OUTPUT_LIMIT, ProbeFailure, ProbeResult};
 
 pub struct ExecCheck {
     pub id: u64,
@@ -67,8 +68,8 @@ impl ExecCheck {
         }
     }
 
-    pub fn has_timed_out(&self, alarm: &mut Alarm) -> bool {
-        alarm.reached(self.deadline)
+    pub fn has_timed_out(&self, deadlines: &mut Deadlines) -> bool {
+        deadlines.reached(self.deadline)
     }
 
     /// Kills what is left of its process group. No exit code means that it timed out.

@@ -16,8 +16,9 @@ use super::deadline::Deadline;
 use super::sys::{self, Reaped};
 use super::timer::Timer;
 use super::{children, complain, install};
-use crate::clock;
-use crate::wire::{Alarm, Millis, Moment, SHIM_FILE};
+use crate::base::clock;
+use crate::base::{Deadlines, Millis, Moment};
+use crate::protocol::SHIM_FILE;
 
 /// A supervisor that keeps crashing starts this often at most.
 const RESPAWN_GAP: Millis = Millis(250);
@@ -36,21 +37,21 @@ pub fn keep(port: Option<u16>, command: &[OsString]) -> io::Result<u8> {
     let deadline = shared_folder(arguments).and_then(prepare);
     let (mut supervisor, mut respawn_at, mut is_ending) = (None, Moment(0), false);
     loop {
-        let mut alarm = Alarm::new(clock::now());
-        deadline.iter().for_each(|deadline| deadline.enforce(&mut alarm));
-        if supervisor.is_none() && alarm.reached(respawn_at) {
-            respawn_at = alarm.now.moment + RESPAWN_GAP;
+        let mut deadlines = Deadlines::new(clock::now());
+        deadline.iter().for_each(|deadline| deadline.enforce(&mut deadlines));
+        if supervisor.is_none() && deadlines.reached(respawn_at) {
+            respawn_at = deadlines.now.moment + RESPAWN_GAP;
             match sys::spawn(&mut command, false, None) {
                 Ok(pid) => supervisor = Some(pid),
                 // A task may have used up the pod's processes, and the deadline matters most just then.
                 Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::ENOMEM)) => {
-                    alarm.reached(respawn_at);
+                    deadlines.reached(respawn_at);
                 }
                 Err(error) => return Err(error),
             }
         }
         let sources = [signals.as_fd()].into_iter().chain(deadline.as_ref().map(Deadline::news));
-        timer.wait(alarm.next(), sources.map(|source| PollFd::new(source, PollFlags::POLLIN)))?;
+        timer.wait(deadlines.next(), sources.map(|source| PollFd::new(source, PollFlags::POLLIN)))?;
         while let Some(signal) = signals.read_signal()? {
             if matches!(signal.ssi_signo.cast_signed(), libc::SIGTERM | libc::SIGINT) {
                 is_ending = true;

@@ -8,7 +8,7 @@ use std::path::Path;
 use nix::poll::{PollFd, PollFlags};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, UnixAddr, connect, socket};
 
-use crate::wire::{FromShim, LINE_LIMIT, ShimState, ToShim, encode_line};
+use crate::protocol::{FromShim, LINE_LIMIT, ShimState, ToShim, encode_line};
 
 pub struct Link {
     stream: UnixStream,

@@ -1,7 +1,8 @@
 //! What a shim does with its orders. Pure.
 
+use crate::base::{Deadlines, Millis, Moment};
 use crate::fence::Guard;
-use crate::wire::{Alarm, Epitaph, Fence, Millis, Moment, Order, Run, RunEnd, ShimState};
+use crate::protocol::{Execution, ExecutionOutcome, Fence, Order, ShimState, TerminationMessage};
 
 /// How long a shim that the kubelet has signalled waits for a supervisor, before it stops its task alone.
 const SUPERVISOR_WAIT: Millis = Millis::seconds(5);
@@ -11,14 +12,14 @@ const SIGKILLED: i32 = 137;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     /// Answer with [`Machine::ended`] when it is over, at once if it cannot start.
-    Spawn(Run),
+    Spawn(Execution),
     /// To the task's top process.
     Signal(i32),
     /// SIGKILL the task and all its descendants.
     KillAll,
     Exit {
         code: u8,
-        epitaph: Option<Epitaph>,
+        termination_message: Option<TerminationMessage>,
     },
 }
 
@@ -35,7 +36,7 @@ pub struct Machine {
 
 #[derive(Clone, Debug)]
 struct Live {
-    run: Run,
+    run: Execution,
     kill_at: Option<Moment>,
     killed: bool,
     /// It got its kill signal, so an exit with 0 may be only its answer.
@@ -96,23 +97,23 @@ impl Machine {
         self.live.iter_mut().for_each(|live| live.exited = true);
     }
 
-    pub fn ended(&mut self, end: RunEnd) {
+    pub fn ended(&mut self, end: ExecutionOutcome) {
         // SIGKILL cannot be answered, so any other exit came before it.
-        let is_by_sigkill = matches!(end, RunEnd::Exited { code: SIGKILLED, .. });
+        let is_by_sigkill = matches!(end, ExecutionOutcome::Exited { code: SIGKILLED, .. });
         self.state.signalled = self.live.as_ref().is_some_and(|live| live.asked || (live.killed && is_by_sigkill));
         let halted = self.live.take().is_some_and(|live| live.halted);
         self.state.end = Some(match end {
-            RunEnd::Exited { code, .. } if halted => RunEnd::Halted { code },
+            ExecutionOutcome::Exited { code, .. } if halted => ExecutionOutcome::Halted { code },
             end => end,
         });
     }
 
     /// Call until it returns None.
-    pub fn next(&mut self, alarm: &mut Alarm) -> Option<Effect> {
-        let now = alarm.now.moment;
-        self.state.fenced = self.guard.must_kill(alarm);
+    pub fn next(&mut self, deadlines: &mut Deadlines) -> Option<Effect> {
+        let now = deadlines.now.moment;
+        self.state.fenced = self.guard.must_kill(deadlines);
         self.alone_since = (self.state.terminating && !self.order.stopping).then(|| self.alone_since.unwrap_or(now));
-        let is_alone = self.alone_since.is_some_and(|since| alarm.reached(since + SUPERVISOR_WAIT));
+        let is_alone = self.alone_since.is_some_and(|since| deadlines.reached(since + SUPERVISOR_WAIT));
 
         if let Some(live) = &mut self.live {
             let is_wanted = self.order.run.as_ref().is_some_and(|run| run.number == live.run.number);
@@ -124,26 +125,26 @@ impl Machine {
             live.kill_at = live.kill_at.into_iter().chain(kill_at).min();
             live.halted |= !live.exited && (self.state.fenced || is_alone);
             return match live.kill_at? {
-                at if alarm.reached(at) => (!std::mem::replace(&mut live.killed, true)).then_some(Effect::KillAll),
+                at if deadlines.reached(at) => (!std::mem::replace(&mut live.killed, true)).then_some(Effect::KillAll),
                 _ if live.exited => None,
                 _ => (!std::mem::replace(&mut live.asked, true)).then_some(Effect::Signal(live.run.kill_signal)),
             };
         }
-        if let Some(farewell) = &self.order.exit {
-            let code = match farewell.code_if_signalled {
+        if let Some(exit_order) = &self.order.exit {
+            let code = match exit_order.code_if_signalled {
                 Some(code) if self.state.terminating => code,
-                Some(_) if !alarm.reached(self.lingers_since.unwrap_or(now) + farewell.linger) => return None,
-                _ => farewell.code,
+                Some(_) if !deadlines.reached(self.lingers_since.unwrap_or(now) + exit_order.linger) => return None,
+                _ => exit_order.code,
             };
-            return Some(Effect::Exit { code, epitaph: Some(farewell.epitaph.clone()) });
+            return Some(Effect::Exit { code, termination_message: Some(exit_order.termination_message.clone()) });
         }
         if is_alone {
-            return Some(Effect::Exit { code: EXIT_ON_SIGTERM, epitaph: None });
+            return Some(Effect::Exit { code: EXIT_ON_SIGTERM, termination_message: None });
         }
         let run = self.order.run.clone().filter(|run| run.number > self.state.run)?;
         self.state.run = run.number;
         if self.order.kill_at.is_some() || !self.guard.may_start(now) {
-            self.state.end = Some(RunEnd::Withheld);
+            self.state.end = Some(ExecutionOutcome::Withheld);
             return None;
         }
         (self.state.end, self.state.signalled) = (None, false);
@@ -156,19 +157,21 @@ impl Machine {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::{Farewell, Now, Outcome, Verdict};
+    use crate::base::Now;
+    use crate::protocol::{ExitOrder, PodOutcome, TaskOutcome};
 
     fn at(seconds: u64) -> Moment {
         Moment(0) + Millis::seconds(seconds)
     }
 
     fn order(number: u32) -> Order {
-        let run = Run { number, kill_signal: 15, kill_timeout: Millis::seconds(300), env: Vec::new(), program: None };
+        let run =
+            Execution { number, kill_signal: 15, kill_timeout: Millis::seconds(300), env: Vec::new(), program: None };
         Order { run: Some(run), ..Order::default() }
     }
 
     fn next(shim: &mut Machine, seconds: u64) -> Option<Effect> {
-        shim.next(&mut Alarm::new(Now::at(at(seconds))))
+        shim.next(&mut Deadlines::new(Now::at(at(seconds))))
     }
 
     fn running(order: Order) -> Machine {
@@ -185,10 +188,10 @@ mod tests {
     #[test]
     fn a_run_that_is_ordered_again_is_not_started_again() {
         let mut shim = running(order(1));
-        shim.ended(RunEnd::Exited { code: 3, oom: false });
+        shim.ended(ExecutionOutcome::Exited { code: 3, oom: false });
         shim.obey(order(1), at(1));
         assert_eq!(next(&mut shim, 1), None);
-        assert_eq!(shim.state().end, Some(RunEnd::Exited { code: 3, oom: false }));
+        assert_eq!(shim.state().end, Some(ExecutionOutcome::Exited { code: 3, oom: false }));
     }
 
     #[test]
@@ -200,15 +203,15 @@ mod tests {
             }
             shim.obey(Order { kill_at: Some(at(kill_at)), ..order(1) }, at(1));
             next(&mut shim, 1);
-            shim.ended(RunEnd::Exited { code: 0, oom: false });
+            shim.ended(ExecutionOutcome::Exited { code: 0, oom: false });
             assert_eq!(shim.state().signalled, is_ours, "{has_exited} {kill_at}");
         }
     }
 
     #[test]
     fn an_idle_shim_sets_no_timer() {
-        let mut alarm = Alarm::new(Now::default());
-        assert_eq!((running(order(1)).next(&mut alarm), alarm.next()), (None, None));
+        let mut deadlines = Deadlines::new(Now::default());
+        assert_eq!((running(order(1)).next(&mut deadlines), deadlines.next()), (None, None));
     }
 
     #[test]
@@ -219,7 +222,7 @@ mod tests {
             [10, 11, 12].map(|time| next(&mut shim, time)),
             [Some(Effect::Signal(15)), None, Some(Effect::KillAll)]
         );
-        shim.ended(RunEnd::Exited { code: 137, oom: false });
+        shim.ended(ExecutionOutcome::Exited { code: 137, oom: false });
         shim.obey(fenced(2, 50, 52), at(13));
         assert_eq!((next(&mut shim, 13), shim.state().fenced), (None, true));
     }
@@ -235,17 +238,26 @@ mod tests {
     fn an_order_that_arrives_after_its_permit_starts_nothing() {
         let mut shim = Machine::new("app", 1);
         shim.obey(fenced(1, 10, 12), at(10));
-        assert_eq!((next(&mut shim, 10), shim.state().end.clone()), (None, Some(RunEnd::Withheld)));
+        assert_eq!((next(&mut shim, 10), shim.state().end.clone()), (None, Some(ExecutionOutcome::Withheld)));
     }
 
     #[test]
     fn a_services_failed_task_shows_its_code_only_once_the_kubelet_will_not_restart_it() {
-        let epitaph = Epitaph { verdict: Verdict::Failed, outcome: Outcome::Failed, exit_code: Some(3), restarts: 0 };
-        let exit = |code| Some(Effect::Exit { code, epitaph: Some(epitaph.clone()) });
+        let termination_message = TerminationMessage {
+            verdict: PodOutcome::Failed,
+            outcome: TaskOutcome::Failed,
+            exit_code: Some(3),
+            restarts: 0,
+        };
+        let exit = |code| Some(Effect::Exit { code, termination_message: Some(termination_message.clone()) });
         let mut shim = Machine::new("app", 1);
-        let farewell =
-            Farewell { code: 0, code_if_signalled: Some(3), linger: Millis::seconds(20), epitaph: epitaph.clone() };
-        shim.obey(Order { exit: Some(farewell), ..Order::default() }, at(0));
+        let exit_order = ExitOrder {
+            code: 0,
+            code_if_signalled: Some(3),
+            linger: Millis::seconds(20),
+            termination_message: termination_message.clone(),
+        };
+        shim.obey(Order { exit: Some(exit_order), ..Order::default() }, at(0));
         assert_eq!([19, 20].map(|time| next(&mut shim.clone(), time)), [None, exit(0)]);
         shim.terminate();
         assert_eq!(next(&mut shim, 1), exit(3));
@@ -259,7 +271,7 @@ mod tests {
         assert_eq!([1, 60].map(|time| next(&mut shim, time)), [None, None]);
         shim.supervisor_gone();
         assert_eq!([60, 65].map(|time| next(&mut shim, time)), [None, Some(Effect::Signal(15))]);
-        shim.ended(RunEnd::Exited { code: 0, oom: false });
-        assert_eq!(next(&mut shim, 66), Some(Effect::Exit { code: 143, epitaph: None }));
+        shim.ended(ExecutionOutcome::Exited { code: 0, oom: false });
+        assert_eq!(next(&mut shim, 66), Some(Effect::Exit { code: 143, termination_message: None }));
     }
 }

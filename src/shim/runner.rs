@@ -20,8 +20,11 @@ use super::sys::{self, Fenced, Reaped};
 use super::timer::Timer;
 use super::tripwire::Tripwire;
 use super::{children, complain, deadline, presence};
-use crate::clock;
-use crate::wire::{Alarm, Epitaph, Fence, FromShim, Millis, Moment, ProbeResult, Run, RunEnd, TRIPWIRE_FILE, ToShim};
+use crate::base::clock;
+use crate::base::{Deadlines, Millis, Moment};
+use crate::protocol::{
+    Execution, ExecutionOutcome, Fence, FromShim, ProbeResult, TRIPWIRE_FILE, TerminationMessage, ToShim,
+};
 
 const TERMINATION_LOG: &str = "/dev/termination-log";
 const SIGKILLED: u8 = 137;
@@ -52,7 +55,7 @@ struct Runner<'a> {
 enum Process {
     Running(Pid),
     /// The top process has ended, and its descendants are being killed.
-    Ending(RunEnd),
+    Ending(ExecutionOutcome),
 }
 
 pub fn run(task: &str, socket: &Path, command: &[OsString], local: bool) -> io::Result<u8> {
@@ -78,8 +81,8 @@ pub fn run(task: &str, socket: &Path, command: &[OsString], local: bool) -> io::
     };
     loop {
         // The time is read before the orders, so a deadline is never judged by older news, however long we are starved.
-        let mut alarm = Alarm::new(clock::now());
-        runner.listen(alarm.now.moment);
+        let mut deadlines = Deadlines::new(clock::now());
+        runner.listen(deadlines.now.moment);
         // A supervisor that restarted while we were starved has been renewing, with no way to tell us.
         if runner.is_past_deadline() && !runner.machine.state().fenced {
             deadline::read(folder).into_iter().for_each(|kill_at| runner.machine.put_off_kill(kill_at));
@@ -88,22 +91,22 @@ pub fn run(task: &str, socket: &Path, command: &[OsString], local: bool) -> io::
             runner.take_signal(&signal);
         }
         runner.checks.iter_mut().for_each(ExecCheck::read);
-        if let Some(code) = runner.act(&mut alarm) {
+        if let Some(code) = runner.act(&mut deadlines) {
             return Ok(code);
         }
-        timer.wait(alarm.next(), runner.interests(&signals))?;
+        timer.wait(deadlines.next(), runner.interests(&signals))?;
     }
 }
 
 impl Runner<'_> {
     /// Returns an exit code when it is time to exit.
-    fn act(&mut self, alarm: &mut Alarm) -> Option<u8> {
+    fn act(&mut self, deadlines: &mut Deadlines) -> Option<u8> {
         if self.orphaned && self.task.is_none() {
             return Some(SIGKILLED);
         }
-        self.reconnect(alarm);
+        self.reconnect(deadlines);
         loop {
-            let effect = self.machine.next(alarm);
+            let effect = self.machine.next(deadlines);
             match &effect {
                 Some(Effect::Spawn(run)) => self.spawn(run),
                 Some(Effect::Signal(signal)) => self.signal_task(*signal),
@@ -114,21 +117,21 @@ impl Runner<'_> {
                 link.tell(self.machine.state());
             }
             match effect {
-                Some(Effect::Exit { code, epitaph }) => {
-                    epitaph.filter(|_| !self.local).inspect(leave_epitaph);
+                Some(Effect::Exit { code, termination_message }) => {
+                    termination_message.filter(|_| !self.local).inspect(leave_epitaph);
                     return Some(code);
                 }
                 Some(_) => {}
                 None => break,
             }
         }
-        while let Some(index) = self.checks.iter().position(|check| check.has_timed_out(alarm)) {
+        while let Some(index) = self.checks.iter().position(|check| check.has_timed_out(deadlines)) {
             self.finish_check(index, None);
         }
         if let (Some(_), Some(tripwire), Some(fence)) = (&self.task, &mut self.tripwire, self.machine.fence())
             && !self.machine.state().fenced
         {
-            tripwire.keep_armed(fence.kill_at, alarm);
+            tripwire.keep_armed(fence.kill_at, deadlines);
         }
         None
     }
@@ -149,13 +152,15 @@ impl Runner<'_> {
         self.machine.fence().is_some_and(|fence| self.listened_at >= fence.kill_at)
     }
 
-    fn reconnect(&mut self, alarm: &mut Alarm) {
+    fn reconnect(&mut self, deadlines: &mut Deadlines) {
         if self.link.is_none() && !self.orphaned {
             self.link = Link::connect(self.socket).ok();
         }
         if self.link.is_none() {
-            let absent_for = alarm.now.moment.since(self.unlinked_since);
-            alarm.reached(alarm.now.moment + (absent_for / 4).clamp(Duration::from_millis(2), Duration::from_secs(1)));
+            let absent_for = deadlines.now.moment.since(self.unlinked_since);
+            deadlines.reached(
+                deadlines.now.moment + (absent_for / 4).clamp(Duration::from_millis(2), Duration::from_secs(1)),
+            );
             // `cadenza run` listens before it starts a shim, so it has gone.
             self.orphaned |= self.local;
         }
@@ -214,7 +219,7 @@ impl Runner<'_> {
     }
 
     /// As in Kubernetes, arguments replace the image's CMD and leave its ENTRYPOINT.
-    fn spawn(&mut self, run: &Run) {
+    fn spawn(&mut self, run: &Execution) {
         if run.number > 1 {
             // What an earlier run lost is no reason for the end of this one.
             self.oom.struck();
@@ -239,12 +244,12 @@ impl Runner<'_> {
                 // If we share a processor, the task goes before the news of its start.
                 std::thread::yield_now();
             }
-            Err((Some(sys::TOO_LATE), _)) => self.machine.ended(RunEnd::Withheld),
+            Err((Some(sys::TOO_LATE), _)) => self.machine.ended(ExecutionOutcome::Withheld),
             Err((errno, message)) => {
                 complain(&message);
                 let retry = matches!(errno, Some(libc::EAGAIN | libc::ENOMEM | libc::ETXTBSY | libc::ENFILE));
                 let code = if errno == Some(libc::ENOENT) { 127 } else { 126 };
-                self.machine.ended(RunEnd::StartFailed { code, message, retry });
+                self.machine.ended(ExecutionOutcome::StartFailed { code, message, retry });
             }
         }
     }
@@ -280,9 +285,9 @@ impl Runner<'_> {
                     let was_killed = code == i32::from(SIGKILLED);
                     // The tripwire is quicker than we are.
                     self.task = Some(Process::Ending(if was_killed && self.is_past_deadline() {
-                        RunEnd::Halted { code }
+                        ExecutionOutcome::Halted { code }
                     } else {
-                        RunEnd::Exited { code, oom: was_killed && self.oom.struck() }
+                        ExecutionOutcome::Exited { code, oom: was_killed && self.oom.struck() }
                     }));
                     self.machine.exited();
                     self.checks.clear();
@@ -319,8 +324,8 @@ impl Runner<'_> {
     }
 }
 
-fn leave_epitaph(epitaph: &Epitaph) {
+fn leave_epitaph(termination_message: &TerminationMessage) {
     if let Ok(mut log) = std::fs::File::options().write(true).truncate(true).open(TERMINATION_LOG) {
-        let _ = log.write_all(&crate::wire::encode_line(epitaph));
+        let _ = log.write_all(&crate::protocol::encode_line(termination_message));
     }
 }

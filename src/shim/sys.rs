@@ -16,8 +16,8 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{Pid, getpid, setpgid, tcsetpgrp};
 
-use crate::clock;
-use crate::wire::Moment;
+use crate::base::Moment;
+use crate::base::clock;
 
 /// Linux has it on every architecture, but the `libc` crate does not.
 const F_SETSIG: libc::c_int = 10;

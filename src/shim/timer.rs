@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
 
-use crate::wire::Moment;
+use crate::base::Moment;
 
 /// It counts through a suspend, which the timeout of `poll` does not.
 pub struct Timer(TimerFd);

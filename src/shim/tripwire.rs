@@ -15,8 +15,8 @@ use nix::unistd::{Uid, geteuid, getpgrp, getpid};
 
 use super::sys::{self, Target};
 use super::{children, complain};
-use crate::clock;
-use crate::wire::{Alarm, Millis, Moment};
+use crate::base::clock;
+use crate::base::{Deadlines, Millis, Moment};
 
 /// Searches come closer together as the deadline nears, down to this.
 const SHORTEST_SEARCH_GAP: Millis = Millis(100);
@@ -66,12 +66,12 @@ impl Tripwire {
     /// Arms the task's new process groups: after each renewal, and ever more often while one is overdue.
     ///
     /// A third of the time that is left is longer than the gap between renewals, so a healthy pod never wakes for this.
-    pub fn keep_armed(&mut self, deadline: Moment, alarm: &mut Alarm) {
+    pub fn keep_armed(&mut self, deadline: Moment, deadlines: &mut Deadlines) {
         let next_after = |at: Moment| at + (deadline.since(at) / 3).max(SHORTEST_SEARCH_GAP.duration());
-        if self.last_search.is_none_or(|(at, known)| known != deadline || alarm.reached(next_after(at))) {
+        if self.last_search.is_none_or(|(at, known)| known != deadline || deadlines.reached(next_after(at))) {
             self.search(deadline);
-            self.last_search = Some((alarm.now.moment, deadline));
-            alarm.reached(next_after(alarm.now.moment));
+            self.last_search = Some((deadlines.now.moment, deadline));
+            deadlines.reached(next_after(deadlines.now.moment));
         }
     }
 
@@ -132,9 +132,9 @@ mod tests {
     use nix::unistd::{Pid, mkfifo};
 
     use super::*;
+    use crate::protocol::{DEADLINE_FILE, TRIPWIRE_FILE};
     use crate::shim::deadline::Deadline;
     use crate::shim::sys::Fenced;
-    use crate::wire::{DEADLINE_FILE, TRIPWIRE_FILE};
 
     #[test]
     fn an_armed_group_dies_at_the_keepers_deadline_and_not_when_a_keeper_comes_or_goes() {
@@ -144,7 +144,7 @@ mod tests {
         let tripwire = Tripwire::open(&path).unwrap();
         let enforce = |deadline: Moment| {
             fs::write(folder.path().join(DEADLINE_FILE), deadline.0.to_le_bytes()).unwrap();
-            Deadline::listen(folder.path()).unwrap().enforce(&mut Alarm::new(clock::now()));
+            Deadline::listen(folder.path()).unwrap().enforce(&mut Deadlines::new(clock::now()));
         };
         let ((input, mut ask), (mut answers, output)) = (io::pipe().unwrap(), io::pipe().unwrap());
         let fenced = Fenced { reader: tripwire.reader().ok(), start_by: Moment(u64::MAX) };

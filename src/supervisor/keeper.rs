@@ -10,7 +10,8 @@ use nix::errno::Errno;
 use nix::sys::stat::Mode;
 use nix::unistd::mkfifo;
 
-use crate::wire::{DEADLINE_FILE, KEEPER_SOCKET_FILE, Moment, TRIPWIRE_FILE};
+use crate::base::Moment;
+use crate::protocol::{DEADLINE_FILE, KEEPER_SOCKET_FILE, TRIPWIRE_FILE};
 
 pub struct Keeper {
     folder: PathBuf,

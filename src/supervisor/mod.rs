@@ -4,9 +4,12 @@
 //! checks ask for. All it knows of the world outside the pod is an [`Uplink`] and the [`Event`]s that it is sent.
 
 mod keeper;
+mod main;
+mod probe;
 mod shims;
 mod store;
 mod tries;
+mod uplink;
 
 use std::net::IpAddr;
 use std::path::PathBuf;
@@ -15,15 +18,17 @@ use anyhow::Context;
 use tokio::sync::mpsc;
 
 use self::keeper::Keeper;
+pub use self::main::main;
 use self::shims::{News, Shims};
 pub use self::store::Found;
 use self::store::Store;
 #[cfg(any(test, fuzzing))]
 pub use self::store::decode as decode_state;
 use self::tries::Tries;
-use crate::clock;
+use crate::base::clock;
+use crate::base::{Millis, Moment, Now};
 use crate::lifecycle::Lifecycle;
-use crate::wire::{Directive, Millis, Moment, Now, Plan, Report};
+use crate::protocol::{Directive, Plan, Report};
 
 pub struct Config {
     pub plan: Plan,

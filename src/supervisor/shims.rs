@@ -13,7 +13,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinSet;
 
-use crate::wire::{FromShim, LINE_LIMIT, Order, ProbeResult, ShimState, ToShim, encode_line};
+use crate::protocol::{FromShim, LINE_LIMIT, Order, ProbeResult, ShimState, ToShim, encode_line};
 
 pub enum News {
     State(usize, ShimState),

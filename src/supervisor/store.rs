@@ -125,7 +125,7 @@ fn network_cookie() -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fuzzing::sample;
+    use crate::testing::fuzzing::sample;
 
     #[test]
     fn a_save_that_fails_leaves_nothing_for_a_later_supervisor_to_carry_on_from() {

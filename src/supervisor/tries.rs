@@ -7,8 +7,8 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use super::shims::Shims;
 use crate::lifecycle::ProbeRequest;
-use crate::probe;
-use crate::wire::{Probe, ProbeResult, ToShim};
+use crate::protocol::{Probe, ProbeResult, ToShim};
+use crate::supervisor::probe;
 
 pub struct Tries {
     own_address: IpAddr,

@@ -6,9 +6,8 @@ use super::refuse_duplicates;
 use crate::api::problems::{Problems, shown};
 use crate::api::spec::{self, Scheme, Task};
 use crate::api::{remedy, syntax};
-use crate::wire::{
-    Check, CheckMode, CheckRestart, Endpoint, GrpcProbe, HttpProbe, Millis, Probe, Tls, is_control_or_override,
-};
+use crate::base::{Millis, is_control_or_override};
+use crate::protocol::{Check, CheckMode, CheckRestart, Endpoint, GrpcProbe, HttpProbe, Probe, Tls};
 
 const PORT: &str = "is not a port; write a number from 1 to 65535, or a port's name";
 const HOST: &str = "is not a host name or an IP address; write it with no scheme, port or brackets";

@@ -1,4 +1,4 @@
-//! Turns a spec into a [`Checked`] one, or into every reason why it cannot run.
+//! Turns a spec into a [`ValidatedSpec`] one, or into every reason why it cannot run.
 
 mod checks;
 mod gates;
@@ -14,11 +14,12 @@ use serde_json::Value;
 
 use super::problems::Problems;
 use super::spec::{self, GATE_LIMIT, OnDisruption, Spec};
-use super::{Checked, CheckedTask, Problem, Reschedule, remedy, revision, schema, shape, size, syntax};
-use crate::wire::{Kind, Millis, Role, Timings};
+use super::{Problem, Reschedule, ValidatedSpec, ValidatedTask, remedy, revision, schema, shape, size, syntax};
+use crate::base::Millis;
+use crate::protocol::{AllocationType, TaskRole, Timings};
 
 /// Checks the spec of the Allocation called `name`.
-pub fn check(name: &str, spec: &Value) -> Result<Checked, Vec<Problem>> {
+pub fn check(name: &str, spec: &Value) -> Result<ValidatedSpec, Vec<Problem>> {
     size::check_size(spec).map_err(|problem| vec![problem])?;
     let mut problems = Problems::default();
     if name.len() > 63 {
@@ -34,7 +35,7 @@ pub fn check(name: &str, spec: &Value) -> Result<Checked, Vec<Problem>> {
             Ok(spec) => {
                 let checked = check_spec(spec, revision::revision(&value), &mut problems);
                 if problems.errors.is_empty() {
-                    return Ok(Checked { warnings: problems.warnings, ..checked });
+                    return Ok(ValidatedSpec { warnings: problems.warnings, ..checked });
                 }
             }
             Err(error) => problems.unreadable(&format!("spec.{}", error.path()), error.inner().to_string()),
@@ -43,7 +44,7 @@ pub fn check(name: &str, spec: &Value) -> Result<Checked, Vec<Problem>> {
     Err(problems.errors)
 }
 
-fn check_spec(spec: Spec, revision: String, problems: &mut Problems) -> Checked {
+fn check_spec(spec: Spec, revision: String, problems: &mut Problems) -> ValidatedSpec {
     let kind = spec.kind.unwrap_or_default();
     let reschedule = check_reschedule(&spec.reschedule, kind, problems);
     let gates = gates::check(&spec.wait_for, "spec", problems);
@@ -61,7 +62,7 @@ fn check_spec(spec: Spec, revision: String, problems: &mut Problems) -> Checked 
     if let Some(timings) = disconnect {
         warn_of_short_grace(&spec.tasks, &tasks, timings.grace, problems);
     }
-    Checked {
+    ValidatedSpec {
         kind,
         stop: spec.stop,
         reschedule,
@@ -77,7 +78,7 @@ fn check_spec(spec: Spec, revision: String, problems: &mut Problems) -> Checked 
     }
 }
 
-fn check_reschedule(given: &spec::Reschedule, kind: Kind, problems: &mut Problems) -> Reschedule {
+fn check_reschedule(given: &spec::Reschedule, kind: AllocationType, problems: &mut Problems) -> Reschedule {
     // A default gives way to the other field, so that setting only one of them is never an error.
     let max_delay = given.max_delay.map(|span| span.0);
     let delay = given.delay.map_or(Millis::seconds(5).min(max_delay.unwrap_or(Millis(u64::MAX))), |span| span.0);
@@ -86,15 +87,15 @@ fn check_reschedule(given: &spec::Reschedule, kind: Kind, problems: &mut Problem
         problems.refuse("spec.reschedule.maxDelay", remedy::MAX_DELAY);
     }
     Reschedule {
-        attempts: given.attempts.or((kind == Kind::Batch).then_some(0)),
+        attempts: given.attempts.or((kind == AllocationType::Batch).then_some(0)),
         delay,
         max_delay,
         replace_on_disruption: given.on_disruption != Some(OnDisruption::Fail),
     }
 }
 
-fn check_group(tasks: &[CheckedTask], problems: &mut Problems) {
-    if !tasks.iter().any(|task| task.plan.role == Role::Main) {
+fn check_group(tasks: &[ValidatedTask], problems: &mut Problems) {
+    if !tasks.iter().any(|task| task.plan.role == TaskRole::Main) {
         problems.refuse("spec.tasks", remedy::NO_MAIN);
     }
     for (index, _) in tasks.iter().enumerate().filter(|(_, task)| task.plan.leader).skip(1) {
@@ -111,7 +112,7 @@ fn refuse_duplicates<'a>(names: impl Iterator<Item = &'a str>, list: &str, probl
 }
 
 /// The default kill timeout is longer than the default grace, so only those that the user chose count.
-fn warn_of_short_grace(given: &[spec::Task], tasks: &[CheckedTask], grace: Millis, problems: &mut Problems) {
+fn warn_of_short_grace(given: &[spec::Task], tasks: &[ValidatedTask], grace: Millis, problems: &mut Problems) {
     let mut waves = [Millis(0); 3];
     for (given, task) in given.iter().zip(tasks) {
         if let (Some(timeout), Some(wave)) = (given.kill_timeout, task.plan.kill_wave()) {

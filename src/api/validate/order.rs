@@ -2,16 +2,16 @@
 
 use std::collections::VecDeque;
 
-use crate::api::CheckedTask;
+use crate::api::ValidatedTask;
 use crate::api::problems::{Problems, shown};
 use crate::api::remedy::{self, Never};
-use crate::wire::{After, CheckMode, Kind, Milestone, Role, TaskPlan};
+use crate::protocol::{After, AllocationType, CheckMode, Milestone, TaskPlan, TaskRole};
 
-pub fn check(tasks: &[CheckedTask], kind: Kind, problems: &mut Problems) {
+pub fn check(tasks: &[ValidatedTask], kind: AllocationType, problems: &mut Problems) {
     let tasks: Vec<&TaskPlan> = tasks.iter().map(|task| &task.plan).collect();
     // Each entry is tried against the stages and the entries before it, so each cycle is reported once.
     let mut waits: Vec<Vec<usize>> = vec![Vec::new(); tasks.len()];
-    for (waiter, task) in tasks.iter().enumerate().filter(|(_, task)| task.role != Role::Poststop) {
+    for (waiter, task) in tasks.iter().enumerate().filter(|(_, task)| task.role != TaskRole::Poststop) {
         for (entry, after) in task.after.iter().enumerate() {
             let field = format!("spec.tasks[{waiter}].after[{entry}]");
             match awaited(task, after, &tasks, kind) {
@@ -26,17 +26,17 @@ pub fn check(tasks: &[CheckedTask], kind: Kind, problems: &mut Problems) {
 }
 
 /// The index of the task that `after` names.
-fn awaited(waiter: &TaskPlan, after: &After, tasks: &[&TaskPlan], kind: Kind) -> Result<usize, Never> {
+fn awaited(waiter: &TaskPlan, after: &After, tasks: &[&TaskPlan], kind: AllocationType) -> Result<usize, Never> {
     let index = tasks.iter().position(|task| task.name == after.task).ok_or(Never::Unknown)?;
     let task = tasks[index];
     let has_health = task.settings.checks.iter().any(|check| check.mode == CheckMode::Healthiness);
     match after.state {
         _ if task.name == waiter.name => Err(Never::Itself),
-        _ if task.role == Role::Poststop => Err(Never::Poststop),
+        _ if task.role == TaskRole::Poststop => Err(Never::Poststop),
         Milestone::Succeeded if !task.role.is_meant_to_end(kind) => Err(Never::Endless),
         Milestone::Succeeded if task.leader => Err(Never::Leader),
         Milestone::Healthy if !has_health => Err(Never::Unchecked),
-        Milestone::Healthy if task.role == Role::Prestart && waiter.role.stage() > task.role.stage() => {
+        Milestone::Healthy if task.role == TaskRole::Prestart && waiter.role.stage() > task.role.stage() => {
             Err(Never::Ended)
         }
         _ => Ok(index),

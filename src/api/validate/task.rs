@@ -3,10 +3,11 @@
 use super::{checks, gates, pod};
 use crate::api::problems::{Problems, shown};
 use crate::api::spec::{Spec, Task};
-use crate::api::{CheckedTask, remedy};
-use crate::wire::{After, Hook, Kind, Millis, RestartMode, RestartPolicy, Role, Settings, TaskPlan, signal_number};
+use crate::api::{ValidatedTask, remedy};
+use crate::base::{Millis, signal_number};
+use crate::protocol::{After, AllocationType, Hook, RestartMode, RestartPolicy, Settings, TaskPlan, TaskRole};
 
-pub fn check(spec: &Spec, index: usize, problems: &mut Problems) -> CheckedTask {
+pub fn check(spec: &Spec, index: usize, problems: &mut Problems) -> ValidatedTask {
     let (task, path) = (&spec.tasks[index], format!("spec.tasks[{index}]"));
     pod::check_container(&task.container, &spec.pod, &path, problems);
     let role = check_role(task, &path, problems);
@@ -21,8 +22,8 @@ pub fn check(spec: &Spec, index: usize, problems: &mut Problems) -> CheckedTask 
         role,
         leader: task.leader,
         after: task.after.iter().map(|after| After { task: after.task.clone(), state: after.state }).collect(),
-        gated: !task.wait_for.is_empty(),
-        timeout: task.timeout.map(|span| span.0).or((role == Role::Poststop).then_some(Millis::seconds(300))),
+        has_wait_for: !task.wait_for.is_empty(),
+        timeout: task.timeout.map(|span| span.0).or((role == TaskRole::Poststop).then_some(Millis::seconds(300))),
         kill_signal: task.kill_signal.clone(),
         kill_timeout: task.kill_timeout.map_or(Millis::seconds(30), |span| span.0),
         shutdown_delay: task.shutdown_delay.map_or(Millis(0), |span| span.0),
@@ -32,20 +33,20 @@ pub fn check(spec: &Spec, index: usize, problems: &mut Problems) -> CheckedTask 
         },
         programs: Default::default(),
     };
-    CheckedTask { plan, container: task.container.clone(), gates: gates::check(&task.wait_for, &path, problems) }
+    ValidatedTask { plan, container: task.container.clone(), gates: gates::check(&task.wait_for, &path, problems) }
 }
 
-fn check_role(task: &Task, path: &str, problems: &mut Problems) -> Role {
+fn check_role(task: &Task, path: &str, problems: &mut Problems) -> TaskRole {
     match (task.hook, task.sidecar) {
-        (Some(Hook::Prestart), false) => Role::Prestart,
-        (Some(Hook::Prestart), true) => Role::PrestartSidecar,
-        (Some(Hook::Poststart), false) => Role::Poststart,
-        (Some(Hook::Poststart), true) => Role::PoststartSidecar,
+        (Some(Hook::Prestart), false) => TaskRole::Prestart,
+        (Some(Hook::Prestart), true) => TaskRole::PrestartSidecar,
+        (Some(Hook::Poststart), false) => TaskRole::Poststart,
+        (Some(Hook::Poststart), true) => TaskRole::PoststartSidecar,
         (None, sidecar) => {
             if sidecar {
                 problems.refuse(format!("{path}.sidecar"), remedy::SIDECAR_WITHOUT_HOOK);
             }
-            Role::Main
+            TaskRole::Main
         }
         (Some(Hook::Poststop), sidecar) => {
             for (field, remedy) in remedy::POSTSTOP_FIELDS {
@@ -60,7 +61,7 @@ fn check_role(task: &Task, path: &str, problems: &mut Problems) -> Role {
                     problems.refuse(format!("{path}.{field}"), remedy);
                 }
             }
-            Role::Poststop
+            TaskRole::Poststop
         }
     }
 }
@@ -68,8 +69,8 @@ fn check_role(task: &Task, path: &str, problems: &mut Problems) -> Role {
 fn merge_restart(spec: &Spec, task: &Task, path: &str, problems: &mut Problems) -> RestartPolicy {
     let (own, shared) = (&task.restart, &spec.restart);
     let (attempts, interval) = match spec.kind.unwrap_or_default() {
-        Kind::Service => (2, Millis::seconds(30 * 60)),
-        Kind::Batch => (3, Millis::seconds(24 * 3600)),
+        AllocationType::Service => (2, Millis::seconds(30 * 60)),
+        AllocationType::Batch => (3, Millis::seconds(24 * 3600)),
     };
     let policy = RestartPolicy {
         attempts: own.attempts.or(shared.attempts).unwrap_or(attempts),

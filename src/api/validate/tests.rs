@@ -3,8 +3,9 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::check;
-use crate::api::{Checked, Reschedule, Until};
-use crate::wire::{CheckRestart, Millis, Probe, RestartMode, RestartPolicy, Role, Timings, Tls};
+use crate::api::{Reschedule, Until, ValidatedSpec};
+use crate::base::Millis;
+use crate::protocol::{CheckRestart, Probe, RestartMode, RestartPolicy, TaskRole, Timings, Tls};
 
 /// A spec from YAML, with an image for each task.
 fn spec(yaml: &str) -> Value {
@@ -15,7 +16,7 @@ fn spec(yaml: &str) -> Value {
     spec
 }
 
-fn checked(yaml: &str) -> Checked {
+fn checked(yaml: &str) -> ValidatedSpec {
     check("shop", &spec(yaml)).unwrap()
 }
 
@@ -29,7 +30,7 @@ fn a_bare_service_and_batch_get_their_defaults() {
     let (delay, mode) = (Millis::seconds(15), RestartMode::Fail);
     let [web, last] = [0, 1].map(|index| &service.tasks[index].plan);
     assert_eq!(web.settings.restart, RestartPolicy { attempts: 2, interval: Millis::seconds(1800), delay, mode });
-    assert_eq!((web.role, web.kill_timeout, web.timeout), (Role::Main, Millis::seconds(30), None));
+    assert_eq!((web.role, web.kill_timeout, web.timeout), (TaskRole::Main, Millis::seconds(30), None));
     assert_eq!(last.timeout, Some(Millis::seconds(300)));
     assert_eq!(service.disconnect, Some(Timings { stop_after: Millis::seconds(60), grace: Millis::seconds(10) }));
     let reschedule =
@@ -88,7 +89,7 @@ tasks:
     assert_eq!(task.container.resources.as_ref().unwrap().limits.as_ref().unwrap()["cpu"].0, "0.5");
     assert_eq!((&*spec.labels["app"], spec.pod.volumes.as_ref().unwrap().len()), ("shop", 1));
     assert_eq!(task.gates[0].target.until, Until::Condition { kind: "Available".into(), status: "True".into() });
-    assert!(task.plan.gated);
+    assert!(task.plan.has_wait_for);
 }
 
 #[test]

@@ -24,7 +24,7 @@ use super::output::{self, Format};
 use super::tasks::{by_stage, status_of};
 use super::{Exit, args, explain};
 use crate::api::{ALLOCATION_UID_LABEL, SUPERVISOR_CONTAINER};
-use crate::wire::Millis;
+use crate::base::Millis;
 
 const FLUSH_BYTES: usize = 32 * 1024;
 

@@ -5,9 +5,9 @@ use serde_json::json;
 
 use super::order::Line;
 use super::source::Origin;
+use crate::base::terminal_text;
 use crate::cli::output::Format;
 use crate::cli::page::{Style, Tone};
-use crate::wire::terminal_text;
 
 pub struct Printer {
     pub format: Option<Format>,

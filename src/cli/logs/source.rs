@@ -10,7 +10,7 @@ use kube::api::LogParams;
 use super::order::{Cursor, Line};
 use crate::api::EPOCH_LABEL;
 use crate::cli::cluster::Cluster;
-use crate::plan::is_task;
+use crate::podspec::is_task;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Origin {

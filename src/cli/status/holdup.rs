@@ -9,10 +9,11 @@ use serde::Serialize;
 
 use super::{Controller, Facts};
 use crate::api::{Phase, SUPERVISOR_CONTAINER, Status};
+use crate::base::WallTime;
 use crate::cli::allocation::Allocation;
 use crate::cli::page::age;
 use crate::cli::tasks::{holds, is_observed, status_of};
-use crate::wire::{CheckState, Kind, Outcome, TaskState, TaskStatus, WallTime};
+use crate::protocol::{AllocationType, CheckState, TaskOutcome, TaskState, TaskStatus};
 
 /// A controller that is well acts on a change far sooner than this.
 const REACTION_TIME: Duration = Duration::from_secs(10);
@@ -82,7 +83,7 @@ fn last_change(allocation: &Allocation) -> WallTime {
 
 /// The epoch of the pod that a Service keeps for the logs of its first failure. A pod's name ends in its epoch.
 pub fn first_failed_epoch(status: &Status) -> Option<u32> {
-    let is_kept = status.pod.as_ref().is_some_and(|pod| pod.kind == Kind::Service);
+    let is_kept = status.pod.as_ref().is_some_and(|pod| pod.kind == AllocationType::Service);
     status.run.first_failure.as_ref().filter(|_| is_kept)?.pod_name.rsplit('-').next()?.parse().ok()
 }
 
@@ -97,7 +98,7 @@ fn remedy(reason: &str, message: &str, allocation: &Allocation, status: &Status)
     };
     let describe_pod = kubectl(&format!("describe pod {}", status.pod_name));
     let controllers = "kubectl get pods -A -l app.kubernetes.io/name=cadenza".to_owned();
-    let has_failed = |task: &TaskStatus| task.outcome == Some(Outcome::Failed);
+    let has_failed = |task: &TaskStatus| task.outcome == Some(TaskOutcome::Failed);
     match reason {
         "ControllerDown" | "ControllerSilent" => {
             ("Check that the controller is running. Tasks that have started run on without it.", controllers)

@@ -27,8 +27,8 @@ use super::page::{Page, Tone};
 use super::tasks::{holds, status_of};
 use super::watch::{self, Sight};
 use crate::api::LEADER_LEASE;
-use crate::clock;
-use crate::wire::WallTime;
+use crate::base::WallTime;
+use crate::base::clock;
 
 /// Longer than a leader takes between renewals.
 const RENEWAL_WAIT: Duration = Duration::from_secs(4);

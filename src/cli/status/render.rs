@@ -5,10 +5,11 @@ use kube::ResourceExt;
 use super::Facts;
 use super::holdup::{Holdup, diagnose, first_failed_epoch};
 use crate::api::{GateState, HeartbeatState, Phase, Status};
+use crate::base::WallTime;
 use crate::cli::allocation::Allocation;
 use crate::cli::page::{Cell, Page, Tone, age};
 use crate::cli::tasks::{by_stage, holds, is_silent, phase_cell, stage_name, state_cell, status_of};
-use crate::wire::{CheckState, Role, TaskState, TaskStatus, WallTime};
+use crate::protocol::{CheckState, TaskRole, TaskState, TaskStatus};
 
 pub fn one(page: &mut Page, facts: &Facts, now: WallTime) {
     let (allocation, status) = (&facts.allocation, status_of(&facts.allocation));
@@ -179,7 +180,7 @@ fn warnings(page: &mut Page, facts: &Facts) {
     }
 }
 
-fn detail(role: Option<Role>, task: &TaskStatus) -> Cell {
+fn detail(role: Option<TaskRole>, task: &TaskStatus) -> Cell {
     let last_exit = task.events.iter().rfind(|event| event.reason == "Exited");
     let words = match last_exit {
         Some(exit) if task.message.is_empty() && task.state == TaskState::Running => {
@@ -187,7 +188,7 @@ fn detail(role: Option<Role>, task: &TaskStatus) -> Cell {
         }
         _ => task.message.clone(),
     };
-    join(if role.is_some_and(Role::is_sidecar) { "sidecar" } else { "" }, "; ", &words).into()
+    join(if role.is_some_and(TaskRole::is_sidecar) { "sidecar" } else { "" }, "; ", &words).into()
 }
 
 fn join(first: &str, separator: &str, second: &str) -> String {

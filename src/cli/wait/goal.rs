@@ -2,10 +2,10 @@
 
 use kube::ResourceExt;
 
-use crate::api::{Phase, RESTART_ANNOTATION, Request, RestartState, Status};
+use crate::api::{Phase, RESTART_ANNOTATION, RestartAnnotation, RestartState, Status};
 use crate::cli::allocation::Allocation;
 use crate::cli::tasks::{declared, holds, is_observed, role_of, status_of};
-use crate::wire::Kind;
+use crate::protocol::AllocationType;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Goal {
@@ -125,7 +125,7 @@ fn judge_request(id: &str, allocation: &Allocation) -> Judgement {
 }
 
 fn request_of(allocation: &Allocation) -> Option<String> {
-    Some(allocation.annotations().get(RESTART_ANNOTATION)?.parse::<Request>().ok()?.id)
+    Some(allocation.annotations().get(RESTART_ANNOTATION)?.parse::<RestartAnnotation>().ok()?.id)
 }
 
 fn is_taken(id: &str, status: &Status) -> bool {
@@ -135,7 +135,8 @@ fn is_taken(id: &str, status: &Status) -> bool {
 /// A Service completes only if its leader is a hook that is meant to end.
 fn can_complete(allocation: &Allocation) -> bool {
     allocation.spec["type"] == "Batch"
-        || declared(allocation).any(|(_, task)| task["leader"] == true && role_of(task).is_meant_to_end(Kind::Service))
+        || declared(allocation)
+            .any(|(_, task)| task["leader"] == true && role_of(task).is_meant_to_end(AllocationType::Service))
 }
 
 fn stopped(phase: Phase) -> String {

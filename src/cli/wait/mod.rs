@@ -20,7 +20,7 @@ use super::cluster::{Cluster, expiry};
 use super::output::Format;
 use super::watch::{self, Sight};
 use super::{Exit, args};
-use crate::wire::Millis;
+use crate::base::Millis;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,11 +9,11 @@ use tokio::time::Instant;
 
 use super::goal::Verdict;
 use super::runner::{Event, Happening, Runner};
+use crate::base::WallTime;
+use crate::base::clock;
 use crate::cli::output::{self, Format, Live};
 use crate::cli::page::{Page, Tone, age, clean};
 use crate::cli::tasks::{by_stage, is_silent, state_cell};
-use crate::clock;
-use crate::wire::WallTime;
 
 pub struct Progress {
     format: Option<Format>,

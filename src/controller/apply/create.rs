@@ -12,11 +12,11 @@ use serde::de::DeserializeOwned;
 
 use super::Writer;
 use crate::api::ALLOCATION_UID_LABEL;
-use crate::controller::decide::{Memory, Refusal};
+use crate::controller::allocation::decide::{Memory, Refusal};
+use crate::controller::allocation::view::{AllocationView, PodView};
 use crate::controller::request::{self, Error, send};
-use crate::controller::view::{AllocationView, PodView};
 use crate::controller::watch::Cached;
-use crate::plan;
+use crate::podspec;
 
 const MOST_POLICIES: u32 = 16;
 
@@ -29,14 +29,14 @@ impl Writer<'_> {
     ) -> request::Result<Option<Refusal>> {
         // A LimitRange's defaults can throttle the supervisor, or cost the pod its class, with no refusal to tell of it.
         let limit_ranges = self.policies().await;
-        plan::fit_to_namespace(&mut pod, &limit_ranges, &[]);
+        podspec::fit_to_namespace(&mut pod, &limit_ranges, &[]);
         let refusal = self.try_to_create_pod(&pod, seen, memory).await?;
         // A LimitRange's default can also make a pod invalid.
         if !matches!(refusal, Some(Refusal::PodDenied(_) | Refusal::InvalidPod(_))) {
             return Ok(refusal);
         }
         let mut fitted = pod.clone();
-        plan::fit_to_namespace(&mut fitted, &limit_ranges, &self.policies().await);
+        podspec::fit_to_namespace(&mut fitted, &limit_ranges, &self.policies().await);
         if fitted == pod { Ok(refusal) } else { self.try_to_create_pod(&fitted, seen, memory).await }
     }
 

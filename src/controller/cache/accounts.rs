@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::api::Status;
-use crate::controller::Key;
-use crate::controller::decide::AccessFault;
-use crate::wire::WallTime;
+use crate::base::WallTime;
+use crate::base::rest::Key;
+use crate::controller::allocation::decide::AccessFault;
 
 #[derive(Default)]
 pub struct Accounts {

@@ -15,7 +15,7 @@ use self::room::{Claim, Room};
 use super::Key;
 use super::decide::Snapshot;
 use super::queue::Lane;
-use super::view::{AllocationView, Child, LeaseView, PodView};
+use super::view::{AllocationView, ChildMeta, LeaseView, PodView};
 
 /// Anyone can make pods and Leases with our labels. Of one that no status names, a view heavier than this is outlined.
 const HEAVIEST_STRANGER: usize = 1024;
@@ -326,10 +326,11 @@ impl Cache {
     }
 
     /// Some of the Leases that are labelled with this name, if no Allocation is known to have it.
-    pub fn orphaned_leases(&self, key: &Key, most: usize) -> Vec<Child> {
-        let is_owner = |key: &Key, lease: &Child| self.allocation(key).is_some_and(|it| it.uid == lease.allocation_uid);
+    pub fn orphaned_leases(&self, key: &Key, most: usize) -> Vec<ChildMeta> {
+        let is_owner =
+            |key: &Key, lease: &ChildMeta| self.allocation(key).is_some_and(|it| it.uid == lease.allocation_uid);
         // Its name label may have been changed. Its own name begins as its Allocation's does.
-        let has_another_owner = |lease: &Child| {
+        let has_another_owner = |lease: &ChildMeta| {
             let base = lease.name.rsplitn(3, '-').last().unwrap_or_default();
             let others = self.families.range(Key { namespace: key.namespace.clone(), name: base.into() }..);
             let is_alike = |other: &&Key| other.namespace == key.namespace && other.name.starts_with(base);
@@ -366,7 +367,7 @@ impl Cache {
             unreachable_nodes: nodes.filter(|node| self.unreachable_nodes.contains(*node)).cloned().collect(),
             namespace_terminating: self.terminating_namespaces.contains(&key.namespace),
             access_fault: self.accounts.fault(key, pod.and_then(|pod| pod.meta.created_at)),
-            judgements: BTreeMap::new(),
+            gate_results: BTreeMap::new(),
             images: BTreeMap::new(),
             allocation,
         })

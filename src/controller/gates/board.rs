@@ -7,8 +7,8 @@ use super::cycles::Waits;
 use super::jobs::{GateId, Job, KindName, Needed, Resource, Review, Source};
 use super::questions::{Answer, Question, Questions};
 use crate::api::{Target, Until};
-use crate::controller::Key;
-use crate::readiness::{self, Finding, Judgement};
+use crate::base::rest::Key;
+use crate::kstatus::{self, Finding, GateResult};
 
 pub enum Effect {
     Start(Job),
@@ -33,13 +33,13 @@ pub struct Board {
 struct Waiter {
     account: String,
     gates: BTreeMap<Target, Gate>,
-    published: BTreeMap<Target, Judgement>,
+    published: BTreeMap<Target, GateResult>,
 }
 
 #[derive(Default)]
 struct Gate {
     needs: Vec<Need>,
-    judgement: Option<Judgement>,
+    gate_result: Option<GateResult>,
     /// The Allocation whose status keeps it closed, if one does.
     awaited: Option<Key>,
 }
@@ -87,7 +87,7 @@ impl Board {
         }
     }
 
-    pub fn judgements(&self, key: &Key) -> BTreeMap<Target, Judgement> {
+    pub fn gate_results(&self, key: &Key) -> BTreeMap<Target, GateResult> {
         self.waiters.get(key).map(|waiter| waiter.published.clone()).unwrap_or_default()
     }
 
@@ -123,9 +123,9 @@ impl Board {
 
     fn judge(&mut self, id: &GateId) {
         let mut gate = Gate::default();
-        gate.judgement = match self.evaluate(id, &mut gate) {
-            Ok(judgement) => Some(judgement),
-            Err(Obstacle::Error(text)) => Some(Judgement::closed(text)),
+        gate.gate_result = match self.evaluate(id, &mut gate) {
+            Ok(gate_result) => Some(gate_result),
+            Err(Obstacle::Error(text)) => Some(GateResult::closed(text)),
             Err(Obstacle::Unknown) => None,
         };
         let needs = gate.needs.clone();
@@ -136,7 +136,7 @@ impl Board {
     }
 
     /// Goes as far as what is known allows, noting in `gate` each thing that it consults.
-    fn evaluate(&self, (key, target): &GateId, gate: &mut Gate) -> Result<Judgement, Obstacle> {
+    fn evaluate(&self, (key, target): &GateId, gate: &mut Gate) -> Result<GateResult, Obstacle> {
         let kind = KindName { api_version: target.api_version.clone(), kind: target.kind.clone() };
         gate.needs.push(Need::Kind(kind.clone()));
         let source = self.source(known(self.kinds.get(&kind))?, key, target).map_err(Obstacle::Error)?;
@@ -150,23 +150,23 @@ impl Board {
             gate.needs.push(Need::Review(review.clone()));
             known(self.reviews.get(&review))?;
         }
-        let judgement = match self.answer(&source, target, gate)?.findings.get(&target.name) {
-            None => readiness::judge_absent(&target.until),
-            Some(Finding::Judged(judgement)) => judgement.clone(),
+        let gate_result = match self.answer(&source, target, gate)?.findings.get(&target.name) {
+            None => kstatus::judge_absent(&target.until),
+            Some(Finding::Judged(gate_result)) => gate_result.clone(),
             Some(Finding::NeedsEndpoint) => {
                 let slices = self.answer(&source.slices(), target, gate)?.findings.values();
-                readiness::judge_endpoints(slices.filter_map(|finding| match finding {
-                    Finding::Judged(judgement) => Some(judgement),
+                kstatus::judge_endpoints(slices.filter_map(|finding| match finding {
+                    Finding::Judged(gate_result) => Some(gate_result),
                     Finding::NeedsEndpoint => None,
                 }))
             }
         };
         let awaits_allocation =
             source.resource.kind.is_allocation() && !matches!(target.until, Until::Exists | Until::Deleted);
-        if awaits_allocation && matches!(judgement, Judgement::Closed(_)) {
+        if awaits_allocation && matches!(gate_result, GateResult::Closed(_)) {
             gate.awaited = source.namespace.map(|namespace| Key { namespace, name: target.name.clone() });
         }
-        Ok(judgement)
+        Ok(gate_result)
     }
 
     fn source(&self, resource: &Resource, key: &Key, target: &Target) -> Result<Source, String> {
@@ -233,8 +233,8 @@ impl Board {
         for key in affected {
             let Some(waiter) = self.waiters.get_mut(&key) else { continue };
             let judge = |gate: &Gate| match gate.awaited.as_ref().and_then(|awaited| self.waits.cycle(&key, awaited)) {
-                Some(path) => Some(Judgement::closed(format!("the waits form a cycle, {path}; remove one of them"))),
-                None => gate.judgement.clone(),
+                Some(path) => Some(GateResult::closed(format!("the waits form a cycle, {path}; remove one of them"))),
+                None => gate.gate_result.clone(),
             };
             let latest =
                 waiter.gates.iter().filter_map(|(target, gate)| Some((target.clone(), judge(gate)?))).collect();

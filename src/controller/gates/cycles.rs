@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crate::controller::Key;
+use crate::base::rest::Key;
 
 #[derive(Default)]
 pub struct Waits {

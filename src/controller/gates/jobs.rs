@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::api::Target;
-use crate::controller::Key;
-use crate::controller::feed::Head;
-use crate::readiness::ObjectKind;
+use crate::base::rest::Key;
+use crate::controller::runtime::watch::Head;
+use crate::kstatus::ObjectKind;
 
 const SERVICE_NAME_LABEL: &str = "kubernetes.io/service-name";
 

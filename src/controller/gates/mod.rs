@@ -29,10 +29,10 @@ use tokio::task::AbortHandle;
 use self::board::{Board, Effect};
 use self::jobs::Job;
 use self::quota::{MOST_GATES, MOST_PLACES, Quota};
-use super::Key;
-use super::feed::Ration;
-use crate::api::{Checked, Target};
-use crate::readiness::Judgement;
+use crate::api::{Target, ValidatedSpec};
+use crate::base::rest::Key;
+use crate::controller::runtime::watch::Ration;
+use crate::kstatus::GateResult;
 
 const REVIEWS_AT_ONCE: usize = 16;
 const REVIEWS_AT_ONCE_FOR_A_NAMESPACE: usize = 4;
@@ -101,14 +101,14 @@ impl Gates {
     }
 
     /// The latest judgement of each wanted target. One whose watch has not synced is absent.
-    pub fn judgements(&self, waiter: &Key) -> BTreeMap<Target, Judgement> {
-        self.0.state.lock().board.judgements(waiter)
+    pub fn gate_results(&self, waiter: &Key) -> BTreeMap<Target, GateResult> {
+        self.0.state.lock().board.gate_results(waiter)
     }
 }
 
 /// What the gates of a deferred Allocation read.
-pub fn deferred_judgements(spec: &Checked) -> BTreeMap<Target, Judgement> {
-    let why = Judgement::closed(format!(
+pub fn deferred_results(spec: &ValidatedSpec) -> BTreeMap<Target, GateResult> {
+    let why = GateResult::closed(format!(
         "is not watched until other gates open: a namespace may have {MOST_GATES} waiting, on {MOST_PLACES} pairs of a \
          kind and a namespace"
     ));

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use super::jobs::{GateId, Needed, Source};
 use crate::api::Until;
-use crate::controller::feed::{Head, MOST_GATE_VALUES, read_for_gate};
-use crate::readiness::{self, Finding, Judgement};
+use crate::controller::runtime::watch::{Head, MOST_GATE_VALUES, read_for_gate};
+use crate::kstatus::{self, Finding, GateResult};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Question {
@@ -47,13 +47,13 @@ impl<'a> Object<'a> {
             Err(_) => Err("it is nested too deeply to judge".into()),
         };
         match self.parsed.get_or_init(parse) {
-            Ok(object) if source.by_service => Finding::Judged(readiness::judge_slice(object)),
-            Ok(object) => readiness::judge(&source.resource.kind, until, object),
+            Ok(object) if source.by_service => Finding::Judged(kstatus::judge_slice(object)),
+            Ok(object) => kstatus::judge(&source.resource.kind, until, object),
             Err(_) if matches!(until, Until::Exists | Until::Deleted) && !source.by_service => {
-                readiness::judge(&source.resource.kind, until, &json!({}))
+                kstatus::judge(&source.resource.kind, until, &json!({}))
             }
             Err(why) => {
-                Finding::Judged(Judgement::closed(format!("{why}; wait until it Exists, or for another object")))
+                Finding::Judged(GateResult::closed(format!("{why}; wait until it Exists, or for another object")))
             }
         }
     }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::api::{Target, Until};
-use crate::controller::Key;
+use crate::base::rest::Key;
 
 /// A gate counts once more for every [`TEXT_PER_GATE`] bytes of its names and its condition.
 pub const MOST_GATES: usize = 10_000;

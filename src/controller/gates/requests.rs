@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 
 use super::Link;
 use super::jobs::{KindName, Resource, Review, api_path};
-use crate::readiness::ObjectKind;
+use crate::kstatus::ObjectKind;
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long a discovered kind or a granted access is trusted.

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::api::Until;
-use crate::controller::mock::{Server, pass};
+use crate::testing::mock::{Server, pass};
 
 const CLAIMS: &str = "/api/v1/namespaces/shop/persistentvolumeclaims";
 const SLICES: &str = "/apis/discovery.k8s.io/v1/namespaces/shop/endpointslices";
@@ -42,12 +42,12 @@ impl Fixture {
     }
 
     fn reads(&self, waiter: &str) -> String {
-        let words = |judgement| match judgement {
-            Judgement::Open(_) => "open".to_owned(),
-            Judgement::Closed(text) => text,
-            Judgement::Failed(_) => "failed".to_owned(),
+        let words = |gate_result| match gate_result {
+            GateResult::Open(_) => "open".to_owned(),
+            GateResult::Closed(text) => text,
+            GateResult::Failed(_) => "failed".to_owned(),
         };
-        self.gates.judgements(&key(waiter)).into_values().map(words).collect::<Vec<_>>().join(" | ")
+        self.gates.gate_results(&key(waiter)).into_values().map(words).collect::<Vec<_>>().join(" | ")
     }
 
     fn woken(&self) -> Vec<String> {
@@ -124,7 +124,7 @@ async fn an_event_has_only_the_gates_on_its_object_judged_again() {
     let Some(Job::Watch(source)) = state.running.keys().last().cloned() else { panic!("no watch") };
     state.board.watched(&source, |asked| {
         let json = br#"{"metadata": {"name": "one", "resourceVersion": "9"}}"#;
-        let head = crate::controller::feed::Head::of(json).unwrap();
+        let head = crate::controller::runtime::watch::Head::of(json).unwrap();
         let object = questions::Object::new(&head, json);
         assert_eq!(asked.observe(&source, &object, true), [(key("a"), claim("one"))]);
         assert_eq!(asked.observe(&source, &object, true), []);
@@ -364,7 +364,7 @@ async fn one_namespaces_access_reviews_do_not_queue_ahead_of_anothers() {
     let other = Key { namespace: "bank".into(), name: "a".into() };
     it.gates.want(&other, "app", &[target("v1", "Node", "one")]);
     pass(0).await;
-    assert_eq!((it.reads("a"), it.gates.judgements(&other).len()), (String::new(), 1));
+    assert_eq!((it.reads("a"), it.gates.gate_results(&other).len()), (String::new(), 1));
 }
 
 #[tokio::test(start_paused = true)]

@@ -12,7 +12,7 @@ use super::Link;
 use super::jobs::Source;
 use super::questions::{Object, Questions, Sheet};
 use super::requests::{Backoff, Fault, REQUEST_TIMEOUT};
-use crate::controller::feed::{Change, Collection, Events, Happening, Head, Ration};
+use crate::controller::runtime::watch::{Change, Collection, Events, Happening, Head, Ration};
 
 /// The server ends each watch after this long. One that outlasts it by `SLACK` has been dropped in silence.
 const WATCH_SECONDS: u32 = 30;

@@ -13,8 +13,8 @@ use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
 pub use self::registry::{PASSWORD, Registry, USER};
-use crate::net::certificates;
-use crate::net::testing::{Identity, header_of, response, serve_http, target_of};
+use crate::base::net::certificates;
+use crate::base::net::testing::{Identity, header_of, response, serve_http, target_of};
 
 pub fn secret(kind: &str, key: &str, content: &Value) -> Secret {
     serde_json::from_value(json!({"type": kind, "data": {key: BASE64_STANDARD.encode(content.to_string())}})).unwrap()

@@ -15,8 +15,9 @@ use super::manifest::{self, Manifest};
 use super::reference::{Digest, Reference};
 use super::registry::{Failure, Session};
 use super::turns::Turns;
-use crate::net::{self, Trust};
-use crate::wire::{Millis, Program};
+use crate::base::Millis;
+use crate::base::net::{self, Trust};
+use crate::protocol::Program;
 
 pub const TAG_LIFETIME: Duration = Duration::from_secs(15);
 const DIGEST_LIFETIME: Duration = Duration::from_secs(3600);

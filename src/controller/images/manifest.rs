@@ -3,7 +3,8 @@
 use serde::Deserialize;
 
 use super::reference::Digest;
-use crate::wire::{self, Program, signal_number};
+use crate::base::signal_number;
+use crate::protocol::Program;
 
 pub const MEDIA_TYPES: &str = "application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.list.v2+json, \
@@ -76,7 +77,7 @@ impl Manifest {
 impl Platform {
     /// Registries count each manifest that is fetched toward a rate limit, so the other platforms are left alone.
     fn can_run_the_shim(&self) -> bool {
-        self.os == "linux" && ["amd64", "arm64", wire::architecture()].contains(&self.architecture.as_str())
+        self.os == "linux" && ["amd64", "arm64", crate::base::architecture()].contains(&self.architecture.as_str())
     }
 }
 

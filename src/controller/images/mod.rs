@@ -29,9 +29,9 @@ use self::lookup::{AT_ONCE_FOR_A_REGISTRY, Lookups};
 use self::reference::Reference;
 use self::secrets::{PullSecrets, Requester};
 use self::turns::Turns;
-use super::Key;
-use crate::plan::Resolved;
-use crate::wire::excerpt;
+use crate::base::excerpt;
+use crate::base::rest::Key;
+use crate::podspec::Resolved;
 
 /// The longest that a failing job waits, and so the longest that a mended pull secret goes unnoticed.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);

@@ -2,7 +2,7 @@
 
 use sha2::{Digest as _, Sha256, Sha512};
 
-use crate::net::Url;
+use crate::base::net::Url;
 
 pub const DOCKER_HUB: &str = "docker.io";
 

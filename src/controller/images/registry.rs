@@ -14,7 +14,7 @@ use serde::Deserialize;
 use super::credentials::Login;
 use super::manifest::MEDIA_TYPES;
 use super::reference::{Digest, Reference};
-use crate::net::{self, Protocol, Reply, Stream, Trust, Url};
+use crate::base::net::{self, Protocol, Reply, Stream, Trust, Url};
 
 const DOCUMENT_LIMIT: usize = 1 << 20;
 const REDIRECT_LIMIT: usize = 5;

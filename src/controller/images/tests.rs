@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use super::fixtures::*;
 use super::reference::Digest;
 use super::*;
-use crate::net::testing::*;
+use crate::base::net::testing::*;
 
 /// `Images`, with a stand-in for the API server.
 struct Bench {

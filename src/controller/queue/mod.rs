@@ -15,8 +15,8 @@ use tokio::sync::Notify;
 pub use self::lane::Lane;
 pub use self::turns::{Turns, Workers};
 use super::Key;
-use crate::clock;
-use crate::wire::{Moment, Pace};
+use crate::base::clock;
+use crate::base::{Moment, RateLimiter};
 
 /// Long enough for a replacement to be scheduled and started.
 const GIVE_WAY_FOR: Duration = Duration::from_secs(4);
@@ -42,7 +42,7 @@ struct State {
     lanes: [Turns<Key>; Lane::ALL.len()],
     timers: BTreeSet<(Moment, Lane, Key)>,
     gives_way_until: Moment,
-    give_way_pace: Pace,
+    give_way_pace: RateLimiter,
 }
 
 #[derive(Default)]
@@ -50,8 +50,8 @@ struct Slot {
     wanted: Option<Lane>,
     working: Option<Lane>,
     timer: Option<(Moment, Lane)>,
-    pace: Pace,
-    give_way_pace: Pace,
+    pace: RateLimiter,
+    give_way_pace: RateLimiter,
 }
 
 impl Queue {

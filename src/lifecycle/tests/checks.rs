@@ -1,5 +1,5 @@
 use super::*;
-use crate::wire::{CheckState, ProbeFailure};
+use crate::protocol::{CheckState, ProbeFailure};
 
 fn spec(checks: Value) -> Value {
     json!({"type": "Batch", "restart": {"attempts": 1, "delay": "0s"}, "tasks": [{"name": "app", "checks": checks}]})

@@ -1,4 +1,4 @@
-use super::Outcome::{Killed, Skipped, Succeeded};
+use super::TaskOutcome::{Killed, Skipped, Succeeded};
 use super::*;
 
 fn fenced_pod() -> Pod {
@@ -13,7 +13,7 @@ fn renew(lifecycle: &mut Lifecycle, now: Now) {
 
 #[test]
 fn nothing_starts_without_a_first_permit_and_the_pod_gives_up() {
-    fenced_pod().wait(60_000).expect(&[]).assert_ended(Verdict::Disconnected, &[Skipped, Skipped]);
+    fenced_pod().wait(60_000).expect(&[]).assert_ended(PodOutcome::Disconnected, &[Skipped, Skipped]);
 }
 
 #[test]
@@ -23,14 +23,14 @@ fn a_lapsed_permit_stops_tasks_with_no_delay_and_poststop_runs_within_grace() {
     assert!(!pod.lifecycle.wants_renewals());
     pod.with(renew).exit("app", 0).expect(&["start last"]);
     assert_eq!(pod.environment("last"), ["CADENZA_OUTCOME=Disconnected"]);
-    pod.exit("last", 0).assert_ended(Verdict::Disconnected, &[Killed, Succeeded]);
+    pod.exit("last", 0).assert_ended(PodOutcome::Disconnected, &[Killed, Succeeded]);
 }
 
 #[test]
 fn the_hard_deadline_survives_a_crash_and_ends_a_task_that_ignores_its_signal() {
     let mut pod = fenced_pod();
     pod.with(renew).wait(9000).crash_supervisor().wait(3999).expect(&["start app", "signal app"]);
-    pod.wait(1).expect(&["kill app"]).assert_ended(Verdict::Disconnected, &[Killed, Skipped]);
+    pod.wait(1).expect(&["kill app"]).assert_ended(PodOutcome::Disconnected, &[Killed, Skipped]);
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn a_pod_that_once_reached_the_api_server_waits_longer_for_its_first_permit() {
     let mut pod = fenced_pod();
     pod.with(|lifecycle, _| lifecycle.reported()).crash_supervisor().wait(899_999);
     assert!(pod.lifecycle.wants_renewals());
-    pod.wait(1).expect(&[]).assert_ended(Verdict::Disconnected, &[Skipped, Skipped]);
+    pod.wait(1).expect(&[]).assert_ended(PodOutcome::Disconnected, &[Skipped, Skipped]);
 }
 
 #[test]

@@ -8,9 +8,10 @@ mod recovery;
 use serde_json::{Value, json};
 
 use super::{Lifecycle, ProbeRequest};
+use crate::base::{Deadlines, Millis, Moment, Now};
+use crate::protocol::{Directive, ExecutionOutcome, Plan, PodOutcome, TaskOutcome, TaskStatus};
 use crate::shim::{Effect, Machine};
-use crate::wire::{Alarm, Directive, Millis, Moment, Now, Outcome, Plan, RunEnd, TaskStatus, Verdict};
-use crate::{api, plan};
+use crate::{api, podspec};
 
 struct Pod {
     plan: Plan,
@@ -29,7 +30,7 @@ fn plan_of(mut spec: Value) -> Plan {
         (task["image"], task["command"]) = (json!("image"), json!(["program"]));
     }
     spec.as_object_mut().unwrap().entry("restart").or_insert(json!({"attempts": 0}));
-    plan::plan(&api::check("test", &spec).unwrap())
+    podspec::plan(&api::check("test", &spec).unwrap())
 }
 
 impl Pod {
@@ -64,11 +65,11 @@ impl Pod {
             }
             let agenda = self.lifecycle.advance(now);
             self.probes.extend(agenda.probes);
-            let mut alarm = Alarm::new(now);
+            let mut deadlines = Deadlines::new(now);
             for (index, shim) in self.shims.iter_mut().enumerate() {
                 let Some(shim) = shim else { continue };
                 shim.obey(self.lifecycle.order(index), now.moment);
-                while let Some(effect) = shim.next(&mut alarm) {
+                while let Some(effect) = shim.next(&mut deadlines) {
                     let verb = match effect {
                         Effect::Spawn(_) => "start",
                         Effect::Signal(_) => "signal",
@@ -77,11 +78,11 @@ impl Pod {
                     };
                     self.log.push(format!("{verb} {}", shim.state().task));
                     if verb == "kill" {
-                        shim.ended(RunEnd::Exited { code: 137, oom: false });
+                        shim.ended(ExecutionOutcome::Exited { code: 137, oom: false });
                     }
                 }
             }
-            self.wake_at = agenda.wake_at.into_iter().chain(alarm.next()).min();
+            self.wake_at = agenda.wake_at.into_iter().chain(deadlines.next()).min();
             if before == (self.lifecycle.state().clone(), self.log.len()) {
                 return;
             }
@@ -114,7 +115,7 @@ impl Pod {
 
     fn exit(&mut self, task: &str, code: i32) -> &mut Self {
         let index = self.index(task);
-        self.shims[index].as_mut().unwrap().ended(RunEnd::Exited { code, oom: false });
+        self.shims[index].as_mut().unwrap().ended(ExecutionOutcome::Exited { code, oom: false });
         self.with(|_, _| ())
     }
 
@@ -148,7 +149,7 @@ impl Pod {
     }
 
     #[track_caller]
-    fn assert_ended(&self, verdict: Verdict, outcomes: &[Outcome]) {
+    fn assert_ended(&self, verdict: PodOutcome, outcomes: &[TaskOutcome]) {
         let report = self.lifecycle.report();
         assert!(report.finished, "{report:#?}");
         assert_eq!(report.ending.unwrap().verdict, verdict);

@@ -1,6 +1,6 @@
-use super::Outcome::{Failed, Killed, Skipped, Succeeded};
+use super::TaskOutcome::{Failed, Killed, Skipped, Succeeded};
 use super::*;
-use crate::wire::TaskState;
+use crate::protocol::TaskState;
 
 #[test]
 fn a_stop_kills_the_leader_then_other_tasks_then_sidecars_then_runs_poststop() {
@@ -14,7 +14,7 @@ fn a_stop_kills_the_leader_then_other_tasks_then_sidecars_then_runs_poststop() {
     pod.wait(1999).expect(&[]).wait(1).expect(&["kill app", "signal side"]);
     pod.exit("side", 143).expect(&["start last"]);
     assert_eq!(pod.environment("last"), ["CADENZA_OUTCOME=Stopped"]);
-    pod.exit("last", 0).assert_ended(Verdict::Stopped, &[Killed, Killed, Killed, Succeeded]);
+    pod.exit("last", 0).assert_ended(PodOutcome::Stopped, &[Killed, Killed, Killed, Succeeded]);
 }
 
 #[test]
@@ -26,7 +26,7 @@ fn readiness_drops_before_the_shutdown_delay_and_an_exit_within_it_is_no_failure
     assert_eq!((pod.lifecycle.report().ready, pod.status("app").state), (false, TaskState::Running));
     pod.wait(4999).expect(&[]).wait(1).expect(&["signal app"]);
 
-    Pod::new(spec).direct(json!({"stop": true})).wait(1000).exit("app", 0).assert_ended(Verdict::Stopped, &[Killed]);
+    Pod::new(spec).direct(json!({"stop": true})).wait(1000).exit("app", 0).assert_ended(PodOutcome::Stopped, &[Killed]);
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn poststop_learns_which_task_failed_and_main_is_skipped() {
     pod.exit("init", 3).expect(&["start init", "start last"]);
     let expected = ["CADENZA_OUTCOME=Failed", "CADENZA_FAILED_TASK=init", "CADENZA_FAILED_EXIT_CODE=3"];
     assert_eq!(pod.environment("last"), expected);
-    pod.exit("last", 0).assert_ended(Verdict::Failed, &[Failed, Skipped, Succeeded]);
+    pod.exit("last", 0).assert_ended(PodOutcome::Failed, &[Failed, Skipped, Succeeded]);
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn a_failed_poststop_fails_a_good_run_and_leaves_other_poststops_alone() {
         {"name": "app"}, {"name": "one", "hook": "Poststop"}, {"name": "two", "hook": "Poststop"},
     ]}));
     pod.exit("app", 0).exit("one", 1).wait(60_000).expect(&["start app", "start one", "start two"]);
-    pod.exit("two", 0).assert_ended(Verdict::Failed, &[Succeeded, Failed, Succeeded]);
+    pod.exit("two", 0).assert_ended(PodOutcome::Failed, &[Succeeded, Failed, Succeeded]);
 }
 
 #[test]
@@ -60,10 +60,10 @@ fn a_timeout_covers_retries_and_fails_a_task_that_exits_zero_on_the_signal() {
     let spec = json!({"type": "Batch", "restart": {"attempts": 9, "delay": "4s"}, "tasks": [{"name": "app", "timeout": "10s"}]});
     let mut pod = Pod::new(spec.clone());
     pod.exit("app", 1).wait(9999).expect(&["start app", "start app"]).wait(1).expect(&["signal app"]);
-    pod.exit("app", 0).assert_ended(Verdict::Failed, &[Failed]);
+    pod.exit("app", 0).assert_ended(PodOutcome::Failed, &[Failed]);
 
     let mut pod = Pod::new(spec);
-    pod.wait(9000).exit("app", 1).wait(1000).assert_ended(Verdict::Failed, &[Failed]);
+    pod.wait(9000).exit("app", 1).wait(1000).assert_ended(PodOutcome::Failed, &[Failed]);
     assert_eq!(pod.status("app").reason, "TimedOut");
 }
 
@@ -71,7 +71,7 @@ fn a_timeout_covers_retries_and_fails_a_task_that_exits_zero_on_the_signal() {
 fn a_hung_poststop_is_killed_at_its_default_timeout() {
     let mut pod = Pod::new(json!({"type": "Batch", "tasks": [{"name": "app"}, {"name": "last", "hook": "Poststop"}]}));
     pod.exit("app", 0).wait(299_999).expect(&["start app", "start last"]);
-    pod.wait(30_001).expect(&["signal last", "kill last"]).assert_ended(Verdict::Failed, &[Succeeded, Failed]);
+    pod.wait(30_001).expect(&["signal last", "kill last"]).assert_ended(PodOutcome::Failed, &[Succeeded, Failed]);
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn a_shim_that_comes_after_the_end_is_told_to_exit() {
         json!({"type": "Batch", "tasks": [{"name": "app"}, {"name": "tail", "hook": "Poststart", "sidecar": true}]});
     let mut pod = Pod::with_late_shims(spec, &["tail"]);
     pod.exit("app", 0).wait(5000).start_shim("tail").expect(&["start app"]);
-    pod.assert_ended(Verdict::Complete, &[Succeeded, Skipped]);
+    pod.assert_ended(PodOutcome::Complete, &[Succeeded, Skipped]);
     assert_eq!(pod.lifecycle.order(1).exit.unwrap().code, 0);
 }
 
@@ -119,7 +119,7 @@ fn after_holds_a_task_and_an_impossible_dependency_fails_it() {
         {"name": "never", "after": [{"task": "first", "state": "Healthy"}]},
     ]}));
     pod.expect(&["start first", "start second"]).exit("second", 0).expect(&["start third"]);
-    pod.exit("first", 0).exit("third", 0).assert_ended(Verdict::Failed, &[Succeeded, Succeeded, Killed, Failed]);
+    pod.exit("first", 0).exit("third", 0).assert_ended(PodOutcome::Failed, &[Succeeded, Succeeded, Killed, Failed]);
 }
 
 #[test]
@@ -127,7 +127,7 @@ fn a_gated_task_starts_or_fails_only_on_a_directive() {
     let gate = json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "go"}]);
     let spec = json!({"tasks": [{"name": "app", "waitFor": gate}]});
     Pod::new(spec.clone()).wait(60_000).expect(&[]).direct(json!({"openGates": ["app"]})).expect(&["start app"]);
-    Pod::new(spec).direct(json!({"failedGates": {"app": "timed out"}})).assert_ended(Verdict::Failed, &[Failed]);
+    Pod::new(spec).direct(json!({"failedGates": {"app": "timed out"}})).assert_ended(PodOutcome::Failed, &[Failed]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use super::Outcome::{Failed, Killed, Skipped, Succeeded};
+use super::TaskOutcome::{Failed, Killed, Skipped, Succeeded};
 use super::*;
 
 fn three_stages(kind: &str) -> Value {
@@ -13,7 +13,7 @@ fn a_crash_in_every_stage_repeats_nothing() {
     for task in ["init", "app", "last"] {
         pod.crash_supervisor().exit(task, 0).crash_supervisor();
     }
-    pod.expect(&["start init", "start app", "start last"]).assert_ended(Verdict::Complete, &[Succeeded; 3]);
+    pod.expect(&["start init", "start app", "start last"]).assert_ended(PodOutcome::Complete, &[Succeeded; 3]);
 }
 
 #[test]
@@ -26,7 +26,7 @@ fn a_dead_shim_is_one_failed_run_where_containers_come_back() {
 #[test]
 fn a_dead_shim_fails_its_task_where_containers_do_not_come_back() {
     let mut pod = Pod::new(three_stages("Batch"));
-    pod.kill_shim("init").exit("last", 0).assert_ended(Verdict::Failed, &[Failed, Skipped, Succeeded]);
+    pod.kill_shim("init").exit("last", 0).assert_ended(PodOutcome::Failed, &[Failed, Skipped, Succeeded]);
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn without_its_state_a_supervisor_stops_what_runs_and_starts_nothing() {
         let plan = pod.plan.clone();
         pod.exit("init", 0).expect(&["start init", "start app"]);
         pod.with(|lifecycle, now| *lifecycle = restart(plan, now)).expect(&["signal app"]);
-        pod.exit("app", 0).expect(&[]).assert_ended(Verdict::Disrupted, &[Killed, Killed, Skipped]);
+        pod.exit("app", 0).expect(&[]).assert_ended(PodOutcome::Disrupted, &[Killed, Killed, Skipped]);
     }
 }
 
@@ -65,11 +65,11 @@ fn without_its_state_a_supervisor_stops_what_runs_and_starts_nothing() {
 fn a_start_that_could_not_be_saved_is_withheld() {
     let mut pod = Pod::new(three_stages("Service"));
     let (now, init) = (pod.now(), pod.shims[0].as_mut().unwrap());
-    init.ended(RunEnd::Exited { code: 0, oom: false });
+    init.ended(ExecutionOutcome::Exited { code: 0, oom: false });
     pod.lifecycle.shim_spoke(0, init.state(), now);
     pod.lifecycle.advance(now);
     pod.with(|lifecycle, now| lifecycle.abandon("the disk is full", now)).expect(&["start init"]);
-    pod.assert_ended(Verdict::Disrupted, &[Succeeded, Skipped, Skipped]);
+    pod.assert_ended(PodOutcome::Disrupted, &[Succeeded, Skipped, Skipped]);
     assert!(pod.lifecycle.report().unconfirmed, "a later supervisor might find the older state");
 }
 
@@ -79,14 +79,14 @@ fn a_hook_that_answers_a_stop_that_could_not_be_saved_has_not_succeeded() {
     let (plan, saved) = (pod.plan.clone(), pod.lifecycle.state().clone());
     pod.with(|lifecycle, now| lifecycle.abandon("the disk is read-only", now)).expect(&["start init", "signal init"]);
     pod.with(|lifecycle, now| *lifecycle = Lifecycle::restore(plan, saved, now));
-    pod.exit("init", 0).expect(&[]).assert_ended(Verdict::Disrupted, &[Killed, Skipped, Skipped]);
+    pod.exit("init", 0).expect(&[]).assert_ended(PodOutcome::Disrupted, &[Killed, Skipped, Skipped]);
 }
 
 #[test]
 fn a_hook_that_finishes_just_before_a_restart_lands_runs_again_only_with_all_tasks() {
     for (all_tasks, next) in [(false, "start app"), (true, "start init")] {
         let mut pod = Pod::new(three_stages("Batch"));
-        pod.shims[0].as_mut().unwrap().ended(RunEnd::Exited { code: 0, oom: false });
+        pod.shims[0].as_mut().unwrap().ended(ExecutionOutcome::Exited { code: 0, oom: false });
         pod.direct(json!({"restart": {"id": "1", "allTasks": all_tasks}})).expect(&["start init", next]);
     }
 }

@@ -1,0 +1,21 @@
+//! What every program needs, and that knows nothing of Cadenza.
+//!
+//! [`clock`], [`net`], [`program`] and [`rest::send`] touch the outside world. The rest is pure.
+
+mod backoff;
+pub mod clock;
+mod deadlines;
+pub mod net;
+mod platform;
+pub mod program;
+mod rate_limiter;
+pub mod rest;
+mod text;
+mod time;
+
+pub use backoff::Backoff;
+pub use deadlines::Deadlines;
+pub use platform::{architecture, signal_number};
+pub use rate_limiter::RateLimiter;
+pub use text::*;
+pub use time::*;

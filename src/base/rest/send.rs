@@ -1,0 +1,41 @@
+//! Sends a [`Request`] to a real API server.
+
+use std::time::Duration;
+
+use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams};
+use serde_json::Value;
+
+use super::error::Error;
+use super::request::{Preconditions, Request, Verb};
+
+/// Gives up after `timeout`, since kube's client has no deadline of its own.
+pub async fn send(client: &kube::Client, request: Request, timeout: Duration) -> Result<Value, Error> {
+    let request = to_http(request).map_err(kube::Error::BuildRequest)?;
+    match tokio::time::timeout(timeout, client.request(request)).await {
+        Ok(response) => Ok(response?),
+        Err(_) => Err(Error::other(format!("no answer within {timeout:?}"))),
+    }
+}
+
+fn to_http(Request { resource, key, verb }: Request) -> Result<http::Request<Vec<u8>>, kube::core::request::Error> {
+    let (collection, name) = (kube::core::Request::new(resource.path(Some(&key.namespace))), &key.name);
+    let (post, patch) = (PostParams::default(), PatchParams::default());
+    let bytes = |body: Value| body.to_string().into_bytes();
+    match verb {
+        Verb::Get => collection.get(name, &GetParams::default()),
+        Verb::List { limit } => collection.list(&ListParams::default().limit(limit)),
+        Verb::Create(body) => collection.create(&post, bytes(body)),
+        Verb::DryRunCreate(body) => collection.create(&PostParams { dry_run: true, ..post }, bytes(body)),
+        Verb::Update(body) => collection.replace(name, &post, bytes(body)),
+        Verb::UpdateStatus(body) => collection.replace_subresource("status", name, &post, bytes(body)),
+        Verb::MergePatch(body) => collection.patch(name, &patch, &Patch::Merge(body)),
+        Verb::StrategicPatch(body) => collection.patch(name, &patch, &Patch::Strategic(body)),
+        Verb::Delete { preconditions: Preconditions { uid, resource_version }, grace_seconds } => {
+            let preconditions = Some(kube::api::Preconditions { uid, resource_version });
+            collection.delete(
+                name,
+                &DeleteParams { preconditions, grace_period_seconds: grace_seconds, ..Default::default() },
+            )
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The command line of `cadenza`.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use super::run;
+use crate::base::program::{block_on, exit_code, start_logging};
+use crate::{api, cli, controller};
+
+/// Runs a pod's containers in lifecycle order, and never twice at once
+#[derive(Parser)]
+#[command(name = "cadenza", version)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run an Allocation's tasks as local processes, with no cluster
+    Run(run::Args),
+    /// Run the controller; the Helm chart does this
+    Controller(Box<controller::Args>),
+    /// Print the CustomResourceDefinition
+    Crd,
+    /// Wait for an Allocation, as `kubectl alloc wait` does; `helm test` runs this
+    #[command(hide = true)]
+    Wait(Box<cli::Wait>),
+}
+
+pub fn main() -> ExitCode {
+    let command = cli::parse_command_line::<CommandLine>().command;
+    crate::base::net::use_built_in_resolver();
+    let result = match command {
+        Command::Controller(args) => {
+            start_logging(args.log_level, args.log_format == "json");
+            block_on(controller::main(*args))
+        }
+        Command::Crd => std::io::stdout().write_all(api::crd_yaml().as_bytes()).map_err(Into::into),
+        Command::Run(args) => return run::main(args),
+        Command::Wait(args) => return args.main(),
+    };
+    exit_code(result)
+}

@@ -1,0 +1,179 @@
+//! From a file to the processes to run, and to what will be missing without a cluster.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::Args;
+use crate::api::{Problem, ValidatedSpec, ValidatedTask};
+use crate::manifest::{self, Finding, Manifest, Variables};
+use crate::podspec;
+use crate::protocol::Plan;
+
+/// What `cadenza run` acts on. Any other field that a manifest sets is named as ignored.
+const HONOURED: [&str; 4] = ["type", "stop", "restart", "tasks"];
+const HONOURED_IN_TASK: [&str; 16] = [
+    "name",
+    "command",
+    "args",
+    "env",
+    "workingDir",
+    "ports",
+    "hook",
+    "sidecar",
+    "leader",
+    "after",
+    "timeout",
+    "killSignal",
+    "killTimeout",
+    "shutdownDelay",
+    "restart",
+    "checks",
+];
+
+pub struct Job {
+    pub name: String,
+    pub plan: Plan,
+    /// In the order in which they can start.
+    pub processes: Vec<Process>,
+    pub is_stopped: bool,
+    pub warnings: Vec<Finding>,
+}
+
+pub struct Process {
+    pub task: String,
+    pub command: Vec<String>,
+    /// On top of our own environment.
+    pub env: BTreeMap<String, String>,
+    pub folder: Option<PathBuf>,
+}
+
+pub fn job(args: &Args) -> Result<Job, Vec<Finding>> {
+    let (manifests, errors) = manifest::read(&args.file);
+    if !errors.is_empty() {
+        return Err(errors);
+    }
+    let mut manifest = choose(manifests, args.name.as_deref()).map_err(|finding| vec![finding])?;
+    let written = manifest.object["spec"].clone();
+    // Only a cluster needs an image.
+    let tasks = manifest.object.pointer_mut("/spec/tasks").and_then(|tasks| tasks.as_array_mut());
+    for task in tasks.into_iter().flatten().filter(|task| task.is_object()) {
+        if task["image"].is_null() {
+            task["image"] = json!("none");
+        }
+    }
+    let spec = manifest.check()?;
+    let obstacles = obstacles(&spec, args.skip_gates);
+    if !obstacles.is_empty() {
+        return Err(obstacles.iter().map(|problem| manifest.locate(problem)).collect());
+    }
+
+    let mut plan = Plan { disconnect: None, shims_return: false, ..podspec::plan(&spec) };
+    plan.tasks.iter_mut().for_each(|task| task.has_wait_for = false);
+    let uid =
+        std::fs::read_to_string("/proc/sys/kernel/random/uuid").unwrap_or_else(|_| std::process::id().to_string());
+    let process = |task: &ValidatedTask| {
+        let index = spec.tasks.iter().take_while(|other| other.plan.name != task.plan.name).count();
+        process(index, task, manifest.name(), uid.trim()).map_err(|problem| vec![manifest.locate(&problem)])
+    };
+    let processes = podspec::start_order(&spec).into_iter().flatten().map(process).collect::<Result<_, _>>()?;
+    let mut warnings = manifest.warnings(&spec);
+    warnings.extend(ignored_fields(&written).iter().map(|problem| manifest.locate(problem)));
+    warnings.sort_by_key(|finding| finding.line);
+    Ok(Job { name: manifest.name().into(), plan, processes, is_stopped: spec.stop, warnings })
+}
+
+fn choose(mut manifests: Vec<Manifest>, name: Option<&str>) -> Result<Manifest, Finding> {
+    let names = manifests.iter().map(Manifest::name).collect::<Vec<_>>().join(", ");
+    // As with kubectl apply, the last of two with one name counts.
+    let wanted = name.unwrap_or(manifests[0].name());
+    let chosen = manifests.iter().rposition(|manifest| manifest.name() == wanted);
+    let message = match chosen {
+        Some(index) if name.is_some() || manifests.iter().all(|other| other.name() == wanted) => {
+            return Ok(manifests.swap_remove(index));
+        }
+        Some(_) => format!("has several Allocations; choose one with --name: {names}"),
+        None => format!("has no Allocation called {wanted}; choose one with --name: {names}"),
+    };
+    Err(Finding { line: None, ..manifests[0].locate(&Problem { field: String::new(), message }) })
+}
+
+/// What a cluster would take, but cannot run here.
+fn obstacles(spec: &ValidatedSpec, skip_gates: bool) -> Vec<Problem> {
+    const GATES: &str =
+        "gates watch objects in a cluster, and cadenza run has none; use --skip-gates to run without them";
+    let mut problems = Vec::new();
+    let mut refuse = |field: String, message: &str| problems.push(Problem { field, message: message.into() });
+    if !skip_gates && !spec.gates.is_empty() {
+        refuse("spec.waitFor".into(), GATES);
+    }
+    for (index, task) in spec.tasks.iter().enumerate() {
+        let field = |name| format!("spec.tasks[{index}].{name}");
+        if !skip_gates && !task.gates.is_empty() {
+            refuse(field("waitFor"), GATES);
+        }
+        if task.container.command.as_ref().is_none_or(Vec::is_empty) {
+            refuse(field("command"), "is required, since cadenza run starts no image; name a program on this machine");
+        }
+        if folder(task).is_some_and(|folder| !folder.is_dir()) {
+            refuse(field("workingDir"), "is not a folder on this machine; create it, or remove workingDir");
+        }
+    }
+    problems
+}
+
+fn folder(task: &ValidatedTask) -> Option<PathBuf> {
+    task.container.working_dir.as_ref().filter(|folder| !folder.is_empty()).map(PathBuf::from)
+}
+
+fn process(index: usize, task: &ValidatedTask, allocation: &str, uid: &str) -> Result<Process, Problem> {
+    let container = &task.container;
+    let ours = podspec::environment(allocation, uid, 1, &container.name);
+    let ours = ours.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+    let (env, command) = Variables { ours, outside: &|name| std::env::var(name).ok() }.expand(index, container)?;
+    Ok(Process { task: container.name.clone(), command, env, folder: folder(task) })
+}
+
+/// One warning for each kind of field, at its first use.
+fn ignored_fields(spec: &serde_json::Value) -> Vec<Problem> {
+    let keys = |object: &serde_json::Value, honoured: &[&str]| -> Vec<String> {
+        let fields = object.as_object().into_iter().flatten();
+        fields
+            .filter(|(key, value)| !value.is_null() && !honoured.contains(&key.as_str()))
+            .map(|(key, _)| key.clone())
+            .collect()
+    };
+    let mut uses: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    let mut note = |owner: &str, key: String| uses.entry(key.clone()).or_default().push(format!("{owner}.{key}"));
+    keys(spec, &HONOURED).into_iter().filter(|key| key != "pod").for_each(|key| note("spec", key));
+    keys(&spec["pod"], &[]).into_iter().for_each(|key| note("spec.pod", key));
+    for (index, task) in spec["tasks"].as_array().into_iter().flatten().enumerate() {
+        let path = format!("spec.tasks[{index}]");
+        keys(task, &HONOURED_IN_TASK).into_iter().for_each(|key| note(&path, key));
+        for (list, key) in [("env", "valueFrom"), ("ports", "hostPort")] {
+            let entries = task[list].as_array().into_iter().flatten().enumerate();
+            for (index, _) in entries.filter(|(_, entry)| !entry[key].is_null()) {
+                note(&format!("{path}.{list}[{index}]"), key.into());
+            }
+        }
+    }
+    let warning = |(key, fields): (String, Vec<String>)| {
+        let others = if fields.len() > 1 { format!(", here and in {} more", fields.len() - 1) } else { String::new() };
+        let message = format!("is ignored{others}: {}", consequence(&key));
+        Problem { field: fields[0].clone(), message }
+    };
+    uses.into_iter().map(warning).collect()
+}
+
+fn consequence(key: &str) -> &'static str {
+    match key {
+        "image" => "commands run on this machine",
+        "volumes" | "volumeMounts" => "tasks see this machine's files",
+        "valueFrom" | "envFrom" => "such variables come from your own environment",
+        "securityContext" => "tasks run as you, with all your rights",
+        "reschedule" => "cadenza run never reschedules",
+        "waitFor" => "every gate counts as open",
+        _ => "it needs a cluster",
+    }
+}

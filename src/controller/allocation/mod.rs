@@ -1,0 +1,4 @@
+//! The Allocation kind.
+
+pub mod decide;
+pub mod view;

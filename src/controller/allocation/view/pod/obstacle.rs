@@ -1,0 +1,76 @@
+//! What holds a pod up, by the word of the scheduler and the kubelet.
+
+use k8s_openapi::api::core::v1::{ContainerStatus, PodSpec, PodStatus};
+
+use super::ContainerExit;
+use crate::api::SUPERVISOR_CONTAINER;
+use crate::base::excerpt;
+use crate::podspec::{SCHEDULING_GATE, is_task};
+use crate::protocol::MESSAGE_LIMIT;
+
+const LONGEST_MESSAGE: usize = 3 * MESSAGE_LIMIT;
+
+/// A reason and a message for what keeps the pod, or one of its containers, from starting.
+pub fn to_starting(spec: &PodSpec, status: &PodStatus) -> Option<(String, String)> {
+    let gates = spec.scheduling_gates.iter().flatten().map(|gate| gate.name.as_str());
+    let gates: Vec<_> = gates.filter(|name| *name != SCHEDULING_GATE).collect();
+    let is_unscheduled =
+        |reason: &Option<String>| matches!(reason.as_deref(), Some("Unschedulable" | "SchedulerError"));
+    let unscheduled = status.conditions.iter().flatten().find(|condition| is_unscheduled(&condition.reason));
+    let (reason, message) = if !gates.is_empty() {
+        (
+            "SchedulingGated",
+            format!("the pod waits for another controller to lift the scheduling gate {}", gates.join(", ")),
+        )
+    } else if let Some(condition) = unscheduled {
+        ("Unschedulable", format!("the pod cannot be scheduled: {}", condition.message.as_deref().unwrap_or_default()))
+    } else {
+        containers(status).find_map(of_container)?
+    };
+    Some((reason.to_owned(), excerpt(&message, LONGEST_MESSAGE)))
+}
+
+/// A container that someone else added and that is not ready, or a readiness gate that is not met.
+pub fn to_readiness(spec: &PodSpec, status: &PodStatus) -> Option<String> {
+    let is_ours = |name: &str| {
+        name == SUPERVISOR_CONTAINER
+            || spec.containers.iter().any(|container| container.name == name && is_task(container))
+    };
+    let is_met = |kind: &str| status.conditions.iter().flatten().any(|it| it.type_ == kind && it.status == "True");
+    let runs = |container: &ContainerStatus| container.state.as_ref().is_some_and(|state| state.running.is_some());
+    let message = match containers(status).find(|it| runs(it) && !it.ready && !is_ours(&it.name)) {
+        Some(container) => format!("container {}, which is not a task, is not ready", container.name),
+        None => {
+            let gate = spec.readiness_gates.iter().flatten().find(|gate| !is_met(&gate.condition_type))?;
+            format!("the pod's readiness gate {} is not met", gate.condition_type)
+        }
+    };
+    Some(excerpt(&message, LONGEST_MESSAGE))
+}
+
+fn containers(status: &PodStatus) -> impl Iterator<Item = &ContainerStatus> {
+    status.init_container_statuses.iter().chain(&status.container_statuses).flatten()
+}
+
+fn of_container(container: &ContainerStatus) -> Option<(&'static str, String)> {
+    let waiting = container.state.as_ref()?.waiting.as_ref()?;
+    let subject = match container.name.as_str() {
+        SUPERVISOR_CONTAINER => format!("container {SUPERVISOR_CONTAINER}, Cadenza's supervisor,"),
+        name => format!("container {name}"),
+    };
+    match waiting.reason.as_deref()? {
+        "ContainerCreating" | "PodInitializing" => None,
+        // The kubelet alternates between these, and that is no news.
+        "ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull" => {
+            Some(("ImagePull", format!("{subject} cannot pull its image, {}", container.image)))
+        }
+        "CrashLoopBackOff" | "RunContainerError" => {
+            let why = ContainerExit::of(container).map(|exit| format!(": {exit}")).unwrap_or_default();
+            Some(("ContainerError", format!("{subject} keeps ending{why}")))
+        }
+        _ => Some((
+            "ContainerError",
+            format!("{subject} cannot start: {}", waiting.message.as_deref().unwrap_or_default()),
+        )),
+    }
+}

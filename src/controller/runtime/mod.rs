@@ -1,0 +1,3 @@
+//! What every kind needs.
+
+pub mod watch;

@@ -1,0 +1,66 @@
+//! The default rule: what holds for every kind, then the kind's own rule.
+
+use super::fields::{Fields, Unreadable};
+use super::{Finding, GateResult, ObjectKind, custom, kinds, routing, workloads};
+
+pub const UNSEEN_SPEC: &str = "its controller has not yet seen its latest spec";
+
+pub fn judge(kind: &ObjectKind, object: Fields) -> Result<Finding, Unreadable> {
+    if !object.text("metadata.deletionTimestamp")?.is_empty() {
+        return Ok(Finding::Judged(GateResult::closed("being deleted")));
+    }
+    if is_configuration(kind, object)? {
+        return Ok(Finding::Judged(GateResult::open("exists")));
+    }
+    // A failed Allocation also reads Stalled, which must not hide that the failure is final.
+    if kind.is_allocation() {
+        return kinds::allocation(object).map(Finding::Judged);
+    }
+    if object.is_stale(object.condition("Ready")?.as_ref())? {
+        return Ok(Finding::Judged(GateResult::closed(UNSEEN_SPEC)));
+    }
+    if let Some(closed) = reconciling_or_stalled(object)? {
+        return Ok(Finding::Judged(closed));
+    }
+    let reading = match (kind.group.as_str(), kind.kind.as_str()) {
+        ("apps" | "extensions", "Deployment") => workloads::deployment(object),
+        ("apps", "StatefulSet") => workloads::stateful_set(object),
+        ("apps" | "extensions", "DaemonSet") => workloads::daemon_set(object),
+        ("apps" | "extensions", "ReplicaSet") | ("", "ReplicationController") => workloads::replica_set(object),
+        ("", "Pod") => workloads::pod(object),
+        ("batch", "Job") => workloads::job(object),
+        ("", "Service") => return kinds::service(object),
+        ("", "PersistentVolumeClaim") => kinds::volume_claim(object),
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => kinds::definition(object),
+        ("", "Secret" | "ConfigMap") | ("batch", "CronJob") | ("policy", "PodDisruptionBudget") => {
+            Ok(GateResult::open("exists"))
+        }
+        ("", "PersistentVolume") => custom::in_phase(object, &["Available", "Bound"]),
+        ("", "Namespace") => custom::in_phase(object, &["Active"]),
+        ("", "Node") => custom::by_condition(object, "Ready"),
+        ("apiregistration.k8s.io", "APIService") => custom::by_condition(object, "Available"),
+        ("autoscaling", "HorizontalPodAutoscaler") => kinds::autoscaler(object),
+        ("networking.k8s.io" | "extensions", "Ingress") => routing::ingress(object),
+        ("gateway.networking.k8s.io" | "gateway.networking.x-k8s.io", _) => routing::gateway_api(kind, object),
+        _ => custom::judge(kind, object),
+    };
+    reading.map(Finding::Judged)
+}
+
+/// Kinds that are only configuration: no controller reports on them, though some have a status subresource.
+fn is_configuration(kind: &ObjectKind, object: Fields) -> Result<bool, Unreadable> {
+    Ok(match (kind.group.as_str(), kind.kind.as_str()) {
+        ("source.toolkit.fluxcd.io", "HelmRepository") => object.text("spec.type")? == "oci",
+        (group, "ProviderConfig" | "ClusterProviderConfig") => {
+            group.ends_with(".crossplane.io") || group.ends_with(".upbound.io")
+        }
+        _ => false,
+    })
+}
+
+fn reconciling_or_stalled(object: Fields) -> Result<Option<GateResult>, Unreadable> {
+    Ok(object.conditions()?.iter().find_map(|condition| {
+        let state = ["reconciling", "stalled"].into_iter().find(|state| condition.is(state, "True"))?;
+        Some(GateResult::closed(condition.explain(state)))
+    }))
+}

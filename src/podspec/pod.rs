@@ -1,0 +1,136 @@
+//! The pod for one epoch: the user's containers under the shim, and the supervisor beside them.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{
+    Container, EnvVar, LocalObjectReference, NodeSelectorRequirement, NodeSelectorTerm, Pod, PodSchedulingGate,
+    PodSpec, PreferredSchedulingTerm, VolumeMount,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde_json::json;
+
+use super::{Identity, SupervisorConfig, TASK_VARIABLE, UserMetadata};
+use crate::api::{MOUNT_PATH, ValidatedSpec, ValidatedTask};
+use crate::protocol::{AllocationType, Program};
+
+/// A pod is made with this gate, and loses it only once the Allocation's status names its UID.
+pub const SCHEDULING_GATE: &str = "cadenza.dev/recorded";
+/// Set as the gate is removed: the only Lease that gives this pod a permit.
+pub const LEASE_UID_ANNOTATION: &str = "cadenza.dev/lease-uid";
+/// Which spec the pod was built from, in-place fields included.
+pub const BUILT_FROM_ANNOTATION: &str = "cadenza.dev/built-from";
+/// The spec's labels and annotations as we last set them, as `UserMetadata` JSON, so an edit can remove some.
+pub const USER_METADATA_ANNOTATION: &str = "cadenza.dev/user-metadata";
+
+pub(super) const SHARED_VOLUME: &str = "cadenza-shim";
+
+/// What a registry says of an image.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resolved {
+    /// The reference with its digest, so that the node runs what was looked up.
+    pub pinned: String,
+    /// By Linux architecture.
+    pub programs: BTreeMap<String, Program>,
+}
+
+pub fn built_from(spec: &ValidatedSpec) -> String {
+    format!("{}-{}", spec.revision, super::settings_digest(spec))
+}
+
+pub fn service_account(spec: &ValidatedSpec) -> &str {
+    let names = [&spec.pod.service_account_name, &spec.pod.service_account];
+    names.into_iter().flatten().find(|name| !name.is_empty()).map_or("default", String::as_str)
+}
+
+/// The image of a task that has no `command`.
+pub fn image_to_look_up(task: &ValidatedTask) -> Option<&String> {
+    task.container.image.as_ref().filter(|_| task.container.command.as_ref().is_none_or(Vec::is_empty))
+}
+
+/// `images` answers [`image_to_look_up`]. The scheduler is asked to prefer other nodes to those in `avoid`.
+pub fn pod(
+    identity: Identity,
+    spec: &ValidatedSpec,
+    supervisor: &SupervisorConfig,
+    images: &BTreeMap<String, Resolved>,
+    avoid: &[&str],
+) -> Pod {
+    let image_of = |task| image_to_look_up(task).and_then(|image| images.get(image));
+    let mut plan = super::plan(spec);
+    for (plan, task) in plan.tasks.iter_mut().zip(&spec.tasks) {
+        plan.programs = image_of(task).map(|image| image.programs.clone()).unwrap_or_default();
+    }
+    // The kubelet starts containers one by one, in this order.
+    let tasks = super::start_order(spec).into_iter().flatten();
+    let mut pod = PodSpec {
+        containers: tasks.map(|task| task_container(identity, task, image_of(task))).collect(),
+        init_containers: Some(vec![supervisor.container(identity, spec, &plan)]),
+        restart_policy: Some(if spec.kind == AllocationType::Service { "OnFailure" } else { "Never" }.into()),
+        termination_grace_period_seconds: Some(super::grace_period(spec).duration().as_secs().cast_signed()),
+        ..PodSpec::clone(&spec.pod)
+    };
+    pod.volumes.get_or_insert_default().extend(super::supervisor::volumes(spec));
+    pod.scheduling_gates.get_or_insert_default().push(PodSchedulingGate { name: SCHEDULING_GATE.into() });
+    if let Some(name) = supervisor.pull_secret.clone() {
+        let (secrets, ours) = (pod.image_pull_secrets.get_or_insert_default(), LocalObjectReference { name });
+        secrets.extend((!secrets.contains(&ours)).then_some(ours));
+    }
+    if !avoid.is_empty() {
+        let affinity = pod.affinity.get_or_insert_default().node_affinity.get_or_insert_default();
+        let preferences = affinity.preferred_during_scheduling_ignored_during_execution.get_or_insert_default();
+        preferences.extend(avoid.iter().map(|node| prefer_another_node(node)));
+    }
+    Pod { metadata: pod_metadata(identity, spec), spec: Some(pod), status: None }
+}
+
+fn pod_metadata(identity: Identity, spec: &ValidatedSpec) -> ObjectMeta {
+    let mut metadata = identity.metadata();
+    metadata.labels.get_or_insert_default().extend(spec.labels.clone());
+    let annotations = metadata.annotations.insert(super::annotations(spec));
+    annotations.insert(BUILT_FROM_ANNOTATION.into(), built_from(spec));
+    annotations.insert(USER_METADATA_ANNOTATION.into(), json!(UserMetadata::of(spec)).to_string());
+    metadata
+}
+
+/// Not by its command, which a webhook that injects secrets may have wrapped.
+pub fn is_task(container: &Container) -> bool {
+    container.env.iter().flatten().any(|it| it.name == TASK_VARIABLE && it.value.as_ref() == Some(&container.name))
+}
+
+/// The user's words stay in `command` and `args`, where the kubelet expands `$(VAR)` as in any pod.
+fn task_container(identity: Identity, task: &ValidatedTask, image: Option<&Resolved>) -> Container {
+    let mut container = task.container.clone();
+    let shim = [shim_path(), "task".into(), task.plan.name.clone(), socket_path(), "--".into()];
+    container.command.get_or_insert_default().splice(..0, shim);
+    let ours = super::environment(identity.allocation, identity.uid, identity.epoch, &task.plan.name);
+    container.env.get_or_insert_default().splice(..0, ours.map(|(name, value)| variable(name, value)));
+    container.volume_mounts.get_or_insert_default().push(mount(SHARED_VOLUME, MOUNT_PATH, true));
+    container.image = image.map(|image| image.pinned.clone()).or(container.image);
+    container
+}
+
+/// By field, since a node's hostname label need not be its name.
+fn prefer_another_node(node: &str) -> PreferredSchedulingTerm {
+    let values = Some(vec![node.to_owned()]);
+    let other = NodeSelectorRequirement { key: "metadata.name".into(), operator: "NotIn".into(), values };
+    PreferredSchedulingTerm {
+        weight: 100,
+        preference: NodeSelectorTerm { match_fields: Some(vec![other]), match_expressions: None },
+    }
+}
+
+pub fn shim_path() -> String {
+    format!("{MOUNT_PATH}/shim")
+}
+
+pub(super) fn socket_path() -> String {
+    format!("{MOUNT_PATH}/socket")
+}
+
+pub(super) fn variable(name: &str, value: String) -> EnvVar {
+    EnvVar { name: name.into(), value: Some(value), value_from: None }
+}
+
+pub(super) fn mount(volume: &str, path: &str, read_only: bool) -> VolumeMount {
+    VolumeMount { name: volume.into(), mount_path: path.into(), read_only: Some(read_only), ..VolumeMount::default() }
+}

@@ -1,0 +1,105 @@
+//! Health checks, with every default filled in and every port a number.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+use crate::base::Millis;
+
+/// A check is the same check only while every field is the same.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Check {
+    pub name: String,
+    #[schemars(with = "BTreeMap<String, serde_json::Value>")]
+    pub probe: Probe,
+    pub interval: Millis,
+    pub timeout: Millis,
+    pub mode: CheckMode,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub restart: Option<CheckRestart>,
+}
+
+/// Both modes decide Ready. Only Healthiness decides `after` and can restart the task.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum CheckMode {
+    #[default]
+    Healthiness,
+    Readiness,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CheckRestart {
+    /// Consecutive failures that restart the task; at least 1.
+    pub limit: u32,
+    pub grace: Millis,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Probe {
+    Http(HttpProbe),
+    Tcp(Endpoint),
+    Grpc(GrpcProbe),
+    Exec(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Endpoint {
+    /// None means the pod's own address.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub host: Option<String>,
+    pub port: u16,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HttpProbe {
+    pub endpoint: Endpoint,
+    pub method: String,
+    pub path: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub headers: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub body: String,
+    /// None means plain HTTP.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tls: Option<Tls>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GrpcProbe {
+    pub endpoint: Endpoint,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub service: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tls: Option<Tls>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Tls {
+    #[serde(skip_serializing_if = "is_default")]
+    pub skip_verify: bool,
+    /// The name that the certificate must have. None means the host that is dialled.
+    #[serde(skip_serializing_if = "is_default")]
+    pub server_name: Option<String>,
+    /// PEM certificates to trust. None means the public roots.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ca: Option<String>,
+}
+
+/// The most bytes of a failing check's output that are kept.
+pub const CHECK_OUTPUT_LIMIT: usize = 256;
+
+/// Why one try of a check failed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProbeFailure {
+    /// The same words for the same fault, such as `HTTP 503`: a change here is worth an API write.
+    pub reason: String,
+    /// The start of the body or output, which may differ on every try.
+    pub output: String,
+}
+
+pub type ProbeResult = Result<(), ProbeFailure>;

@@ -1,0 +1,29 @@
+//! What the controller, the supervisor and the shim say to each other.
+//!
+//! ```text
+//! controller ── Plan (pod spec), Directive (status) ──► supervisor ─── Order ───► shim
+//!            ◄── Report (Lease) ───────────────────────            ◄─ ShimState ─
+//!            ◄── Epitaph (termination message) ──────────────────────────────────
+//! ```
+//!
+//! Running pods outlive an upgrade of the controller. So these formats only ever gain fields, each with a
+//! default, and readers ignore fields that they do not know.
+
+mod check;
+mod directive;
+mod folder;
+mod plan;
+mod report;
+mod shim;
+
+pub use check::*;
+pub use directive::*;
+pub use folder::*;
+pub use plan::*;
+pub use report::*;
+pub use shim::*;
+
+/// For `skip_serializing_if`: what is left out reads back as the default.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

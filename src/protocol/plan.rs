@@ -1,0 +1,177 @@
+//! The plan: everything that a supervisor needs to run a pod's tasks. It travels in the pod's spec.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Check, is_default};
+use crate::base::Millis;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    #[serde(rename = "type")]
+    pub kind: AllocationType,
+    pub tasks: Vec<TaskPlan>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub disconnect: Option<Timings>,
+    /// Whether something restarts a shim that has died, as the kubelet does in a Service's pod.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shims_return: bool,
+}
+
+/// The supervisor's environment holds the plan as JSON, in numbered parts, since one variable holds 128 KiB at most.
+pub fn plan_variable(part: usize) -> String {
+    format!("CADENZA_PLAN_{part}")
+}
+
+/// A Service's main tasks are meant to run for ever; a Batch's are meant to end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum AllocationType {
+    #[default]
+    Service,
+    Batch,
+}
+
+/// When a task runs, relative to the main tasks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Hook {
+    Prestart,
+    Poststart,
+    Poststop,
+}
+
+/// A task's place in the lifecycle: its hook, and whether it is a sidecar.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum TaskRole {
+    Prestart,
+    PrestartSidecar,
+    Main,
+    Poststart,
+    PoststartSidecar,
+    Poststop,
+}
+
+impl TaskRole {
+    pub fn is_sidecar(self) -> bool {
+        matches!(self, TaskRole::PrestartSidecar | TaskRole::PoststartSidecar)
+    }
+
+    pub fn hook(self) -> Option<Hook> {
+        match self {
+            TaskRole::Prestart | TaskRole::PrestartSidecar => Some(Hook::Prestart),
+            TaskRole::Main => None,
+            TaskRole::Poststart | TaskRole::PoststartSidecar => Some(Hook::Poststart),
+            TaskRole::Poststop => Some(Hook::Poststop),
+        }
+    }
+
+    /// A task starts after those of a lower stage.
+    pub fn stage(self) -> u8 {
+        match self.hook() {
+            Some(Hook::Prestart) => 0,
+            None => 1,
+            Some(Hook::Poststart) => 2,
+            Some(Hook::Poststop) => 3,
+        }
+    }
+
+    /// Whether exit 0 finishes the task. For the others it is a crash like any other.
+    pub fn is_meant_to_end(self, kind: AllocationType) -> bool {
+        !self.is_sidecar() && (self != TaskRole::Main || kind == AllocationType::Batch)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TaskPlan {
+    pub name: String,
+    pub role: TaskRole,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub leader: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub after: Vec<After>,
+    /// The task has `waitFor`, so it needs a directive's word to start.
+    #[serde(default, rename = "gated", skip_serializing_if = "is_default")]
+    pub has_wait_for: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timeout: Option<Millis>,
+    /// A name such as `SIGTERM`. None means the image's, if it was looked up, and otherwise SIGTERM.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kill_signal: Option<String>,
+    pub kill_timeout: Millis,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shutdown_delay: Millis,
+    pub settings: Settings,
+    /// For a task with no `command`: what its image runs on each architecture, named as in OCI (`amd64`).
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub programs: BTreeMap<String, Program>,
+}
+
+impl TaskPlan {
+    /// A stop kills wave after wave, from 0 up. A poststop is in none.
+    pub fn kill_wave(&self) -> Option<u8> {
+        match self.role {
+            TaskRole::Poststop => None,
+            _ if self.leader => Some(0),
+            role if role.is_sidecar() => Some(2),
+            _ => Some(1),
+        }
+    }
+}
+
+/// The part of a task that an edit changes in a running pod.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Settings {
+    pub restart: RestartPolicy,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checks: Vec<Check>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct RestartPolicy {
+    pub attempts: u32,
+    pub interval: Millis,
+    pub delay: Millis,
+    pub mode: RestartMode,
+}
+
+/// What follows when a task is out of attempts: it fails, or it waits for the next interval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum RestartMode {
+    Fail,
+    Delay,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct After {
+    pub task: String,
+    pub state: Milestone,
+}
+
+/// What another task must have reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Milestone {
+    Started,
+    Healthy,
+    Succeeded,
+}
+
+/// An image's ENTRYPOINT, CMD and STOPSIGNAL.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Program {
+    pub entrypoint: Vec<String>,
+    pub cmd: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub stop_signal: Option<String>,
+}
+
+/// A pod's heartbeat timings, in milliseconds. They are fixed for its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Timings {
+    pub stop_after: Millis,
+    pub grace: Millis,
+}

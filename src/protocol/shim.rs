@@ -1,0 +1,155 @@
+//! The messages between the supervisor and a shim: one line of JSON each, on a Unix socket.
+//!
+//! Each side states its whole position ([`Order`], [`ShimState`]) when that changes and after every reconnection,
+//! so a lost or repeated message does no harm.
+
+use serde::{Deserialize, Serialize};
+
+use super::{PodOutcome, ProbeResult, Program, TaskOutcome, is_default};
+use crate::base::{Millis, Moment};
+
+/// The longest line that either side reads.
+pub const LINE_LIMIT: usize = 1024 * 1024;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ToShim {
+    Order(Box<Order>),
+    /// Run an exec check in the task's container.
+    Probe {
+        id: u64,
+        command: Vec<String>,
+        timeout: Millis,
+    },
+    /// Kill that check, if it still runs.
+    EndProbe {
+        id: u64,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum FromShim {
+    State(ShimState),
+    Probe { id: u64, result: ProbeResult },
+}
+
+/// What the supervisor wants of a shim.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Order {
+    /// The run that should be under way. A shim starts each number at most once.
+    #[serde(skip_serializing_if = "is_default")]
+    pub run: Option<Execution>,
+    /// Send the run its kill signal, once, and SIGKILL at this moment.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kill_at: Option<Moment>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub fence: Option<Fence>,
+    /// The ordered stop has begun, so a shim that the kubelet has signalled can wait for its turn.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stopping: bool,
+    /// Everything is over: leave this message and exit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub exit: Option<ExitOrder>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Execution {
+    pub number: u32,
+    pub kill_signal: i32,
+    /// For a shim that has to stop its task with no supervisor.
+    pub kill_timeout: Millis,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub env: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub program: Option<Program>,
+}
+
+/// The deadlines that a shim holds alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Fence {
+    pub start_by: Moment,
+    pub kill_at: Moment,
+}
+
+/// How a shim leaves once everything is over.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ExitOrder {
+    pub code: u8,
+    /// The code for a shim that the kubelet has signalled, and so will not restart.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub code_if_signalled: Option<u8>,
+    /// How long to wait for that signal.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub linger: Millis,
+    #[serde(rename = "epitaph")]
+    pub termination_message: TerminationMessage,
+}
+
+/// A container's termination message: the result, in case the pod never reached the API.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TerminationMessage {
+    pub verdict: PodOutcome,
+    pub outcome: TaskOutcome,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exit_code: Option<i32>,
+    #[serde(default)]
+    pub restarts: u32,
+}
+
+/// Where a shim stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ShimState {
+    pub task: String,
+    /// When it started, which tells it from one that ran in the same container before.
+    pub instance: u64,
+    /// The last run that it took up; 0 for none.
+    #[serde(default)]
+    pub run: u32,
+    /// How that run ended. By then the task and all of its descendants are gone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub end: Option<ExecutionOutcome>,
+    /// That run was told to stop before it ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub signalled: bool,
+    /// The kubelet has signalled it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub terminating: bool,
+    /// Its hard deadline has passed, and it will start nothing more.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fenced: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ExecutionOutcome {
+    Exited {
+        code: i32,
+        #[serde(default, skip_serializing_if = "is_default")]
+        oom: bool,
+    },
+    StartFailed {
+        code: i32,
+        message: String,
+        retry: bool,
+    },
+    /// The shim stopped the task by itself: at its hard deadline, or for want of a supervisor.
+    Halted {
+        code: i32,
+    },
+    /// It was never started: a stop or a deadline came first.
+    Withheld,
+}
+
+/// A message as one line.
+pub fn encode_line(message: &impl Serialize) -> Vec<u8> {
+    let mut line = serde_json::to_vec(message).expect("messages have only string keys");
+    line.push(b'\n');
+    line
+}

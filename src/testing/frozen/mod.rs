@@ -1,0 +1,100 @@
+//! Stored objects and running pods outlive an upgrade, so every build must read the samples in `tests/frozen/`.
+//! Never edit a sample. When a format gains a field, add a folder for the new version, with the formats that changed.
+
+mod rollback;
+
+use std::fs;
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::api::{self, Status};
+use crate::base::Now;
+use crate::controller::pure::read_report;
+use crate::lifecycle::Lifecycle;
+use crate::podspec;
+use crate::protocol::{Directive, FromShim, Plan, TerminationMessage, ToShim};
+use crate::supervisor::{Found, decode_state};
+use crate::testing::fuzzing::sample;
+
+/// The text of `name` in every version that has it.
+fn samples(name: &str) -> Vec<String> {
+    let versions = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/frozen")).unwrap();
+    let files = versions.map(|version| version.unwrap().path().join(name)).filter(|file| file.exists());
+    let texts: Vec<_> = files.map(|file| fs::read_to_string(file).unwrap()).collect();
+    assert!(!texts.is_empty(), "no version has {name}");
+    texts
+}
+
+fn lines_of_samples(name: &str) -> Vec<String> {
+    samples(name).iter().flat_map(|text| text.lines()).map(String::from).collect()
+}
+
+fn json(text: &str) -> Value {
+    serde_json::from_str(text).unwrap()
+}
+
+/// Readers ignore what they do not know, so a renamed field shows only when the value is written again.
+#[track_caller]
+fn assert_kept(frozen: &Value, read: &impl Serialize) {
+    fn compare(frozen: &Value, kept: &Value, path: &str) {
+        match (frozen, kept) {
+            (Value::Object(fields), Value::Object(_)) => {
+                fields.iter().for_each(|(name, value)| compare(value, &kept[name], &format!("{path}.{name}")));
+            }
+            (Value::Array(items), Value::Array(kept)) if items.len() == kept.len() => {
+                items.iter().zip(kept).for_each(|(item, kept)| compare(item, kept, &format!("{path}[]")));
+            }
+            _ => assert_eq!(frozen, kept, "at {path}"),
+        }
+    }
+    compare(frozen, &serde_json::to_value(read).unwrap(), "");
+}
+
+#[track_caller]
+fn read_whole<T: Serialize + DeserializeOwned>(text: &str) -> T {
+    let read = serde_json::from_str(text).unwrap();
+    assert_kept(&json(text), &read);
+    read
+}
+
+#[test]
+fn an_allocation_is_read_whole_and_its_pod_needs_no_replacing() {
+    for allocation in samples("allocation.json").iter().map(|text| json(text)) {
+        let record = read_whole::<Status>(&allocation["status"].to_string()).pod.unwrap();
+        let spec = api::check("shop", &allocation["spec"]).unwrap();
+        assert_eq!(spec.revision, record.revision);
+        assert_kept(&allocation["status"]["pod"]["disconnect"], &podspec::plan(&spec).disconnect);
+    }
+}
+
+#[test]
+fn a_plan_and_a_directive_are_read_whole() {
+    samples("plan.json").iter().for_each(|text| drop(read_whole::<Plan>(text)));
+    samples("directive.json").iter().for_each(|text| drop(read_whole::<Directive>(text)));
+}
+
+#[test]
+fn a_report_and_a_termination_message_are_read_whole() {
+    samples("report.json").iter().for_each(|text| assert_kept(&json(text), &read_report(text).unwrap()));
+    for text in samples("termination-message.json") {
+        read_whole::<TerminationMessage>(&text);
+    }
+}
+
+#[test]
+fn saved_state_is_restored_whole() {
+    for text in samples("state.json") {
+        let Found::State(state) = decode_state(text.as_bytes(), "boot") else { panic!("it is refused") };
+        let lifecycle = Lifecycle::restore(read_whole(&sample("plan.json")), *state, Now::default());
+        assert_kept(&json(&text)["state"], lifecycle.state());
+    }
+}
+
+#[test]
+fn shim_messages_are_read_whole() {
+    lines_of_samples("to-shim.jsonl").iter().for_each(|line| drop(read_whole::<ToShim>(line)));
+    lines_of_samples("from-shim.jsonl").iter().for_each(|line| drop(read_whole::<FromShim>(line)));
+}

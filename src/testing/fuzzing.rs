@@ -1,0 +1,132 @@
+//! What must hold of everything that we parse, whatever the bytes. The fuzzer and the property tests both call this.
+//!
+//! Each check panics on a breach, and returns whether its input was accepted.
+
+use std::sync::LazyLock;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use crate::api::{self, JsonPath};
+use crate::base::{Deadlines, Millis, Moment, Now, is_unsafe_to_show};
+use crate::controller::pure::read_report;
+use crate::lifecycle::Lifecycle;
+use crate::protocol::{FromShim, MESSAGE_LIMIT, Plan, ToShim, encode_line};
+use crate::shim::Machine;
+use crate::supervisor::{Found, decode_state};
+use crate::{manifest, podspec};
+
+/// The first byte chooses the format.
+#[cfg(fuzzing)]
+pub fn fuzz(bytes: &[u8]) {
+    let checks = [shim_message, saved_state, report, duration, json_path, manifest];
+    if let Some((first, rest)) = bytes.split_first() {
+        checks[usize::from(*first) % checks.len()](rest);
+    }
+}
+
+pub fn sample(name: &str) -> String {
+    std::fs::read_to_string(format!("{}/tests/frozen/v1/{name}", env!("CARGO_MANIFEST_DIR"))).expect("a frozen sample")
+}
+
+fn frozen_plan() -> Plan {
+    static PLAN: LazyLock<Plan> = LazyLock::new(|| serde_json::from_str(&sample("plan.json")).expect("a plan"));
+    PLAN.clone()
+}
+
+fn assert_reads_back<T: Serialize + DeserializeOwned + PartialEq + std::fmt::Debug>(message: &T) {
+    let line = encode_line(message);
+    assert_eq!(line.iter().filter(|byte| **byte == b'\n').count(), 1);
+    assert_eq!(serde_json::from_slice::<T>(&line).ok().as_ref(), Some(message));
+}
+
+/// Whatever a supervisor has been told, it goes on to give orders and a report that the controller can read.
+fn assert_carries_on(mut lifecycle: Lifecycle) {
+    for seconds in [0, 1, 100, 100_000] {
+        lifecycle.advance(Now { moment: Moment(0) + Millis::seconds(seconds), ..Now::default() });
+        (0..lifecycle.report().tasks.len()).for_each(|task| assert_reads_back(&lifecycle.order(task)));
+        assert_reads_back(&lifecycle.report());
+    }
+}
+
+pub fn shim_message(bytes: &[u8]) -> bool {
+    let (to_shim, from_shim) = (serde_json::from_slice(bytes).ok(), serde_json::from_slice(bytes).ok());
+    to_shim.iter().for_each(assert_reads_back);
+    from_shim.iter().for_each(assert_reads_back);
+    if let Some(ToShim::Order(order)) = &to_shim {
+        let mut shim = Machine::new("task", 1);
+        shim.obey(*order.clone(), Moment(0));
+        let effects = std::iter::from_fn(|| shim.next(&mut Deadlines::new(Now::default()))).take(4).count();
+        assert!(effects <= 1 || order.exit.is_some(), "one order had {effects} effects");
+    }
+    if let Some(FromShim::State(state)) = &from_shim {
+        let mut lifecycle = Lifecycle::new(frozen_plan(), Now::default());
+        lifecycle.shim_spoke(0, state, Now::default());
+        assert_carries_on(lifecycle);
+    }
+    to_shim.is_some() || from_shim.is_some()
+}
+
+pub fn saved_state(bytes: &[u8]) -> bool {
+    match decode_state(bytes, "boot") {
+        Found::State(state) => assert_carries_on(Lifecycle::restore(frozen_plan(), *state, Now::default())),
+        Found::Unusable(_) => return false,
+        Found::Nothing => panic!("a damaged file was taken for none, so every task would run again"),
+    }
+    true
+}
+
+pub fn report(bytes: &[u8]) -> bool {
+    let Some(report) = read_report(&String::from_utf8_lossy(bytes)) else { return false };
+    assert!(report.tasks.len() <= 32);
+    for task in &report.tasks {
+        assert!(task.events.len() <= 10 && task.checks.len() <= 16 && i32::try_from(task.restarts).is_ok());
+        let of_events = task.events.iter().flat_map(|event| [&event.reason, &event.message]);
+        let of_checks = task.checks.iter().flat_map(|check| [&check.name, &check.reason, &check.output]);
+        for text in of_events.chain(of_checks).chain([&task.reason, &task.message]) {
+            assert!(text.len() <= MESSAGE_LIMIT && !text.contains(is_unsafe_to_show), "{text:?}");
+        }
+    }
+    assert_reads_back(&report);
+    true
+}
+
+pub fn duration(bytes: &[u8]) -> bool {
+    let read = |text: &str| {
+        let task = json!({"name": "main", "image": "app", "command": ["app"], "killTimeout": text});
+        api::check("app", &json!({"tasks": [task]})).map(|spec| spec.tasks[0].plan.kill_timeout)
+    };
+    let result = read(&String::from_utf8_lossy(bytes));
+    match &result {
+        Ok(span) => assert_eq!(read(&span.to_string()), Ok(*span)),
+        Err(problems) => assert!(problems.iter().all(|problem| problem.field == "spec.tasks[0].killTimeout")),
+    }
+    result.is_ok()
+}
+
+pub fn json_path(bytes: &[u8]) -> bool {
+    let object = json!({"status": {"gone": null, "count": 1, "conditions": [{"type": "Ready", "status": "True"}, {}]}});
+    let path = JsonPath::parse(&String::from_utf8_lossy(bytes));
+    path.inspect(|path| assert!(path.find(&object).iter().all(|value| !value.is_null()))).is_ok()
+}
+
+/// What is accepted has a plan that a supervisor can read, and what is not has a line to look at.
+pub fn manifest(bytes: &[u8]) -> bool {
+    let check = |manifest: manifest::Manifest| manifest.check();
+    let results: Vec<_> = match manifest::parse("file", bytes) {
+        Ok(manifests) => manifests.into_iter().map(check).collect(),
+        Err(finding) => vec![Err(vec![finding])],
+    };
+    for result in &results {
+        match result {
+            Ok(spec) => assert_reads_back(&podspec::plan(spec)),
+            Err(findings) => {
+                let is_clear =
+                    |it: &manifest::Finding| it.line.is_some() && !it.to_string().contains(is_unsafe_to_show);
+                assert!(!findings.is_empty() && findings.iter().all(is_clear), "{findings:?}");
+            }
+        }
+    }
+    results.iter().any(Result::is_ok)
+}

@@ -1,0 +1,15 @@
+//! What only tests use: the simulation, the fake API server, fixtures, and the tests of the crate as a whole.
+
+#[cfg(test)]
+mod frozen;
+pub mod fuzzing;
+#[cfg(test)]
+mod layers;
+#[cfg(test)]
+pub mod mock;
+#[cfg(test)]
+mod parsers;
+#[cfg(test)]
+pub mod simulation;
+#[cfg(test)]
+mod time;
