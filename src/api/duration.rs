@@ -40,31 +40,17 @@ pub fn remedy(least: Millis) -> String {
     format!("must be a duration of at least {least} and at most {LONGEST}; write it with a unit, such as 30s or 1m30s")
 }
 
-/// None unless `text` is a duration from `least` to [`LONGEST`].
+/// Reads a duration in whole milliseconds. None unless it is from `least` to [`LONGEST`].
 pub fn parse(text: &str, least: Millis) -> Option<Millis> {
-    let is_numeral = |character: char| character.is_ascii_digit() || character == '.';
-    let mut rest = match text.strip_prefix('+').unwrap_or(text) {
-        "" => return None,
-        "0" => "",
-        rest => rest,
-    };
-    let mut nanos = 0.0;
-    while !rest.is_empty() {
-        let (number, tail) = rest.split_at(rest.find(|character| !is_numeral(character))?);
-        let (unit, tail) = tail.split_at(tail.find(is_numeral).unwrap_or(tail.len()));
-        let scale = match unit {
-            "ns" => 1.0,
-            "us" | "µs" => 1e3,
-            "ms" => 1e6,
-            "s" => 1e9,
-            "m" => 60e9,
-            "h" => 3600e9,
-            _ => return None,
-        };
-        nanos += (number.parse::<f64>().ok()? * scale).round();
-        rest = tail;
+    // kube also takes no text at all, any signs, a bare 0 at the end and a Greek mu, which `PATTERN` does not.
+    let unsigned = text.strip_prefix('+').unwrap_or(text);
+    let ends_well = unsigned == "0" || unsigned.ends_with(['s', 'm', 'h']);
+    if !ends_well || unsigned.contains(['+', '-', '\u{3bc}']) {
+        return None;
     }
-    Some(Millis((nanos / 1e6) as u64)).filter(|span| (least..=LONGEST).contains(span))
+    let duration = std::time::Duration::from(unsigned.parse::<kube::core::Duration>().ok()?);
+    let millis = Millis(duration.as_millis().try_into().ok()?);
+    (least..=LONGEST).contains(&millis).then_some(millis)
 }
 
 #[cfg(test)]
@@ -82,6 +68,9 @@ mod tests {
     #[test]
     fn unclear_negative_and_endless_durations_are_refused() {
         for text in ["", "+", "5", "s", ".s", "-1s", "1d", "1 s", "1s ", "1.2.3s", "1e3s", "8761h", &"9".repeat(400)] {
+            assert_eq!(parse(text, Millis(0)), None, "{text}");
+        }
+        for text in ["++1s", "+-1s", "-0", "1s0", "1\u{3bc}s"] {
             assert_eq!(parse(text, Millis(0)), None, "{text}");
         }
         assert_eq!(parse("4.9999s", Millis(5000)), None);
