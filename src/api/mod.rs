@@ -7,6 +7,7 @@ mod duration;
 mod envelope;
 mod json_path;
 mod problems;
+mod reason;
 #[cfg(test)]
 mod reference;
 mod remedy;
@@ -27,6 +28,7 @@ pub use duration::parse as parse_duration;
 pub use envelope::check_envelope;
 pub use json_path::JsonPath;
 pub use problems::field_path;
+pub use reason::{ConditionType, Reason};
 pub use resource::*;
 pub use restart::*;
 pub use size::{Count, SPEC_VALUE_LIMIT, check_size, stored_bytes};

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::reason::{ConditionType, Reason};
 use crate::base::{Millis, WallTime};
 use crate::protocol::{AllocationType, Directive, Program, TaskStatus, Timings, is_default};
 
@@ -22,7 +23,7 @@ pub struct Status {
     pub phase: Phase,
     /// One word for why it is in that phase.
     #[serde(skip_serializing_if = "is_default")]
-    pub reason: String,
+    pub reason: Reason,
     /// What holds it up, or how it ended.
     #[serde(skip_serializing_if = "is_default")]
     pub message: String,
@@ -72,13 +73,20 @@ pub struct Status {
     pub directive: Option<Directive>,
 }
 
+impl Status {
+    /// The condition of this type, if it is true.
+    pub fn holds(&self, kind: ConditionType) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.kind == kind && condition.status == "True")
+    }
+}
+
 impl Default for Status {
     fn default() -> Self {
         Self {
             // No generation is negative, so a new object never reads as ready.
             observed_generation: -1,
             phase: Phase::Pending,
-            reason: String::new(),
+            reason: Reason::Unset,
             message: String::new(),
             epoch: 0,
             pod_name: String::new(),
@@ -110,6 +118,20 @@ pub enum Phase {
     Lost,
 }
 
+impl From<Phase> for Reason {
+    fn from(phase: Phase) -> Self {
+        match phase {
+            Phase::Pending => Self::Pending,
+            Phase::Running => Self::Running,
+            Phase::Stopping => Self::Stopping,
+            Phase::Complete => Self::Complete,
+            Phase::Failed => Self::Failed,
+            Phase::Stopped => Self::Stopped,
+            Phase::Lost => Self::Lost,
+        }
+    }
+}
+
 impl Phase {
     pub fn is_final(self) -> bool {
         !matches!(self, Phase::Pending | Phase::Running | Phase::Stopping)
@@ -120,10 +142,10 @@ impl Phase {
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
     #[serde(rename = "type")]
-    pub kind: String,
+    pub kind: ConditionType,
     /// True or False.
     pub status: String,
-    pub reason: String,
+    pub reason: Reason,
     #[serde(default)]
     pub message: String,
     pub observed_generation: i64,
@@ -202,7 +224,7 @@ pub struct RunStatus {
     pub images: Vec<RunImage>,
     /// The reason for which a Warning was last sent, because the pod was slow to become Ready.
     #[serde(skip_serializing_if = "is_default")]
-    pub warned_of: String,
+    pub warned_of: Reason,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -230,7 +252,7 @@ pub struct RunImage {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RunOutcome {
     pub phase: Phase,
-    pub reason: String,
+    pub reason: Reason,
     pub message: String,
 }
 
@@ -268,6 +290,24 @@ pub enum EndReason {
     Disrupted,
     NeverStarted,
     HeartbeatLost,
+}
+
+impl From<EndReason> for Reason {
+    fn from(reason: EndReason) -> Self {
+        match reason {
+            EndReason::Complete => Self::Complete,
+            EndReason::TaskFailed => Self::TaskFailed,
+            EndReason::Stopped => Self::Stopped,
+            EndReason::Edited => Self::Edited,
+            EndReason::RestartRequested => Self::RestartRequested,
+            EndReason::Deleted => Self::Deleted,
+            EndReason::Evicted => Self::Evicted,
+            EndReason::PodDeleted => Self::PodDeleted,
+            EndReason::Disrupted => Self::Disrupted,
+            EndReason::NeverStarted => Self::NeverStarted,
+            EndReason::HeartbeatLost => Self::HeartbeatLost,
+        }
+    }
 }
 
 impl EndReason {

@@ -6,6 +6,7 @@ mod backoff;
 pub mod clock;
 mod deadlines;
 pub mod net;
+mod open_enum;
 mod platform;
 pub mod program;
 mod rate_limiter;
@@ -15,6 +16,7 @@ mod time;
 
 pub use backoff::Backoff;
 pub use deadlines::Deadlines;
+pub(crate) use open_enum::open_enum;
 pub use platform::{architecture, signal_number};
 pub use rate_limiter::RateLimiter;
 pub use text::*;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::allocation::Allocation;
 use super::page::{Cell, Tone};
-use crate::api::{Condition, HeartbeatState, Phase, Status};
+use crate::api::{HeartbeatState, Phase, Reason, Status};
 use crate::protocol::{TaskOutcome, TaskRole, TaskState, TaskStatus};
 
 pub fn status_of(allocation: &Allocation) -> Status {
@@ -16,16 +16,12 @@ pub fn is_observed(allocation: &Allocation) -> bool {
     allocation.status.as_ref().map(|status| status.observed_generation) >= allocation.metadata.generation.or(Some(0))
 }
 
-/// The condition of this type, if it is true.
-pub fn holds<'a>(status: &'a Status, kind: &str) -> Option<&'a Condition> {
-    status.conditions.iter().find(|condition| condition.kind == kind && condition.status == "True")
-}
-
 /// Whether the pod is silent, so that its tasks and checks in the status are only the last that was heard.
 pub fn is_silent(status: &Status) -> bool {
     let is_late = status.heartbeat.as_ref().is_some_and(|heartbeat| heartbeat.state == HeartbeatState::Late);
     let is_live = status.pod.as_ref().is_some_and(|pod| !pod.ended);
-    is_live && (is_late || matches!(&*status.reason, "ReportsStopped" | "NodeUnreachable" | "PodVanished"))
+    is_live
+        && (is_late || matches!(status.reason, Reason::ReportsStopped | Reason::NodeUnreachable | Reason::PodVanished))
 }
 
 pub fn declared(allocation: &Allocation) -> impl Iterator<Item = (&str, &Value)> {

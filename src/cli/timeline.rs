@@ -14,7 +14,7 @@ use super::page::{Page, Tone, age};
 use super::tasks::{by_stage, is_silent, status_of};
 use crate::base::WallTime;
 use crate::base::clock;
-use crate::protocol::{TaskOutcome, TaskStatus};
+use crate::protocol::{TaskEventReason, TaskOutcome, TaskStatus};
 
 /// A shorter stretch is always drawn to scale.
 const LEAST_FOLDED: Duration = Duration::from_secs(60);
@@ -146,11 +146,15 @@ fn spans(task: &TaskStatus, from: WallTime, to: WallTime) -> Vec<Span> {
     let mut open = Some((if is_whole { State::Waiting } else { State::Unknown }, from));
     let mut spans = Vec::new();
     for event in &task.events {
-        let next = match event.reason.as_str() {
-            "Started" => Some(State::Running),
-            "Killing" | "Unhealthy" => Some(State::Stopping),
-            "Restarting" => Some(State::Waiting),
-            "Exited" | "Succeeded" | "Failed" | "Killed" | "Skipped" => None,
+        let next = match event.reason {
+            TaskEventReason::Started => Some(State::Running),
+            TaskEventReason::Killing | TaskEventReason::Unhealthy => Some(State::Stopping),
+            TaskEventReason::Restarting => Some(State::Waiting),
+            TaskEventReason::Exited
+            | TaskEventReason::Succeeded
+            | TaskEventReason::Failed
+            | TaskEventReason::Killed
+            | TaskEventReason::Skipped => None,
             _ => continue,
         };
         spans.extend(open.map(|(state, from)| Span { state, from, to: event.time.max(from) }));

@@ -5,9 +5,7 @@ use super::attempts::Attempts;
 use super::stage::{Progress, Stage};
 use super::task::{Link, Step};
 use crate::base::{Deadlines, Millis};
-use crate::protocol::{
-    After, CONTAINER_DIED, Milestone, TaskOutcome, TaskRole, WAITING_FOR_CONTAINER, WAITING_FOR_GATES,
-};
+use crate::protocol::{After, Milestone, TaskOutcome, TaskReason, TaskRole};
 
 /// The kubelet starts containers one by one. Tasks that are due together wait this long for each other's.
 const PEER_WAIT: Millis = Millis::seconds(10);
@@ -16,9 +14,9 @@ const POSTSTOP_WAIT: Millis = Millis::seconds(15);
 
 enum Hold {
     /// With a reason and a message for the task's status.
-    Wait(&'static str, String),
+    Wait(TaskReason, String),
     RestartDelay,
-    Fail(&'static str, String),
+    Fail(TaskReason, String),
     Skip(&'static str),
 }
 
@@ -56,11 +54,11 @@ impl Lifecycle {
             let task = &mut self.state.tasks[index];
             let due_at = task.round.due_at.unwrap_or(now.moment);
             if peer_is_coming && !task.round.started && !deadlines.reached(due_at + PEER_WAIT) {
-                task.explain(WAITING_FOR_CONTAINER, "waits for the other containers of its stage");
+                task.explain(TaskReason::Container, "waits for the other containers of its stage");
             } else if let Some(permit) = self.state.permit.as_mut().filter(|permit| !permit.was_granted()) {
                 permit.ask(now.moment);
                 permit.advance(deadlines);
-                task.explain("Heartbeat", "waits for the pod's first heartbeat");
+                task.explain(TaskReason::Heartbeat, "waits for the pod's first heartbeat");
             } else {
                 task.launch(&self.plan.tasks[index], now.moment);
                 task.advance_timers(&self.plan.tasks[index], deadlines);
@@ -72,7 +70,7 @@ impl Lifecycle {
     fn hold(&self, index: usize, delayed: bool, deadlines: &mut Deadlines) -> Option<Hold> {
         let (plan, task) = (&self.plan.tasks[index], &self.state.tasks[index]);
         if !self.state.stage.permits(plan.role) {
-            return Some(Hold::Wait("Stage", self.stage_message(plan.role)));
+            return Some(Hold::Wait(TaskReason::Stage, self.stage_message(plan.role)));
         }
         if self.state.abandoned {
             return Some(Hold::Skip("the pod can start nothing more"));
@@ -97,8 +95,8 @@ impl Lifecycle {
             return None;
         }
         Some(match self.state.failed_gates.get(&plan.name) {
-            Some(message) => Hold::Fail("GateFailed", message.clone()),
-            None => Hold::Wait(WAITING_FOR_GATES, "waits for its gates".into()),
+            Some(message) => Hold::Fail(TaskReason::GateFailed, message.clone()),
+            None => Hold::Wait(TaskReason::Gates, "waits for its gates".into()),
         })
     }
 
@@ -130,9 +128,9 @@ impl Lifecycle {
         match task.progress() {
             _ if holds => None,
             Progress::Ended | Progress::Failed => {
-                Some(Hold::Fail("DependencyFailed", format!("needed {name} to {goal}, but {name} has ended")))
+                Some(Hold::Fail(TaskReason::DependencyFailed, format!("needed {name} to {goal}, but {name} has ended")))
             }
-            _ => Some(Hold::Wait("After", format!("waits for {name} to {goal}"))),
+            _ => Some(Hold::Wait(TaskReason::After, format!("waits for {name} to {goal}"))),
         }
     }
 
@@ -149,10 +147,12 @@ impl Lifecycle {
         match task.link.0 {
             Link::Connected => None,
             Link::NeverSeen if let Some(why) = self.state.dead_containers.get(&plan.name) => {
-                Some(Hold::Fail(CONTAINER_DIED, why.clone()))
+                Some(Hold::Fail(TaskReason::ContainerDied, why.clone()))
             }
             Link::Dead if self.state.terminating => Some(Hold::Skip("its container ended with the pod")),
-            Link::Dead if !self.plan.shims_return => Some(Hold::Fail(CONTAINER_DIED, "its container died".into())),
+            Link::Dead if !self.plan.shims_return => {
+                Some(Hold::Fail(TaskReason::ContainerDied, "its container died".into()))
+            }
             Link::NeverSeen
                 if is_poststop
                     && (self.state.terminating || nothing_ran)
@@ -160,7 +160,7 @@ impl Lifecycle {
             {
                 Some(Hold::Skip("its container never started"))
             }
-            _ => Some(Hold::Wait(WAITING_FOR_CONTAINER, "waits for its container to start".into())),
+            _ => Some(Hold::Wait(TaskReason::Container, "waits for its container to start".into())),
         }
     }
 }

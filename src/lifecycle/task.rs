@@ -8,8 +8,8 @@ use super::observer::Observer;
 use super::stage::Progress;
 use crate::base::{Deadlines, Millis, Moment, Now, excerpt};
 use crate::protocol::{
-    AllocationType, CONTAINER_DIED, CheckMode, CheckState, EVENT_LIMIT, ExecutionOutcome, MESSAGE_LIMIT, TaskEvent,
-    TaskOutcome, TaskPlan, TaskRole, TaskState, TaskStatus,
+    AllocationType, CheckMode, CheckState, EVENT_LIMIT, ExecutionOutcome, MESSAGE_LIMIT, TaskEvent, TaskEventReason,
+    TaskOutcome, TaskPlan, TaskReason, TaskRole, TaskState, TaskStatus,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -145,16 +145,16 @@ impl Task {
         self.is_serving() && checks.all(|(index, check)| check.mode == CheckMode::Readiness || passes(index))
     }
 
-    pub fn explain(&mut self, reason: &str, message: &str) {
-        reason.clone_into(&mut self.status.reason);
+    pub fn explain(&mut self, reason: TaskReason, message: &str) {
+        self.status.reason = reason;
         self.status.message = excerpt(message, MESSAGE_LIMIT);
     }
 
-    pub fn record(&mut self, reason: &str, message: &str, now: Now) {
+    pub fn record(&mut self, reason: TaskEventReason, message: &str, now: Now) {
         let events = &mut self.status.events;
         let number = events.last().map_or(1, |event| event.number.saturating_add(1));
         let message = excerpt(message, MESSAGE_LIMIT);
-        events.push(TaskEvent { number, time: now.wall, reason: reason.to_owned(), message });
+        events.push(TaskEvent { number, time: now.wall, reason, message });
         events.drain(..events.len().saturating_sub(EVENT_LIMIT));
     }
 
@@ -162,7 +162,7 @@ impl Task {
         self.run += 1;
         self.step = Step::Launched { stop: None };
         self.round.times_out_at = self.round.times_out_at.or(plan.timeout.map(|timeout| now + timeout));
-        self.explain("", "");
+        self.explain(TaskReason::Unset, "");
     }
 
     /// The shim has spawned the run.
@@ -170,7 +170,7 @@ impl Task {
         self.round.started = true;
         self.status.state = TaskState::Running;
         self.status.started_at = Some(now.wall);
-        self.record("Started", "", now);
+        self.record(TaskEventReason::Started, "", now);
     }
 
     /// Begins to stop the current run, if there is one. A signal that is already due is never put off.
@@ -183,9 +183,12 @@ impl Task {
         stop.signal_at = stop.signal_at.min(signal_at);
         self.observers.clear();
         if is_news {
-            let reason = if why == Why::Unhealthy { "Unhealthy" } else { "Killing" };
+            let (reason, event) = match why {
+                Why::Unhealthy => (TaskReason::Unhealthy, TaskEventReason::Unhealthy),
+                _ => (TaskReason::Killing, TaskEventReason::Killing),
+            };
             self.explain(reason, message);
-            self.record(reason, message, now);
+            self.record(event, message, now);
         }
     }
 
@@ -203,7 +206,7 @@ impl Task {
         {
             let message = timeout_message(plan);
             if self.is_waiting() {
-                self.finish(TaskOutcome::Failed, "TimedOut", &message, deadlines.now);
+                self.finish(TaskOutcome::Failed, TaskReason::TimedOut, &message, deadlines.now);
             }
             self.stop(Why::Timeout, Millis(0), &message, deadlines.now);
         }
@@ -227,27 +230,31 @@ impl Task {
         let (code, reason, what) = describe(end);
         if code.is_some() {
             self.status.exit_code = code;
-            self.record("Exited", &what, now);
+            self.record(TaskEventReason::Exited, &what, now);
         }
         let stopped_because = self.status.message.clone();
         match (why, end) {
-            (Some(Why::Timeout), _) => self.finish(TaskOutcome::Failed, "TimedOut", &timeout_message(plan), now),
+            (Some(Why::Timeout), _) => {
+                self.finish(TaskOutcome::Failed, TaskReason::TimedOut, &timeout_message(plan), now)
+            }
             (Some(Why::Kill), _) => self.dismiss(&stopped_because, now),
             (_, Some(ExecutionOutcome::Halted { .. })) if plan.role != TaskRole::Poststop => self.dismiss(&what, now),
             (_, Some(ExecutionOutcome::Halted { .. })) => self.finish(TaskOutcome::Failed, reason, &what, now),
             (_, Some(ExecutionOutcome::Withheld)) => self.wait(None),
             (Some(Why::Restart), _) => self.restart(Millis(0), "on request", now),
-            (Some(Why::Unhealthy), _) => self.retry(plan, "Unhealthy", &stopped_because, now),
+            (Some(Why::Unhealthy), _) => self.retry(plan, TaskReason::Unhealthy, &stopped_because, now),
             (None, Some(ExecutionOutcome::StartFailed { retry: false, .. })) => {
                 self.finish(TaskOutcome::Failed, reason, &what, now)
             }
             (None, _) if code != Some(0) => self.retry(plan, reason, &what, now),
-            (None, _) if plan.role.is_meant_to_end(kind) => self.finish(TaskOutcome::Succeeded, "Completed", "", now),
+            (None, _) if plan.role.is_meant_to_end(kind) => {
+                self.finish(TaskOutcome::Succeeded, TaskReason::Completed, "", now)
+            }
             (None, _) => self.retry(plan, reason, "exited with code 0, but is meant to keep running", now),
         }
     }
 
-    fn retry(&mut self, plan: &TaskPlan, reason: &str, what: &str, now: Now) {
+    fn retry(&mut self, plan: &TaskPlan, reason: TaskReason, what: &str, now: Now) {
         match self.attempts.spend(&plan.settings.restart, now.moment) {
             Some(wait) => self.restart(wait, &format!("after a delay of {wait}: {what}"), now),
             None => self.finish(TaskOutcome::Failed, reason, &format!("{what}; no restart attempts are left"), now),
@@ -258,8 +265,8 @@ impl Task {
     pub fn restart(&mut self, wait: Millis, message: &str, now: Now) {
         self.status.restarts = self.status.restarts.saturating_add(1);
         self.wait(Some(now.moment + wait));
-        self.explain("RestartDelay", &format!("restarts {message}"));
-        self.record("Restarting", message, now);
+        self.explain(TaskReason::RestartDelay, &format!("restarts {message}"));
+        self.record(TaskEventReason::Restarting, message, now);
     }
 
     pub fn wait(&mut self, not_before: Option<Moment>) {
@@ -273,17 +280,22 @@ impl Task {
     /// Ends the task through no fault of its own.
     pub fn dismiss(&mut self, message: &str, now: Now) {
         let has_run = self.round.started || self.status.exit_code.is_some();
-        self.finish(if has_run { TaskOutcome::Killed } else { TaskOutcome::Skipped }, "Stopped", message, now);
+        self.finish(
+            if has_run { TaskOutcome::Killed } else { TaskOutcome::Skipped },
+            TaskReason::Stopped,
+            message,
+            now,
+        );
     }
 
-    pub fn finish(&mut self, outcome: TaskOutcome, reason: &str, message: &str, now: Now) {
+    pub fn finish(&mut self, outcome: TaskOutcome, reason: TaskReason, message: &str, now: Now) {
         self.step = Step::Over;
         self.observers.clear();
         self.status.state = TaskState::Terminated;
         self.status.outcome = Some(outcome);
         self.status.finished_at = Some(now.wall);
         self.explain(reason, message);
-        self.record(&format!("{outcome:?}"), message, now);
+        self.record(outcome.into(), message, now);
     }
 }
 
@@ -292,16 +304,22 @@ fn timeout_message(plan: &TaskPlan) -> String {
 }
 
 /// The exit code, a reason and a sentence.
-fn describe(end: Option<&ExecutionOutcome>) -> (Option<i32>, &'static str, String) {
+fn describe(end: Option<&ExecutionOutcome>) -> (Option<i32>, TaskReason, String) {
     const SIGKILLED: i32 = 137;
     match end {
-        None => (Some(SIGKILLED), CONTAINER_DIED, "its container died".into()),
-        Some(ExecutionOutcome::Exited { code, oom: true }) => (Some(*code), "OOMKilled", "ran out of memory".into()),
-        Some(ExecutionOutcome::Exited { code, .. }) => (Some(*code), "Error", format!("exited with code {code}")),
-        Some(ExecutionOutcome::StartFailed { code, message, .. }) => (Some(*code), "StartFailed", message.clone()),
-        Some(ExecutionOutcome::Halted { code }) => {
-            (Some(*code), "Halted", "was stopped by its shim, at a deadline".into())
+        None => (Some(SIGKILLED), TaskReason::ContainerDied, "its container died".into()),
+        Some(ExecutionOutcome::Exited { code, oom: true }) => {
+            (Some(*code), TaskReason::OOMKilled, "ran out of memory".into())
         }
-        Some(ExecutionOutcome::Withheld) => (None, "", String::new()),
+        Some(ExecutionOutcome::Exited { code, .. }) => {
+            (Some(*code), TaskReason::Error, format!("exited with code {code}"))
+        }
+        Some(ExecutionOutcome::StartFailed { code, message, .. }) => {
+            (Some(*code), TaskReason::StartFailed, message.clone())
+        }
+        Some(ExecutionOutcome::Halted { code }) => {
+            (Some(*code), TaskReason::Halted, "was stopped by its shim, at a deadline".into())
+        }
+        Some(ExecutionOutcome::Withheld) => (None, TaskReason::Unset, String::new()),
     }
 }

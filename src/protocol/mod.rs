@@ -13,6 +13,7 @@ mod check;
 mod directive;
 mod folder;
 mod plan;
+mod reason;
 mod report;
 mod shim;
 
@@ -20,6 +21,7 @@ pub use check::*;
 pub use directive::*;
 pub use folder::*;
 pub use plan::*;
+pub use reason::*;
 pub use report::*;
 pub use shim::*;
 

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
+use super::reason::{TaskEventReason, TaskReason};
 use crate::base::WallTime;
 
 /// The Lease annotation that holds the report, as JSON.
@@ -83,7 +84,7 @@ pub struct TaskStatus {
     pub restarts: u32,
     /// One word for what it waits for, or for why it ended.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub reason: String,
+    pub reason: TaskReason,
     /// The same in a sentence.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
@@ -101,13 +102,6 @@ pub struct TaskStatus {
     pub events: Vec<TaskEvent>,
 }
 
-/// `TaskStatus::reason` of a task that only its gates hold back. The controller begins them when it sees this.
-pub const WAITING_FOR_GATES: &str = "Gates";
-/// `TaskStatus::reason` of a task that could start if its container were there.
-pub const WAITING_FOR_CONTAINER: &str = "Container";
-/// `TaskStatus::reason` of a task whose container died under it.
-pub const CONTAINER_DIED: &str = "ContainerDied";
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum TaskState {
     #[default]
@@ -124,6 +118,17 @@ pub enum TaskOutcome {
     Skipped,
 }
 
+impl From<TaskOutcome> for TaskEventReason {
+    fn from(outcome: TaskOutcome) -> Self {
+        match outcome {
+            TaskOutcome::Succeeded => Self::Succeeded,
+            TaskOutcome::Failed => Self::Failed,
+            TaskOutcome::Killed => Self::Killed,
+            TaskOutcome::Skipped => Self::Skipped,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TaskEvent {
     /// Counts the task's events in this pod, from 1.
@@ -131,7 +136,7 @@ pub struct TaskEvent {
     /// When it happened.
     pub time: WallTime,
     /// Started, Exited, Restarting, Unhealthy, Killing, or the task's outcome.
-    pub reason: String,
+    pub reason: TaskEventReason,
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
 }

@@ -82,9 +82,9 @@ pub fn report(bytes: &[u8]) -> bool {
     assert!(report.tasks.len() <= 32);
     for task in &report.tasks {
         assert!(task.events.len() <= 10 && task.checks.len() <= 16 && i32::try_from(task.restarts).is_ok());
-        let of_events = task.events.iter().flat_map(|event| [&event.reason, &event.message]);
-        let of_checks = task.checks.iter().flat_map(|check| [&check.name, &check.reason, &check.output]);
-        for text in of_events.chain(of_checks).chain([&task.reason, &task.message]) {
+        let of_events = task.events.iter().flat_map(|event| [event.reason.as_str(), &event.message]);
+        let of_checks = task.checks.iter().flat_map(|check| [check.name.as_str(), &check.reason, &check.output]);
+        for text in of_events.chain(of_checks).chain([task.reason.as_str(), &task.message]) {
             assert!(text.len() <= MESSAGE_LIMIT && !text.contains(is_unsafe_to_show), "{text:?}");
         }
     }

@@ -10,6 +10,8 @@ pub mod mock;
 #[cfg(test)]
 mod parsers;
 #[cfg(test)]
+mod reasons;
+#[cfg(test)]
 pub mod simulation;
 #[cfg(test)]
 mod time;

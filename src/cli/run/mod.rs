@@ -28,7 +28,7 @@ use self::shims::Shims;
 use self::signals::{Demand, Signals};
 use crate::api::Phase;
 use crate::base::{Millis, escaped};
-use crate::protocol::{Directive, PodEnding, PodOutcome, Report, TaskOutcome, TaskState, TaskStatus};
+use crate::protocol::{Directive, PodEnding, PodOutcome, Report, TaskOutcome, TaskReason, TaskState, TaskStatus};
 use crate::supervisor::{self, Config, Event, Uplink};
 
 const EXIT_FAILED: u8 = 1;
@@ -195,7 +195,7 @@ impl Driver {
 fn cut_short(mut report: Report, message: &str) -> Report {
     for task in report.tasks.iter_mut().filter(|task| task.outcome.is_none()) {
         task.outcome = Some(if task.started_at.is_some() { TaskOutcome::Killed } else { TaskOutcome::Skipped });
-        (task.state, task.reason, task.message) = (TaskState::Terminated, String::new(), String::new());
+        (task.state, task.reason, task.message) = (TaskState::Terminated, TaskReason::Unset, String::new());
         task.checks.clear();
     }
     Report {

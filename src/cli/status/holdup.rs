@@ -8,24 +8,41 @@ use kube::ResourceExt;
 use serde::Serialize;
 
 use super::{Controller, Facts};
-use crate::api::{Phase, SUPERVISOR_CONTAINER, Status};
+use crate::api::{ConditionType, Phase, Reason, SUPERVISOR_CONTAINER, Status};
 use crate::base::WallTime;
 use crate::cli::allocation::Allocation;
 use crate::cli::page::age;
-use crate::cli::tasks::{holds, is_observed, status_of};
+use crate::cli::tasks::{is_observed, status_of};
 use crate::protocol::{AllocationType, CheckState, TaskOutcome, TaskState, TaskStatus};
 
 /// A controller that is well acts on a change far sooner than this.
 const REACTION_TIME: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Holdup {
-    pub reason: String,
+    pub reason: Cause,
     pub message: String,
     #[serde(skip_serializing_if = "str::is_empty")]
     pub remedy: &'static str,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub command: String,
+}
+
+/// What holds an Allocation up: the reason in its status, or something that a controller cannot report.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub enum Cause {
+    /// No controller is running.
+    ControllerDown,
+    /// The latest change is too recent for a controller to have seen it.
+    NotObservedYet,
+    /// A controller is running, but has not acted on the latest change.
+    NotServed,
+    /// No controller has acted on the latest change, and whether one is running is unknown.
+    ControllerSilent,
+    /// The kubelet has sent a Warning about a pod that is only said to be starting.
+    PodNotStarting,
+    #[serde(untagged)]
+    Reported(Reason),
 }
 
 /// None if it is ready or complete.
@@ -36,29 +53,29 @@ pub fn diagnose(facts: &Facts, now: WallTime) -> Option<Holdup> {
     Some(Holdup { reason, message, remedy, command })
 }
 
-fn cause(facts: &Facts, status: &Status, now: WallTime) -> Option<(String, String)> {
+fn cause(facts: &Facts, status: &Status, now: WallTime) -> Option<(Cause, String)> {
     let unseen_for = (!is_observed(&facts.allocation)).then(|| now.since(last_change(&facts.allocation)));
-    let is_starting = matches!(&*status.reason, "Starting" | "PodNotStarted");
-    let ours = |reason: &str, message: String| Some((reason.to_owned(), message));
+    let is_starting = matches!(status.reason, Reason::Starting | Reason::PodNotStarted);
+    let ours = |cause: Cause, message: String| Some((cause, message));
     match (facts.controller, unseen_for) {
         (Controller::Down, _) => {
-            ours("ControllerDown", "no controller is running, so this status may be out of date".into())
+            ours(Cause::ControllerDown, "no controller is running, so this status may be out of date".into())
         }
         (_, Some(wait)) if wait < REACTION_TIME => {
-            ours("NotObservedYet", "the controller has yet to see the latest change".into())
+            ours(Cause::NotObservedYet, "the controller has yet to see the latest change".into())
         }
         (Controller::Running, Some(_)) => {
-            ours("NotServed", "a controller is running, but has not acted on the latest change".into())
+            ours(Cause::NotServed, "a controller is running, but has not acted on the latest change".into())
         }
         (Controller::Unknown, Some(wait)) => ours(
-            "ControllerSilent",
+            Cause::ControllerSilent,
             format!("no controller has acted on a change made over {} ago", age(roughly(wait))),
         ),
-        _ if status.phase == Phase::Complete || status.reason == "Ready" => None,
+        _ if status.phase == Phase::Complete || status.reason == Reason::Ready => None,
         // Only the kubelet knows of a volume that will not mount, or a network that will not come up.
         _ => match facts.warnings.iter().rfind(|it| is_starting && keeps_from_starting(&it.reason)) {
-            Some(warning) => ours("PodNotStarting", format!("the pod is not starting: {}", warning.message)),
-            None => ours(&status.reason, status.message.clone()),
+            Some(warning) => ours(Cause::PodNotStarting, format!("the pod is not starting: {}", warning.message)),
+            None => ours(Cause::Reported(status.reason.clone()), status.message.clone()),
         },
     }
 }
@@ -88,7 +105,7 @@ pub fn first_failed_epoch(status: &Status) -> Option<u32> {
 }
 
 /// Advice, and a command that helps.
-fn remedy(reason: &str, message: &str, allocation: &Allocation, status: &Status) -> (&'static str, String) {
+fn remedy(cause: &Cause, message: &str, allocation: &Allocation, status: &Status) -> (&'static str, String) {
     let (name, namespace) = (allocation.name_any(), allocation.namespace().unwrap_or_default());
     let kubectl = |words: &str| format!("kubectl -n {namespace} {words}");
     let plugin = |verb: &str, flags: &str| format!("kubectl alloc {verb} {name} -n {namespace}{flags}");
@@ -99,44 +116,59 @@ fn remedy(reason: &str, message: &str, allocation: &Allocation, status: &Status)
     let describe_pod = kubectl(&format!("describe pod {}", status.pod_name));
     let controllers = "kubectl get pods -A -l app.kubernetes.io/name=cadenza".to_owned();
     let has_failed = |task: &TaskStatus| task.outcome == Some(TaskOutcome::Failed);
+    let lacks_something = "Provide what the pod lacks, or correct the spec.";
+    let reason = match cause {
+        Cause::ControllerDown | Cause::ControllerSilent => {
+            return ("Check that the controller is running. Tasks that have started run on without it.", controllers);
+        }
+        Cause::NotServed => {
+            return ("Check that the chart's `namespaces` has this one, and read the controller's log.", controllers);
+        }
+        Cause::PodNotStarting => return (lacks_something, describe_pod),
+        Cause::NotObservedYet => &Reason::Unset,
+        Cause::Reported(reason) => reason,
+    };
     match reason {
-        "ControllerDown" | "ControllerSilent" => {
-            ("Check that the controller is running. Tasks that have started run on without it.", controllers)
-        }
-        "NotServed" => {
-            ("Check that the chart's `namespaces` has this one, and read the controller's log.", controllers)
-        }
-        "InvalidSpec" | "InvalidPod" => {
+        Reason::InvalidSpec | Reason::InvalidPod => {
             ("Correct the spec. A running pod is left alone.", kubectl(&format!("edit alloc {name}")))
         }
-        "PodRefused" if message.contains("quota") => {
+        // Admission has one reason, and only the API server's words say which plugin refused.
+        Reason::PodRefused if message.contains("quota") => {
             ("Set or lower the tasks' resources, or raise the quota. It is tried again.", kubectl("describe quota"))
         }
-        "PodRefused" if message.contains("PodSecurity") => (
+        Reason::PodRefused if message.contains("PodSecurity") => (
             "Give the tasks the securityContext that the namespace's Pod Security level asks for.",
             format!("kubectl get namespace {namespace} --show-labels"),
         ),
-        "PodRefused" => ("Admission refused the pod. Change the spec or the policy; it is tried again.", String::new()),
-        "LeaseRefused" => ("Let the namespace's quota and policies allow a Lease; it is tried again.", String::new()),
-        "CreateFailed" => ("Check the API server and the namespace's admission webhooks.", String::new()),
-        "NameTaken" => ("Delete that object if nothing needs it; it is tried again.", kubectl("get pods,leases")),
-        "PodAltered" => {
+        Reason::PodRefused => {
+            ("Admission refused the pod. Change the spec or the policy; it is tried again.", String::new())
+        }
+        Reason::LeaseRefused => {
+            ("Let the namespace's quota and policies allow a Lease; it is tried again.", String::new())
+        }
+        Reason::CreateFailed => ("Check the API server and the namespace's admission webhooks.", String::new()),
+        Reason::NameTaken => ("Delete that object if nothing needs it; it is tried again.", kubectl("get pods,leases")),
+        Reason::PodAltered => {
             ("Exempt Cadenza's pods from that webhook or policy.", "kubectl get mutatingwebhookconfigurations".into())
         }
-        "GrantFailed" => {
+        Reason::GrantFailed => {
             ("Remove what keeps the controller from granting the pod its rights.", kubectl("get roles,rolebindings"))
         }
-        "NamespaceTerminating" => ("Create the Allocation in another namespace if you still need it.", String::new()),
-        "SchedulingGated" => ("Wait for the controller that owns that gate, or find what keeps it.", describe_pod),
-        "PodNotReady" => ("Mend that container or readiness gate; the tasks themselves are ready.", describe_pod),
-        "CrashLoop" => {
+        Reason::NamespaceTerminating => {
+            ("Create the Allocation in another namespace if you still need it.", String::new())
+        }
+        Reason::SchedulingGated => {
+            ("Wait for the controller that owns that gate, or find what keeps it.", describe_pod)
+        }
+        Reason::PodNotReady => ("Mend that container or readiness gate; the tasks themselves are ready.", describe_pod),
+        Reason::CrashLoop => {
             let first = first_failed_epoch(status).map(|epoch| format!(" --epoch {epoch}"));
             (
                 "Read the log of the first failure, which may explain the rest.",
                 plugin("logs", &first.unwrap_or_default()),
             )
         }
-        "ReportsStopped" => (
+        Reason::ReportsStopped => (
             "Restore the pod's access to the API server, or replace the pod.",
             if message.contains("new-pod") {
                 plugin("restart", " --new-pod")
@@ -144,38 +176,42 @@ fn remedy(reason: &str, message: &str, allocation: &Allocation, status: &Status)
                 plugin("logs", &format!(" --task {SUPERVISOR_CONTAINER}"))
             },
         ),
-        "Unschedulable" => ("Lower the tasks' requests, relax spec.pod's placement, or add a node.", describe_pod),
-        "ImagePull" => ("Check the image's name and tag, and spec.pod.imagePullSecrets.", describe_pod),
-        "ImageLookupFailed" => ("Set the task's command, or check the image's name and pull secret.", String::new()),
-        "ContainerError" | "PodNotStarted" | "PodNotStarting" => {
-            ("Provide what the pod lacks, or correct the spec.", describe_pod)
+        Reason::Unschedulable => {
+            ("Lower the tasks' requests, relax spec.pod's placement, or add a node.", describe_pod)
         }
-        "WaitingForGates" => ("Create or mend that object, or remove it from waitFor.", String::new()),
-        "CheckFailing" => (
+        Reason::ImagePull => ("Check the image's name and tag, and spec.pod.imagePullSecrets.", describe_pod),
+        Reason::ImageLookupFailed => {
+            ("Set the task's command, or check the image's name and pull secret.", String::new())
+        }
+        Reason::ContainerError | Reason::PodNotStarted => (lacks_something, describe_pod),
+        Reason::WaitingForGates => ("Create or mend that object, or remove it from waitFor.", String::new()),
+        Reason::CheckFailing => (
             "Read the task's log, and check the check's port, path or command.",
             logs(&|task| task.checks.iter().any(|check| check.state == CheckState::Failing)),
         ),
-        "TaskRestarting" => {
+        Reason::TaskRestarting => {
             ("Read the task's log.", logs(&|task| task.restarts > 0 && task.state == TaskState::Waiting))
         }
-        "Prestart" | "WaitingForTask" => ("Wait, or follow the logs.", plugin("logs", " -f")),
-        "Rescheduling" if status.epoch > 0 => ("Read the last pod's logs.", logs(&has_failed)),
-        "TaskFailed" if !status.tasks.iter().any(has_failed) => {
+        Reason::Prestart | Reason::WaitingForTask => ("Wait, or follow the logs.", plugin("logs", " -f")),
+        Reason::Rescheduling if status.epoch > 0 => ("Read the last pod's logs.", logs(&has_failed)),
+        Reason::TaskFailed if !status.tasks.iter().any(has_failed) => {
             ("Mend what the kubelet names; then edit the spec, or use `restart --new-pod`.", describe_pod)
         }
-        "TaskFailed" => ("Read the log; then edit the spec, or use `restart --new-pod`.", logs(&has_failed)),
-        "NoReport" => (
+        Reason::TaskFailed => ("Read the log; then edit the spec, or use `restart --new-pod`.", logs(&has_failed)),
+        Reason::NoReport => (
             "Let the pod reach the API server, and read its supervisor's log.",
             plugin("logs", &format!(" --task {SUPERVISOR_CONTAINER}")),
         ),
-        "NodeUnreachable" => (
+        Reason::NodeUnreachable => (
             "Bring the node back; or, once it is surely off, delete the Node.",
             format!("kubectl describe node {}", status.node_name),
         ),
-        "HeartbeatLate" | "PodVanished" => ("Wait: the pod is replaced as soon as that is safe.", String::new()),
-        "WaitingForPredecessor" => ("Wait for that pod, or find what keeps it.", kubectl("get pods -o wide")),
-        "Stopped" if status.phase == Phase::Stopped => ("Start it when you want it.", plugin("start", "")),
-        _ if holds(status, "Failed").is_some() => {
+        Reason::HeartbeatLate | Reason::PodVanished => {
+            ("Wait: the pod is replaced as soon as that is safe.", String::new())
+        }
+        Reason::WaitingForPredecessor => ("Wait for that pod, or find what keeps it.", kubectl("get pods -o wide")),
+        Reason::Stopped if status.phase == Phase::Stopped => ("Start it when you want it.", plugin("start", "")),
+        _ if status.holds(ConditionType::Failed).is_some() => {
             ("Mend the cause, then run it anew.", plugin("restart", " --new-pod"))
         }
         _ => ("", String::new()),
@@ -189,6 +225,12 @@ mod tests {
     use super::*;
     use crate::cli::fixtures::{at, shop};
     use crate::cli::status::Warning;
+
+    impl PartialEq<&str> for Cause {
+        fn eq(&self, word: &&str) -> bool {
+            json!(self) == *word
+        }
+    }
 
     fn facts(controller: Controller, changes: Value) -> Facts {
         Facts::new(shop(changes), controller)

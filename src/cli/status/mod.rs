@@ -24,9 +24,9 @@ use super::args;
 use super::cluster::Cluster;
 use super::output::{self, Format, Live};
 use super::page::{Page, Tone};
-use super::tasks::{holds, status_of};
+use super::tasks::status_of;
 use super::watch::{self, Sight};
-use crate::api::LEADER_LEASE;
+use crate::api::{ConditionType, LEADER_LEASE};
 use crate::base::WallTime;
 use crate::base::clock;
 
@@ -187,7 +187,7 @@ async fn find_controller(cluster: &Cluster) -> Result<Controller> {
 
 async fn warnings(cluster: &Cluster, allocation: &Allocation) -> Result<Vec<Warning>> {
     let status = status_of(allocation);
-    let Some(pod) = status.pod.as_ref().filter(|pod| !pod.ended && holds(&status, "Ready").is_none()) else {
+    let Some(pod) = status.pod.as_ref().filter(|pod| !pod.ended && status.holds(ConditionType::Ready).is_none()) else {
         return Ok(Vec::new());
     };
     let about_pod = ListParams::default().fields(&format!("involvedObject.uid={},type=Warning", pod.uid));

@@ -3,13 +3,13 @@
 use kube::ResourceExt;
 
 use super::Facts;
-use super::holdup::{Holdup, diagnose, first_failed_epoch};
-use crate::api::{GateState, HeartbeatState, Phase, Status};
+use super::holdup::{Cause, Holdup, diagnose, first_failed_epoch};
+use crate::api::{ConditionType, GateState, HeartbeatState, Phase, Reason, Status};
 use crate::base::WallTime;
 use crate::cli::allocation::Allocation;
 use crate::cli::page::{Cell, Page, Tone, age};
-use crate::cli::tasks::{by_stage, holds, is_silent, phase_cell, stage_name, state_cell, status_of};
-use crate::protocol::{CheckState, TaskRole, TaskState, TaskStatus};
+use crate::cli::tasks::{by_stage, is_silent, phase_cell, stage_name, state_cell, status_of};
+use crate::protocol::{CheckState, TaskEventReason, TaskRole, TaskState, TaskStatus};
 
 pub fn one(page: &mut Page, facts: &Facts, now: WallTime) {
     let (allocation, status) = (&facts.allocation, status_of(&facts.allocation));
@@ -93,8 +93,10 @@ pub fn many(page: &mut Page, all: &[Facts], with_namespaces: bool, now: WallTime
         let running = if is_silent(&status) { "unknown".into() } else { status.running.clone() };
         // A controller from before totalRestarts counts only those of the current pod.
         let restarts = status.total_restarts.max(status.restarts).to_string();
-        let detail = diagnose(facts, now)
-            .map_or_else(|| if status.message.is_empty() { status.reason } else { status.message }, |it| it.message);
+        let detail = diagnose(facts, now).map_or_else(
+            || if status.message.is_empty() { status.reason.to_string() } else { status.message },
+            |it| it.message,
+        );
         let budget = facts.budgets.first().map(|it| format!("PodDisruptionBudget {} allows no eviction", it.name));
         let detail = join(&detail, "; ", &budget.unwrap_or_default());
         [name.into(), phase_cell(&facts.allocation), running.into(), restarts.into(), detail.into()]
@@ -106,10 +108,12 @@ fn headline(page: &mut Page, facts: &Facts, status: &Status, holdup: Option<Hold
     let mut title = vec![Tone::Strong.of(facts.allocation.name_any()), "is".into(), phase_cell(&facts.allocation)];
     if status.phase == Phase::Running {
         title.push(
-            holds(status, "Ready").map_or_else(|| Tone::Busy.of("but not ready"), |_| Tone::Good.of("and ready")),
+            status
+                .holds(ConditionType::Ready)
+                .map_or_else(|| Tone::Busy.of("but not ready"), |_| Tone::Good.of("and ready")),
         );
     }
-    if holds(status, "Stalled").is_some() && !status.phase.is_final() {
+    if status.holds(ConditionType::Stalled).is_some() && !status.phase.is_final() {
         title.push(Tone::Bad.of("(stalled)"));
     }
     if facts.allocation.metadata.deletion_timestamp.is_some() {
@@ -117,7 +121,8 @@ fn headline(page: &mut Page, facts: &Facts, status: &Status, holdup: Option<Hold
     }
     page.line(title);
     let Some(holdup) = holdup else { return page.field("Why", &status.message) };
-    let is_under_way = !matches!(status.phase, Phase::Pending | Phase::Running) && holdup.reason == status.reason;
+    let is_under_way =
+        !matches!(status.phase, Phase::Pending | Phase::Running) && matches!(holdup.reason, Cause::Reported(_));
     page.field(if is_under_way { "Why" } else { "Held up" }, &holdup.message);
     page.field("To do", holdup.remedy);
     if !holdup.command.is_empty() {
@@ -158,7 +163,7 @@ fn failures(page: &mut Page, allocation: &Allocation, status: &Status, now: Wall
     let (count, ago) = (status.run.crashes.max(1), age(now.since(first.time)));
     page.field("Failures", format!("{count}; the first was {ago} ago, in pod {}: {}", first.pod_name, first.message));
     if let Some(epoch) =
-        first_failed_epoch(status).filter(|epoch| *epoch != status.epoch && status.reason != "CrashLoop")
+        first_failed_epoch(status).filter(|epoch| *epoch != status.epoch && status.reason != Reason::CrashLoop)
     {
         let (name, namespace) = (allocation.name_any(), allocation.namespace().unwrap_or_default());
         page.command(&format!("kubectl alloc logs {name} -n {namespace} --epoch {epoch}"));
@@ -181,7 +186,7 @@ fn warnings(page: &mut Page, facts: &Facts) {
 }
 
 fn detail(role: Option<TaskRole>, task: &TaskStatus) -> Cell {
-    let last_exit = task.events.iter().rfind(|event| event.reason == "Exited");
+    let last_exit = task.events.iter().rfind(|event| event.reason == TaskEventReason::Exited);
     let words = match last_exit {
         Some(exit) if task.message.is_empty() && task.state == TaskState::Running => {
             format!("last run {}", exit.message)

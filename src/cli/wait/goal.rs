@@ -2,9 +2,9 @@
 
 use kube::ResourceExt;
 
-use crate::api::{Phase, RESTART_ANNOTATION, RestartAnnotation, RestartState, Status};
+use crate::api::{ConditionType, Phase, RESTART_ANNOTATION, Reason, RestartAnnotation, RestartState, Status};
 use crate::cli::allocation::Allocation;
-use crate::cli::tasks::{declared, holds, is_observed, role_of, status_of};
+use crate::cli::tasks::{declared, is_observed, role_of, status_of};
 use crate::protocol::AllocationType;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,8 +82,8 @@ impl Goal {
         let is_to_stop = allocation.spec["stop"] == true;
         // A request changes no generation, yet may be about to run a finished Allocation anew.
         let is_behind = !is_observed(allocation) || request_of(allocation).is_some_and(|id| !is_taken(&id, &status));
-        let stall = holds(&status, "Stalled");
-        let is_invalid = stall.is_some_and(|it| it.reason == "InvalidSpec");
+        let stall = status.holds(ConditionType::Stalled);
+        let is_invalid = stall.is_some_and(|it| it.reason == Reason::InvalidSpec);
         match self {
             Goal::Deleted if is_deleting => pending(format!("is being deleted; {state}")),
             Goal::Deleted => pending("nobody has deleted it yet"),
@@ -101,7 +101,7 @@ impl Goal {
             _ if phase.is_final() => impossible(format!("will not be {}; it is {state}", self.name())),
             Goal::Complete if !can_complete(allocation) => impossible("is a Service, which never completes"),
             _ if let Some(stall) = stall => impossible(format!("has stalled: {}", stall.message)),
-            Goal::Ready if holds(&status, "Ready").is_some() => reached("ready"),
+            Goal::Ready if status.holds(ConditionType::Ready).is_some() => reached("ready"),
             _ => pending(state),
         }
     }

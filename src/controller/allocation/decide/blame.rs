@@ -1,20 +1,28 @@
 //! What keeps a live pod from being Ready, and when that deserves a Warning.
 
 use super::Pass;
+use crate::api::Reason;
 use crate::base::Millis;
-use crate::protocol::{CheckState, TaskOutcome, TaskRole, TaskState, TaskStatus, WAITING_FOR_GATES};
+use crate::protocol::{CheckState, TaskOutcome, TaskReason, TaskRole, TaskState, TaskStatus};
 
 /// Most pods meet a failing check or a wait on their way up, and that is no news.
 const SLOW_AFTER: Millis = Millis::seconds(20);
 /// The reasons that may never pass unless someone helps, and that have no Event of their own.
-const TROUBLES: [&str; 7] =
-    ["CheckFailing", "ContainerError", "ImagePull", "PodNotReady", "PodNotStarted", "SchedulingGated", "Unschedulable"];
+const TROUBLES: [Reason; 7] = [
+    Reason::CheckFailing,
+    Reason::ContainerError,
+    Reason::ImagePull,
+    Reason::PodNotReady,
+    Reason::PodNotStarted,
+    Reason::SchedulingGated,
+    Reason::Unschedulable,
+];
 
 /// A reason and a message.
-pub(super) type Why = (String, String);
+pub(super) type Why = (Reason, String);
 
-pub(super) fn why(reason: &str, message: impl Into<String>) -> Why {
-    (reason.to_owned(), message.into())
+pub(super) fn why(reason: Reason, message: impl Into<String>) -> Why {
+    (reason, message.into())
 }
 
 impl Pass<'_> {
@@ -22,7 +30,7 @@ impl Pass<'_> {
     pub(super) fn is_slow(&mut self, is_ready: bool) -> bool {
         if is_ready || self.live_record().is_none() {
             self.memory.pod.unready_at = None;
-            self.status.run.warned_of.clear();
+            self.status.run.warned_of = Reason::Unset;
             return false;
         }
         // A pod that this decision records is timed from the next.
@@ -32,7 +40,7 @@ impl Pass<'_> {
 
     /// The change of status is what sends the Event.
     pub(super) fn warn_of_trouble(&mut self) {
-        if TROUBLES.contains(&self.status.reason.as_str()) {
+        if TROUBLES.contains(&self.status.reason) {
             self.status.run.warned_of.clone_from(&self.status.reason);
         }
     }
@@ -46,30 +54,30 @@ impl Pass<'_> {
         let role = |task: &TaskStatus| Some(self.spec?.tasks.iter().find(|it| it.plan.name == task.name)?.plan.role);
         let tasks = || self.status.tasks.iter().filter(|task| task.outcome != Some(TaskOutcome::Succeeded));
         let check = |state| tasks().find_map(|task| Some((task, task.checks.iter().find(|it| it.state == state)?)));
-        let waiter = |reasons: &[&str]| tasks().find(|task| reasons.contains(&task.reason.as_str()));
+        let waiter = |reasons: &[TaskReason]| tasks().find(|task| reasons.contains(&task.reason));
         let prestart = tasks().find(|task| task.state == TaskState::Running && role(task) == Some(TaskRole::Prestart));
         if let Some((task, check)) = check(CheckState::Failing) {
-            why("CheckFailing", format!("check {} of task {} fails: {}", check.name, task.name, check.reason))
-        } else if let Some(task) = waiter(&["RestartDelay"]) {
-            why("TaskRestarting", format!("task {} {}", task.name, task.message))
-        } else if let Some(task) = waiter(&["Killing", "Unhealthy"]) {
-            why("TaskRestarting", format!("task {} is being stopped: {}", task.name, task.message))
-        } else if let Some(task) = waiter(&[WAITING_FOR_GATES]) {
-            why("WaitingForGates", format!("task {} {}", task.name, task.message))
+            why(Reason::CheckFailing, format!("check {} of task {} fails: {}", check.name, task.name, check.reason))
+        } else if let Some(task) = waiter(&[TaskReason::RestartDelay]) {
+            why(Reason::TaskRestarting, format!("task {} {}", task.name, task.message))
+        } else if let Some(task) = waiter(&[TaskReason::Killing, TaskReason::Unhealthy]) {
+            why(Reason::TaskRestarting, format!("task {} is being stopped: {}", task.name, task.message))
+        } else if let Some(task) = waiter(&[TaskReason::Gates]) {
+            why(Reason::WaitingForGates, format!("task {} {}", task.name, task.message))
         } else if let Some((task, check)) = check(CheckState::Pending) {
-            why("CheckPending", format!("check {} of task {} has no result yet", check.name, task.name))
+            why(Reason::CheckPending, format!("check {} of task {} has no result yet", check.name, task.name))
         } else if let Some(task) = prestart {
-            why("Prestart", format!("prestart task {} is running", task.name))
-        } else if let Some(task) = waiter(&["After"]) {
-            why("WaitingForTask", format!("task {} {}", task.name, task.message))
+            why(Reason::Prestart, format!("prestart task {} is running", task.name))
+        } else if let Some(task) = waiter(&[TaskReason::After]) {
+            why(Reason::WaitingForTask, format!("task {} {}", task.name, task.message))
         } else if let Some(part) = pod.and_then(|pod| pod.unready_part.as_ref()).filter(|_| is_slow) {
-            why("PodNotReady", part)
+            why(Reason::PodNotReady, part)
         } else if is_slow && pod.is_some_and(|pod| pod.awaits_sandbox) {
             let message =
                 "the kubelet has yet to mount the pod's volumes or set up its network; the pod's Events say why";
-            why("PodNotStarted", message)
+            why(Reason::PodNotStarted, message)
         } else {
-            why("Starting", "the pod is starting")
+            why(Reason::Starting, "the pod is starting")
         }
     }
 }

@@ -4,7 +4,7 @@
 //! to a successor that needs what it holds.
 
 use super::{Action, Deletion, Pass};
-use crate::api::EndReason;
+use crate::api::{EndReason, Reason};
 use crate::base::Millis;
 use crate::controller::allocation::view::{ChildMeta, FINALIZER, PodView};
 use crate::protocol::AllocationType;
@@ -48,7 +48,7 @@ impl Pass<'_> {
     /// A successor that cannot be scheduled may lack the storage quota that an ended pod's claims take up.
     fn is_in_the_way(&self, ended: &PodView) -> bool {
         let obstacle = self.live_record().and(self.recorded_pod()).and_then(|pod| pod.obstacle.as_ref());
-        let lacks_claim = |(_, message): &(String, String)| message.contains("waiting for ephemeral volume controller");
+        let lacks_claim = |(_, message): &(Reason, String)| message.contains("waiting for ephemeral volume controller");
         self.takes_needed_quota(ended) || (ended.owns_claims && obstacle.is_some_and(lacks_claim))
     }
 

@@ -2,9 +2,9 @@
 
 use super::Pass;
 use super::run::STABLE_AFTER;
-use crate::api::{EndReason, FirstFailure};
+use crate::api::{ConditionType, EndReason, FirstFailure};
 use crate::base::{Millis, WallTime, excerpt};
-use crate::protocol::{AllocationType, MESSAGE_LIMIT, TaskStatus};
+use crate::protocol::{AllocationType, MESSAGE_LIMIT, TaskEventReason, TaskStatus};
 
 /// This many failures, with no stable spell between them, are a loop.
 const LOOP_LENGTH: u32 = 3;
@@ -73,7 +73,7 @@ impl Pass<'_> {
     }
 
     fn ready_since(&self) -> Option<WallTime> {
-        let ready = self.seen.allocation.status.conditions.iter().find(|it| it.kind == "Ready" && it.status == "True");
+        let ready = self.seen.allocation.status.holds(ConditionType::Ready);
         ready.map(|condition| condition.last_transition_time)
     }
 
@@ -85,7 +85,8 @@ impl Pass<'_> {
 /// The causes of a task's restarts since `before`, less those that were asked for.
 fn crashes<'a>(task: &'a TaskStatus, before: &TaskStatus) -> impl Iterator<Item = String> + use<'a> {
     let known = before.events.last().map_or(0, |event| event.number);
-    let restarts = task.events.iter().filter(move |event| event.number > known && event.reason == "Restarting");
+    let restarts =
+        task.events.iter().filter(move |event| event.number > known && event.reason == TaskEventReason::Restarting);
     // A supervisor says "after a delay of 15s: CAUSE", or "on request".
     restarts.filter_map(|event| Some(format!("task {} failed: {}", task.name, event.message.split_once(": ")?.1)))
 }

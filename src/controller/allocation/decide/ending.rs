@@ -7,11 +7,11 @@
 //! | The full wait | with `disconnect`, a revoked Lease; without, a vanished pod's grace period |
 
 use super::{Action, Pass};
-use crate::api::{EndReason, EndedEpoch, Heartbeat, HeartbeatState, PodRecord};
+use crate::api::{EndReason, EndedEpoch, Heartbeat, HeartbeatState, PodRecord, Reason};
 use crate::base::{Millis, Moment, WallTime};
 use crate::controller::allocation::view::PodView;
 use crate::fence::{Liveness, LossClock, ObservedLease};
-use crate::protocol::{TaskOutcome, TaskState, Timings};
+use crate::protocol::{TaskOutcome, TaskReason, TaskState, Timings};
 
 const HISTORY_LENGTH: usize = 5;
 /// The final report says more than the containers' exits do, and may be just behind them.
@@ -78,7 +78,7 @@ impl<'a> Pass<'a> {
             let message = format!("the pod vanished and may still be running; waits out its grace period of {grace}");
             let is_over = self.has_lasted(|pod| &mut pod.vanished_at, grace);
             if !is_over {
-                self.hold_up("PodVanished", message);
+                self.hold_up(Reason::PodVanished, message);
             }
             return is_over.then_some(Proof::Stopped);
         };
@@ -88,7 +88,7 @@ impl<'a> Pass<'a> {
                  force-delete the pod once the node is known to be off, and set spec.disconnect to have that done safely",
                 pod.node
             );
-            self.hold_up("NodeUnreachable", message);
+            self.hold_up(Reason::NodeUnreachable, message);
         }
         None
     }
@@ -111,7 +111,7 @@ impl<'a> Pass<'a> {
                 let what = if lease.is_some() { "no heartbeat since" } else { "its Lease has been missing since" };
                 let message =
                     format!("{what} {last_seen_at}; the pod stops itself, and is safe to replace at {safe_at}");
-                self.hold_up("HeartbeatLate", message);
+                self.hold_up(Reason::HeartbeatLate, message);
             }
             Liveness::Overdue { .. } => self.first = revoke,
             Liveness::Fenced { since, ran } => {
@@ -158,7 +158,7 @@ impl<'a> Pass<'a> {
                 .map_or(task.restarts, |termination_message| termination_message.restarts.min(u16::MAX.into()));
             (task.reason, task.message) = match termination_message {
                 Some(_) => Default::default(),
-                None => ("PodEnded".into(), "the pod ended before it reported how this task did".into()),
+                None => (TaskReason::PodEnded, "the pod ended before it reported how this task did".into()),
             };
             task.finished_at = Some(now);
             task.checks.clear();

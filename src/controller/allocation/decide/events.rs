@@ -1,22 +1,25 @@
 //! Kubernetes Events, derived from a change of status. So each is sent once, by the controller whose write won.
 
-use crate::api::{EndReason, GateState, HeartbeatState, Phase, RestartState, Status, ValidatedSpec};
+use crate::api::{
+    ConditionType, EndReason, GateState, HeartbeatState, Phase, Reason, RestartState, Status, ValidatedSpec,
+};
+use crate::protocol::TaskEventReason;
 
 /// The values of `status.reason` that get a Warning as soon as they appear.
-const WARNING_REASONS: [&str; 13] = [
-    "CrashLoop",
-    "CreateFailed",
-    "GrantFailed",
-    "ImageLookupFailed",
-    "LeaseRefused",
-    "NameTaken",
-    "NoReport",
-    "NodeUnreachable",
-    "PodAltered",
-    "PodRefused",
-    "PodVanished",
-    "ReportsStopped",
-    "Rescheduling",
+const WARNING_REASONS: [Reason; 13] = [
+    Reason::CrashLoop,
+    Reason::CreateFailed,
+    Reason::GrantFailed,
+    Reason::ImageLookupFailed,
+    Reason::LeaseRefused,
+    Reason::NameTaken,
+    Reason::NoReport,
+    Reason::NodeUnreachable,
+    Reason::PodAltered,
+    Reason::PodRefused,
+    Reason::PodVanished,
+    Reason::ReportsStopped,
+    Reason::Rescheduling,
 ];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,13 +69,13 @@ impl Notices {
         }
         fresh.sort_by_key(|(_, event)| event.time);
         for (task, event) in fresh {
-            let (warning, verb) = match event.reason.as_str() {
-                "Started" => (false, "started"),
-                "Succeeded" => (false, "succeeded"),
-                "Killing" => (false, "is being stopped:"),
-                "Restarting" => (true, "restarts"),
-                "Unhealthy" => (true, "is unhealthy:"),
-                "Failed" => (true, "failed:"),
+            let (warning, verb) = match event.reason {
+                TaskEventReason::Started => (false, "started"),
+                TaskEventReason::Succeeded => (false, "succeeded"),
+                TaskEventReason::Killing => (false, "is being stopped:"),
+                TaskEventReason::Restarting => (true, "restarts"),
+                TaskEventReason::Unhealthy => (true, "is unhealthy:"),
+                TaskEventReason::Failed => (true, "failed:"),
                 _ => continue,
             };
             let message = format!("Task {} {verb} {}", task.name, event.message);
@@ -103,10 +106,9 @@ impl Notices {
             }
             _ => {}
         }
-        let stall =
-            |status: &Status| status.conditions.iter().find(|it| it.kind == "Stalled" && it.status == "True").cloned();
+        let stall = |status: &Status| status.holds(ConditionType::Stalled).cloned();
         let is_new_trouble = new.run.warned_of == new.reason && new.run.warned_of != old.run.warned_of;
-        let is_new = |reason: &str| new.reason == reason && old.reason != reason;
+        let is_new = |reason: Reason| new.reason == reason && old.reason != reason;
         if new.phase != old.phase && (new.phase.is_final() || new.phase == Phase::Stopping) {
             let is_bad = matches!(new.phase, Phase::Failed | Phase::Lost);
             self.add(is_bad, &format!("{:?}", new.phase), new.message.clone());
@@ -114,11 +116,11 @@ impl Notices {
             && stall(old)
                 .is_none_or(|it| (&it.reason, it.observed_generation) != (&now.reason, now.observed_generation))
         {
-            self.add(true, &now.reason, now.message);
-        } else if is_new("Ready") {
+            self.add(true, now.reason.as_str(), now.message);
+        } else if is_new(Reason::Ready) {
             self.add(false, "Ready", format!("Pod {} is ready", new.pod_name));
         } else if WARNING_REASONS.into_iter().any(is_new) || is_new_trouble {
-            self.add(true, &new.reason, new.message.clone());
+            self.add(true, new.reason.as_str(), new.message.clone());
         }
     }
 }

@@ -2,10 +2,10 @@
 //! the spec, the pod's gates first.
 
 use super::Pass;
-use crate::api::{Gate, GateState, GateStatus, ValidatedSpec};
+use crate::api::{Gate, GateState, GateStatus, Reason, ValidatedSpec};
 use crate::base::{Millis, excerpt};
 use crate::kstatus::GateResult;
-use crate::protocol::{TaskState, WAITING_FOR_GATES};
+use crate::protocol::{TaskReason, TaskState};
 
 /// How long a new wait, or a new controller, allows for a watch to sync, before a deadline counts without it.
 const SYNC_WAIT: Millis = Millis::seconds(30);
@@ -74,7 +74,7 @@ impl Pass<'_> {
         self.judge_gates("");
         if let Some(failure) = self.describe_gate("", GateState::Failed) {
             self.cancel_waits("");
-            self.fail("GateFailed", &failure);
+            self.fail(Reason::GateFailed, &failure);
         }
     }
 
@@ -84,7 +84,7 @@ impl Pass<'_> {
             return;
         }
         let directive = self.status.directive.get_or_insert_default();
-        for task in self.status.tasks.iter().filter(|task| task.reason == WAITING_FOR_GATES) {
+        for task in self.status.tasks.iter().filter(|task| task.reason == TaskReason::Gates) {
             directive.failed_gates.entry(task.name.clone()).or_insert("its gates were replaced by an edit".into());
         }
     }
@@ -96,7 +96,7 @@ impl Pass<'_> {
         for task in spec.tasks.iter().filter(|task| !task.gates.is_empty()).map(|task| &task.plan.name) {
             let reported = self.status.tasks.iter().find(|it| it.name == *task && it.state == TaskState::Waiting);
             let has_begun = self.describe_gate(task, GateState::Waiting).is_some();
-            if !is_running || !reported.is_some_and(|it| has_begun || it.reason == WAITING_FOR_GATES) {
+            if !is_running || !reported.is_some_and(|it| has_begun || it.reason == TaskReason::Gates) {
                 self.cancel_waits(task);
                 continue;
             }
@@ -270,7 +270,7 @@ mod tests {
         world.settle_at(0);
         world.report_task("After");
         assert_eq!(world.settle_at(100).wants.gates, []);
-        world.report_task(WAITING_FOR_GATES);
+        world.report_task("Gates");
         assert_eq!(world.settle_at(200).wants.gates.len(), 1);
         world.settle_at(229);
         assert_eq!(world.gate().0, GateState::Waiting);

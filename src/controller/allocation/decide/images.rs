@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::Pass;
-use crate::api::RunImage;
+use crate::api::{Reason, RunImage};
 use crate::controller::allocation::view::PodView;
 use crate::podspec::{self, Resolved};
 
@@ -42,7 +42,7 @@ impl<'a> Pass<'a> {
     }
 
     /// `reference` says what to ask the registry for, given a task's name and its image.
-    fn keep_answers(&mut self, reference: impl Fn(&str, &str) -> Option<String>) -> Result<(), (&'static str, String)> {
+    fn keep_answers(&mut self, reference: impl Fn(&str, &str) -> Option<String>) -> Result<(), (Reason, String)> {
         if self.has_images() {
             return Ok(());
         }
@@ -58,9 +58,10 @@ impl<'a> Pass<'a> {
                         RunImage { image: image.clone(), pinned: pinned.clone(), programs: programs.clone() },
                     );
                 }
-                Some(Err(why)) => pending = Some(("ImageLookupFailed", format!("task {task}: {why}"))),
+                Some(Err(why)) => pending = Some((Reason::ImageLookupFailed, format!("task {task}: {why}"))),
                 None => {
-                    _ = pending.get_or_insert(("LookingUpImage", format!("looks up image {image} for task {task}")))
+                    _ = pending
+                        .get_or_insert((Reason::LookingUpImage, format!("looks up image {image} for task {task}")))
                 }
             }
             self.wants.images.extend(reference);
@@ -71,7 +72,7 @@ impl<'a> Pass<'a> {
         if size > PROGRAMS_LIMIT {
             let message =
                 "the ENTRYPOINT and CMD of the tasks' images are over 128 KiB in all; set `command` on some tasks";
-            return Err(("ImageLookupFailed", message.into()));
+            return Err((Reason::ImageLookupFailed, message.into()));
         }
         self.status.run.images = images.into_values().collect();
         Ok(())

@@ -3,7 +3,7 @@
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 
 use super::{Action, Deletion, Pass};
-use crate::api::{GateState, Heartbeat, HeartbeatState, PodRecord, ValidatedSpec};
+use crate::api::{GateState, Heartbeat, HeartbeatState, PodRecord, Reason, ValidatedSpec};
 use crate::controller::allocation::view::{LeaseView, PodView};
 use crate::podspec::{self, Identity, SupervisorConfig};
 use crate::protocol::{Directive, TaskStatus, Timings};
@@ -27,7 +27,7 @@ impl Pass<'_> {
             return self.explain_delay();
         }
         if let Some(gate) = self.describe_gate("", GateState::Waiting) {
-            return self.hold_up("WaitingForGates", format!("waits for {gate}"));
+            return self.hold_up(Reason::WaitingForGates, format!("waits for {gate}"));
         }
         // Before an old pod is stopped for an edit, so that an image that cannot be looked up costs no downtime.
         // They too must be on record before a pod is made from them.
@@ -41,20 +41,20 @@ impl Pass<'_> {
         let identity = self.identity(self.status.epoch + 1);
         let name = identity.pod_name();
         if let Some(other) = self.running_stranger() {
-            return self.hold_up("WaitingForPredecessor", self.describe_stranger(other));
+            return self.hold_up(Reason::WaitingForPredecessor, self.describe_stranger(other));
         }
         let pod = self.seen.pods.iter().find(|pod| pod.meta.name == name && self.is_ours(&pod.meta));
         let lease = self.seen.leases.iter().find(|lease| lease.meta.name == name && self.is_ours(&lease.meta));
         let step = match (pod, lease) {
             (Some(pod), _) if pod.meta.deleting => {
-                return self.hold_up("Starting", format!("waits for pod {name} to go"));
+                return self.hold_up(Reason::Starting, format!("waits for pod {name} to go"));
             }
             (Some(pod), _) if !pod.has_scheduling_gate || pod.built_from != podspec::built_from(spec) => {
                 Action::DeletePod(pod.meta.clone(), Deletion::IfUnchanged)
             }
             (Some(pod), Some(lease)) if lease.holder == pod.meta.uid => return self.record(spec, pod, lease),
             (Some(_), Some(lease)) if lease.meta.deleting => {
-                return self.hold_up("Starting", format!("waits for Lease {name} to go"));
+                return self.hold_up(Reason::Starting, format!("waits for Lease {name} to go"));
             }
             (Some(_), Some(lease)) => Action::DeleteLease(lease.meta.clone()),
             _ if !self.may_create() => return,
@@ -72,12 +72,12 @@ impl Pass<'_> {
 
     fn explain_delay(&mut self) {
         if self.seen.namespace_terminating && self.live_record().is_none() {
-            return self.hold_up("NamespaceTerminating", "the namespace is being deleted, so no pod is made");
+            return self.hold_up(Reason::NamespaceTerminating, "the namespace is being deleted, so no pod is made");
         }
         let Some(at) = self.status.run.next_pod_at else { return };
         let last = self.status.history.last().map(|last| last.message.clone());
         let why = self.describe_gate("", GateState::Failed).or(last).unwrap_or_default();
-        self.hold_up("Rescheduling", format!("tries again at {at}: {why}"));
+        self.hold_up(Reason::Rescheduling, format!("tries again at {at}: {why}"));
     }
 
     fn bad_nodes(&self) -> Vec<&str> {
@@ -98,7 +98,7 @@ impl Pass<'_> {
         status.pod_name.clone_from(&pod.meta.name);
         status.node_name.clear();
         status.run.next_pod_at = None;
-        status.run.warned_of.clear();
+        status.run.warned_of = Reason::Unset;
         status.tasks = spec.tasks.iter().map(|task| waiting(&task.plan.name)).collect();
         status.directive = Some(Directive { pod_uid: pod.meta.uid.clone(), open_gates, ..Directive::default() });
         status.heartbeat = spec.disconnect.map(|_| Heartbeat::new(HeartbeatState::Pending));

@@ -7,7 +7,7 @@ use crate::api::{EndReason, PodRecord, RestartState};
 use crate::base::Millis;
 use crate::controller::allocation::view::PodView;
 use crate::podspec::{self, USER_METADATA_ANNOTATION, UserMetadata};
-use crate::protocol::{AllocationType, CONTAINER_DIED, Report, TaskState};
+use crate::protocol::{AllocationType, Report, TaskReason, TaskState};
 
 /// A supervisor that has not acknowledged a stop by then may be unable to reach the API. The kubelet can tell it.
 const ACKNOWLEDGEMENT_WAIT: Millis = Millis::seconds(10);
@@ -73,8 +73,8 @@ impl<'a> Pass<'a> {
             // Only the kubelet knows why a whole container died.
             let was_oom =
                 container_exits.and_then(|it| it.get(&task.name)).is_some_and(|exit| exit.reason == "OOMKilled");
-            if task.reason == CONTAINER_DIED && was_oom {
-                task.reason = "OOMKilled".into();
+            if task.reason == TaskReason::ContainerDied && was_oom {
+                task.reason = TaskReason::OOMKilled;
             }
         }
         if let Some(answer) = &report.restart

@@ -39,7 +39,7 @@ pub use self::events::{Notice, notices};
 pub use self::refusal::Refusal;
 use self::refusal::Refused;
 use super::view::{AllocationView, ChildMeta, FINALIZER, LeaseView, PodView};
-use crate::api::{PodRecord, Status, Target, ValidatedSpec};
+use crate::api::{PodRecord, Reason, Status, Target, ValidatedSpec};
 use crate::base::rest::Key;
 use crate::base::{Deadlines, Millis, Moment, Now};
 use crate::fence::LossClock;
@@ -194,7 +194,7 @@ struct Pass<'a> {
     actions: Vec<Action>,
     wants: Wants,
     /// The first reason that was found for not being Ready.
-    holdup: Option<(String, String)>,
+    holdup: Option<(Reason, String)>,
     /// Why the pod's last report may no longer be true, if it has stopped reporting.
     silence: Option<String>,
     /// A step that is safe whatever the status says, and whose result will change it. It saves a write.
@@ -284,8 +284,8 @@ impl<'a> Pass<'a> {
         child.allocation_uid == self.seen.allocation.uid
     }
 
-    fn hold_up(&mut self, reason: &str, message: impl Into<String>) {
-        self.holdup.get_or_insert_with(|| (reason.to_owned(), message.into()));
+    fn hold_up(&mut self, reason: Reason, message: impl Into<String>) {
+        self.holdup.get_or_insert_with(|| (reason, message.into()));
     }
 
     /// Whether `span` has passed since this was first asked with the same timer.

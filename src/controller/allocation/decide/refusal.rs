@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
 use super::{Memory, Pass, back_off};
-use crate::api::{ALLOCATION_LABEL, ALLOCATION_UID_LABEL, EPOCH_LABEL, SUPERVISOR_CONTAINER};
+use crate::api::{ALLOCATION_LABEL, ALLOCATION_UID_LABEL, EPOCH_LABEL, Reason, SUPERVISOR_CONTAINER};
 use crate::base::{Millis, Moment};
 use crate::controller::allocation::view::PodView;
 use crate::podspec::{BUILT_FROM_ANNOTATION, SCHEDULING_GATE, is_task};
@@ -65,23 +65,25 @@ impl Refusal {
     }
 
     /// The status's reason and message.
-    fn explain(&self) -> (&'static str, String) {
+    fn explain(&self) -> (Reason, String) {
         match self {
-            Self::InvalidPod(message) => ("InvalidPod", message.clone()),
+            Self::InvalidPod(message) => (Reason::InvalidPod, message.clone()),
             Self::PodDenied(message) if may_concern_the_supervisor(message) => {
                 let note =
                     format!("besides its tasks the pod has Cadenza's supervisor, container {SUPERVISOR_CONTAINER}");
-                ("PodRefused", format!("{message} ({note})"))
+                (Reason::PodRefused, format!("{message} ({note})"))
             }
-            Self::PodDenied(message) => ("PodRefused", message.clone()),
-            Self::LeaseDenied(message) => ("LeaseRefused", format!("the pod's Lease was refused: {message}")),
-            Self::NameTaken(message) => ("NameTaken", format!("{message}, and is not this Allocation's; delete it")),
+            Self::PodDenied(message) => (Reason::PodRefused, message.clone()),
+            Self::LeaseDenied(message) => (Reason::LeaseRefused, format!("the pod's Lease was refused: {message}")),
+            Self::NameTaken(message) => {
+                (Reason::NameTaken, format!("{message}, and is not this Allocation's; delete it"))
+            }
             Self::PodAltered(part) => (
-                "PodAltered",
+                Reason::PodAltered,
                 format!("a mutating webhook or policy takes {part} out of the pod; have it leave that alone"),
             ),
             Self::Failed(message) => (
-                "CreateFailed",
+                Reason::CreateFailed,
                 format!("the request to create the pod or its Lease failed, and is tried again: {message}"),
             ),
         }

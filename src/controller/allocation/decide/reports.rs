@@ -4,10 +4,10 @@
 //! it stays silent when it is known to have news, or if it has lost its access to the API.
 
 use super::{AccessFault, Action, Pass, launch};
-use crate::api::{HeartbeatState, PodRecord, RestartState};
+use crate::api::{HeartbeatState, PodRecord, Reason, RestartState};
 use crate::base::Millis;
 use crate::controller::allocation::view::{LeaseView, PodView};
-use crate::protocol::{CheckState, Report, TaskState, WAITING_FOR_GATES};
+use crate::protocol::{CheckState, Report, TaskReason, TaskState};
 
 const REPORT_WAIT: Millis = Millis::seconds(30);
 /// The API server goes on accepting a void token for 10 s.
@@ -23,10 +23,10 @@ impl Pass<'_> {
         let has_reported = self.report().is_some() || self.status.tasks.iter().any(|task| !task.events.is_empty());
         if !has_reported {
             if let Some(AccessFault::GrantFailed(why)) = &self.seen.access_fault {
-                self.hold_up("GrantFailed", format!("the pod cannot report: {why}"));
+                self.hold_up(Reason::GrantFailed, format!("the pod cannot report: {why}"));
             } else if pod.supervisor_started && self.has_lasted(|pod| &mut pod.unreported_at, REPORT_WAIT) {
                 self.hold_up(
-                    "NoReport",
+                    Reason::NoReport,
                     format!("the pod has sent no report that can be read; {}", self.why_no_access()),
                 );
             }
@@ -37,7 +37,7 @@ impl Pass<'_> {
                 let message =
                     format!("the pod has stopped reporting, and gets no gates or requests; {}", self.why_no_access());
                 self.silence = Some(message.clone());
-                self.hold_up("ReportsStopped", message);
+                self.hold_up(Reason::ReportsStopped, message);
             }
         }
     }
@@ -107,7 +107,7 @@ impl Pass<'_> {
             |task: &String| directive.open_gates.contains(task) || directive.failed_gates.contains_key(task);
         (pod.supervisor_started && pod.supervisor_ready != report.ready)
             || self.status.restart.as_ref().is_some_and(|request| request.state == RestartState::Pending)
-            || report.tasks.iter().any(|task| task.reason == WAITING_FOR_GATES && is_settled(&task.name))
+            || report.tasks.iter().any(|task| task.reason == TaskReason::Gates && is_settled(&task.name))
     }
 
     /// Keeps what a silent pod last said from reading as the present.

@@ -5,7 +5,7 @@
 
 use super::{Pass, back_off};
 use crate::api::{
-    EndReason, Phase, RestartAnnotation, RestartScope, RestartState, RestartStatus, RunOutcome, RunStatus,
+    EndReason, Phase, Reason, RestartAnnotation, RestartScope, RestartState, RestartStatus, RunOutcome, RunStatus,
 };
 use crate::base::{Millis, excerpt};
 use crate::protocol::{MESSAGE_LIMIT, RestartRequest};
@@ -91,19 +91,19 @@ impl Pass<'_> {
         let message = last.as_ref().map_or("", |last| &last.message);
         let lasted = last.as_ref().map(|last| Millis::from(last.ended_at.since(last.started_at))).unwrap_or_default();
         match reason {
-            Some(EndReason::Complete) => self.conclude(Phase::Complete, "Complete", message),
-            Some(EndReason::TaskFailed) if spec.stop => self.conclude(Phase::Failed, "TaskFailed", message),
-            _ if spec.stop => self.conclude(Phase::Stopped, "Stopped", "spec.stop is true"),
+            Some(EndReason::Complete) => self.conclude(Phase::Complete, Reason::Complete, message),
+            Some(EndReason::TaskFailed) if spec.stop => self.conclude(Phase::Failed, Reason::TaskFailed, message),
+            _ if spec.stop => self.conclude(Phase::Stopped, Reason::Stopped, "spec.stop is true"),
             Some(EndReason::TaskFailed) => {
                 if spec.reschedule.attempts.is_none() && lasted >= STABLE_AFTER.max(spec.reschedule.max_delay) {
                     self.status.run.attempts = 0;
                 }
                 self.status.run.disruptions = 0;
-                self.fail("TaskFailed", message);
+                self.fail(Reason::TaskFailed, message);
             }
             Some(reason) if reason.is_disruption() && !spec.reschedule.replace_on_disruption => {
                 let phase = if reason == EndReason::HeartbeatLost { Phase::Lost } else { Phase::Failed };
-                self.conclude(phase, &format!("{reason:?}"), message);
+                self.conclude(phase, reason.into(), message);
             }
             Some(_) => {
                 let in_a_row = if lasted < STABLE_AFTER { self.status.run.disruptions } else { 0 };
@@ -115,7 +115,7 @@ impl Pass<'_> {
     }
 
     /// Spends a reschedule attempt, or ends the run if none is left.
-    pub(super) fn fail(&mut self, reason: &str, message: &str) {
+    pub(super) fn fail(&mut self, reason: Reason, message: &str) {
         let spent = self.status.run.attempts;
         if self.spec.and_then(|spec| spec.reschedule.attempts).is_some_and(|attempts| spent >= attempts) {
             return self.conclude(Phase::Failed, reason, message);
@@ -131,9 +131,9 @@ impl Pass<'_> {
         self.status.run.next_pod_at = Some(self.now().wall.plus(wait.unwrap_or_default().duration()));
     }
 
-    fn conclude(&mut self, phase: Phase, reason: &str, message: &str) {
+    fn conclude(&mut self, phase: Phase, reason: Reason, message: &str) {
         self.status.run.next_pod_at = None;
-        self.status.run.result = Some(RunOutcome { phase, reason: reason.to_owned(), message: message.to_owned() });
+        self.status.run.result = Some(RunOutcome { phase, reason, message: message.to_owned() });
     }
 
     /// Whether the run wants a new pod now, but for its gates and any old pod.

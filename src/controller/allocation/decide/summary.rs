@@ -6,9 +6,9 @@
 use super::Pass;
 use super::blame::{Why, why};
 use super::cause::describe_request;
-use crate::api::{Condition, GateState, HeartbeatState, Phase};
+use crate::api::{Condition, ConditionType, GateState, HeartbeatState, Phase, Reason};
 use crate::base::excerpt;
-use crate::protocol::{AllocationType, PodOutcome, TaskState, WAITING_FOR_GATES};
+use crate::protocol::{AllocationType, PodOutcome, TaskReason, TaskState};
 
 const LONGEST_MESSAGE: usize = 4096;
 
@@ -21,7 +21,7 @@ impl Pass<'_> {
         let (phase, explained) = self.phase(is_ready, is_slow);
         let explained = self.name_crash_loop(explained);
         let stall = self.stall(phase, is_ready, &explained);
-        let is_invalid = stall.as_ref().is_some_and(|(reason, _)| reason == "InvalidSpec");
+        let is_invalid = stall.as_ref().is_some_and(|(reason, _)| *reason == Reason::InvalidSpec);
         let (reason, message) = stall.clone().filter(|_| is_invalid).unwrap_or(explained);
 
         let status = &mut self.status;
@@ -41,35 +41,35 @@ impl Pass<'_> {
         let is_service = self.status.pod.as_ref().is_some_and(|record| record.kind == AllocationType::Service);
         let is_at_rest = phase.is_final() || (is_ready && is_service);
         let verdicts = [
-            ("Ready", is_ready),
-            ("Complete", phase == Phase::Complete),
-            ("Failed", matches!(phase, Phase::Failed | Phase::Lost)),
-            ("Reconciling", !is_at_rest && stall.is_none()),
-            ("Stalled", stall.is_some()),
+            (ConditionType::Ready, is_ready),
+            (ConditionType::Complete, phase == Phase::Complete),
+            (ConditionType::Failed, matches!(phase, Phase::Failed | Phase::Lost)),
+            (ConditionType::Reconciling, !is_at_rest && stall.is_none()),
+            (ConditionType::Stalled, stall.is_some()),
         ];
         let has_ready = !matches!(phase, Phase::Complete | Phase::Stopped);
-        let verdicts = verdicts.into_iter().filter(|(kind, _)| has_ready || *kind != "Ready");
+        let verdicts = verdicts.into_iter().filter(|(kind, _)| has_ready || *kind != ConditionType::Ready);
         self.status.conditions = verdicts.map(|(kind, holds)| self.condition(kind, holds, stall.as_ref())).collect();
     }
 
-    fn condition(&self, kind: &str, holds: bool, stall: Option<&Why>) -> Condition {
-        let (reason, message) = match (kind, stall) {
-            ("Stalled", Some((reason, message))) => why(reason, excerpt(message, LONGEST_MESSAGE)),
-            _ if holds || kind == "Ready" => why(&self.status.reason, &self.status.message),
-            _ => why(&format!("{:?}", self.status.phase), ""),
+    fn condition(&self, kind: ConditionType, holds: bool, stall: Option<&Why>) -> Condition {
+        let (reason, message) = match (&kind, stall) {
+            (ConditionType::Stalled, Some((reason, message))) => why(reason.clone(), excerpt(message, LONGEST_MESSAGE)),
+            _ if holds || kind == ConditionType::Ready => why(self.status.reason.clone(), &self.status.message),
+            _ => why(self.status.phase.into(), ""),
         };
         let status = if holds { "True" } else { "False" }.to_owned();
         let unchanged = self.status.conditions.iter().find(|old| old.kind == kind && old.status == status);
         let last_transition_time = unchanged.map_or(self.now().wall, |old| old.last_transition_time);
         let observed_generation = self.status.observed_generation;
-        Condition { kind: kind.to_owned(), status, reason, message, observed_generation, last_transition_time }
+        Condition { kind, status, reason, message, observed_generation, last_transition_time }
     }
 
     fn put_gates_in_words(&mut self) {
         for index in 0..self.status.tasks.len() {
             let task = &self.status.tasks[index];
             if let Some(gate) =
-                self.describe_gate(&task.name, GateState::Waiting).filter(|_| task.reason == WAITING_FOR_GATES)
+                self.describe_gate(&task.name, GateState::Waiting).filter(|_| task.reason == TaskReason::Gates)
             {
                 self.status.tasks[index].message = format!("waits for {gate}");
             }
@@ -89,9 +89,9 @@ impl Pass<'_> {
         let is_failing =
             self.report().and_then(|it| it.ending.as_ref()).is_some_and(|it| it.verdict == PodOutcome::Failed);
         let is_between_tries =
-            matches!(reason.as_str(), "TaskRestarting" | "Rescheduling") || (reason == "Ending" && is_failing);
+            matches!(reason, Reason::TaskRestarting | Reason::Rescheduling) || (reason == Reason::Ending && is_failing);
         match self.describe_crash_loop(&message).filter(|_| is_between_tries) {
-            Some(story) => why("CrashLoop", story),
+            Some(story) => why(Reason::CrashLoop, story),
             None => (reason, message),
         }
     }
@@ -102,24 +102,29 @@ impl Pass<'_> {
             let is_over = self.seen.allocation.deleting || self.status.run.result.is_some();
             // A final phase says that nothing runs.
             if let Some(other) = self.running_stranger().filter(|_| is_over) {
-                return (Phase::Stopping, why("WaitingForPredecessor", self.describe_stranger(other)));
+                return (Phase::Stopping, why(Reason::WaitingForPredecessor, self.describe_stranger(other)));
             }
             return match &self.status.run.result {
-                _ if self.seen.allocation.deleting => (Phase::Stopped, why("Deleted", "the Allocation was deleted")),
-                Some(result) if self.spec.is_some() => (result.phase, why(&result.reason, &result.message)),
-                _ => (Phase::Pending, holdup.unwrap_or_else(|| why("Starting", "makes a pod"))),
+                _ if self.seen.allocation.deleting => {
+                    (Phase::Stopped, why(Reason::Deleted, "the Allocation was deleted"))
+                }
+                Some(result) if self.spec.is_some() => (result.phase, why(result.reason.clone(), &result.message)),
+                _ => (Phase::Pending, holdup.unwrap_or_else(|| why(Reason::Starting, "makes a pod"))),
             };
         };
         if self.is_stopping() {
-            let requested = record.stopping.map(|reason| why(&format!("{reason:?}"), describe_request(reason)));
+            let requested = record.stopping.map(|reason| why(reason.into(), describe_request(reason)));
             let is_deleted = self.recorded_pod().is_none_or(|pod| pod.meta.deleting);
-            let deleted = is_deleted.then(|| why("PodDeleted", "the pod was deleted"));
-            let own = self.report().and_then(|it| it.ending.as_ref()).map(|it| why("Ending", &it.message));
-            return (Phase::Stopping, holdup.or(requested).or(deleted).or(own).unwrap_or_else(|| why("Ending", "")));
+            let deleted = is_deleted.then(|| why(Reason::PodDeleted, "the pod was deleted"));
+            let own = self.report().and_then(|it| it.ending.as_ref()).map(|it| why(Reason::Ending, &it.message));
+            return (
+                Phase::Stopping,
+                holdup.or(requested).or(deleted).or(own).unwrap_or_else(|| why(Reason::Ending, "")),
+            );
         }
         let has_begun = is_ready || self.status.tasks.iter().any(|task| task.started_at.is_some());
-        let failed_edit = self.status.run.result.as_ref().map(|result| why(&result.reason, &result.message));
-        let explained = holdup.or(failed_edit).or_else(|| is_ready.then(|| why("Ready", "")));
+        let failed_edit = self.status.run.result.as_ref().map(|result| why(result.reason.clone(), &result.message));
+        let explained = holdup.or(failed_edit).or_else(|| is_ready.then(|| why(Reason::Ready, "")));
         (if has_begun { Phase::Running } else { Phase::Pending }, explained.unwrap_or_else(|| self.blame(is_slow)))
     }
 
@@ -130,23 +135,26 @@ impl Pass<'_> {
             Ok(spec) => spec,
             Err(problems) => {
                 let problems: Vec<_> = problems.iter().map(ToString::to_string).collect();
-                return Some(why("InvalidSpec", problems.join(" | ")));
+                return Some(why(Reason::InvalidSpec, problems.join(" | ")));
             }
         };
         let run = &mut self.status.run;
         let is_striving = spec.kind == AllocationType::Service && !is_ready && !run.stopped && run.result.is_none();
         run.unready_since = is_striving.then(|| run.unready_since.unwrap_or(self.deadlines.now.wall));
         let has_failed = run.result.as_ref().is_some_and(|it| matches!(it.phase, Phase::Failed | Phase::Lost));
-        if (has_failed && phase != Phase::Stopping) || explained.0 == "InvalidPod" {
+        if (has_failed && phase != Phase::Stopping) || explained.0 == Reason::InvalidPod {
             return Some(explained.clone());
         }
         let deadline = spec.progress_deadline;
         let is_overdue =
             run.unready_since.is_some_and(|since| self.deadlines.reached_wall(since.plus(deadline.duration())));
         if is_overdue {
-            return Some(why("ProgressDeadlineExceeded", format!("not Ready within {deadline}: {}", explained.1)));
+            return Some(why(
+                Reason::ProgressDeadlineExceeded,
+                format!("not Ready within {deadline}: {}", explained.1),
+            ));
         }
         let story = self.describe_crash_loop("")?;
-        self.is_stalled_by_crashes(deadline, is_ready).then(|| why("CrashLoop", story))
+        self.is_stalled_by_crashes(deadline, is_ready).then(|| why(Reason::CrashLoop, story))
     }
 }

@@ -40,7 +40,7 @@ fn edit(world: &mut World, spec: &Value) {
 }
 
 fn state(world: &World) -> (Phase, u32, &str) {
-    (world.status().phase, world.status().epoch, &world.status().reason)
+    (world.status().phase, world.status().epoch, world.status().reason.as_str())
 }
 
 /// How often the task was started in each pod.

@@ -58,12 +58,12 @@ pub fn read_report(json: &str) -> Option<Report> {
     report.tasks.truncate(MOST_TASKS);
     for task in &mut report.tasks {
         task.restarts = task.restarts.min(i32::MAX.cast_unsigned() / 64);
-        clean(&mut task.reason, WORD);
+        task.reason = excerpt(task.reason.as_str(), WORD).into();
         clean(&mut task.message, MESSAGE_LIMIT);
         task.events.truncate(EVENT_LIMIT);
         for event in &mut task.events {
             event.number = event.number.min(i32::MAX.cast_unsigned());
-            clean(&mut event.reason, WORD);
+            event.reason = excerpt(event.reason.as_str(), WORD).into();
             clean(&mut event.message, MESSAGE_LIMIT);
         }
         task.checks.truncate(MOST_CHECKS);

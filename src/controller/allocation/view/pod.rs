@@ -10,7 +10,7 @@ use kube::{Resource, ResourceExt};
 
 pub use self::termination::{ContainerExit, Termination};
 use super::ChildMeta;
-use crate::api::{Allocation, SUPERVISOR_CONTAINER};
+use crate::api::{Allocation, Reason, SUPERVISOR_CONTAINER};
 use crate::podspec::{BUILT_FROM_ANNOTATION, SCHEDULING_GATE, USER_METADATA_ANNOTATION, UserMetadata, is_task};
 
 /// No pod of ours has more, and anyone can make a pod with our labels.
@@ -47,7 +47,7 @@ pub struct PodView {
     /// Why the cluster is ending it, if it says.
     pub termination: Option<Termination>,
     /// A reason and a message for what keeps it, or one of its containers, from starting.
-    pub obstacle: Option<(String, String)>,
+    pub obstacle: Option<(Reason, String)>,
     /// The kubelet has it, but has not yet mounted its volumes or made its sandbox.
     pub awaits_sandbox: bool,
     /// What keeps it from being Ready that is none of our containers, in a sentence.

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::{ContainerStatus, PodSpec, PodStatus};
 
 use super::ContainerExit;
-use crate::api::SUPERVISOR_CONTAINER;
+use crate::api::{Reason, SUPERVISOR_CONTAINER};
 use crate::base::excerpt;
 use crate::podspec::{SCHEDULING_GATE, is_task};
 use crate::protocol::MESSAGE_LIMIT;
@@ -11,7 +11,7 @@ use crate::protocol::MESSAGE_LIMIT;
 const LONGEST_MESSAGE: usize = 3 * MESSAGE_LIMIT;
 
 /// A reason and a message for what keeps the pod, or one of its containers, from starting.
-pub fn to_starting(spec: &PodSpec, status: &PodStatus) -> Option<(String, String)> {
+pub fn to_starting(spec: &PodSpec, status: &PodStatus) -> Option<(Reason, String)> {
     let gates = spec.scheduling_gates.iter().flatten().map(|gate| gate.name.as_str());
     let gates: Vec<_> = gates.filter(|name| *name != SCHEDULING_GATE).collect();
     let is_unscheduled =
@@ -19,15 +19,18 @@ pub fn to_starting(spec: &PodSpec, status: &PodStatus) -> Option<(String, String
     let unscheduled = status.conditions.iter().flatten().find(|condition| is_unscheduled(&condition.reason));
     let (reason, message) = if !gates.is_empty() {
         (
-            "SchedulingGated",
+            Reason::SchedulingGated,
             format!("the pod waits for another controller to lift the scheduling gate {}", gates.join(", ")),
         )
     } else if let Some(condition) = unscheduled {
-        ("Unschedulable", format!("the pod cannot be scheduled: {}", condition.message.as_deref().unwrap_or_default()))
+        (
+            Reason::Unschedulable,
+            format!("the pod cannot be scheduled: {}", condition.message.as_deref().unwrap_or_default()),
+        )
     } else {
         containers(status).find_map(of_container)?
     };
-    Some((reason.to_owned(), excerpt(&message, LONGEST_MESSAGE)))
+    Some((reason, excerpt(&message, LONGEST_MESSAGE)))
 }
 
 /// A container that someone else added and that is not ready, or a readiness gate that is not met.
@@ -52,7 +55,7 @@ fn containers(status: &PodStatus) -> impl Iterator<Item = &ContainerStatus> {
     status.init_container_statuses.iter().chain(&status.container_statuses).flatten()
 }
 
-fn of_container(container: &ContainerStatus) -> Option<(&'static str, String)> {
+fn of_container(container: &ContainerStatus) -> Option<(Reason, String)> {
     let waiting = container.state.as_ref()?.waiting.as_ref()?;
     let subject = match container.name.as_str() {
         SUPERVISOR_CONTAINER => format!("container {SUPERVISOR_CONTAINER}, Cadenza's supervisor,"),
@@ -62,14 +65,14 @@ fn of_container(container: &ContainerStatus) -> Option<(&'static str, String)> {
         "ContainerCreating" | "PodInitializing" => None,
         // The kubelet alternates between these, and that is no news.
         "ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull" => {
-            Some(("ImagePull", format!("{subject} cannot pull its image, {}", container.image)))
+            Some((Reason::ImagePull, format!("{subject} cannot pull its image, {}", container.image)))
         }
         "CrashLoopBackOff" | "RunContainerError" => {
             let why = ContainerExit::of(container).map(|exit| format!(": {exit}")).unwrap_or_default();
-            Some(("ContainerError", format!("{subject} keeps ending{why}")))
+            Some((Reason::ContainerError, format!("{subject} keeps ending{why}")))
         }
         _ => Some((
-            "ContainerError",
+            Reason::ContainerError,
             format!("{subject} cannot start: {}", waiting.message.as_deref().unwrap_or_default()),
         )),
     }

@@ -1,0 +1,138 @@
+//! The words of a status that programs act on: its reasons, and the types of its conditions.
+
+use crate::base::open_enum;
+
+open_enum! {
+    /// Why an Allocation is in its phase, or why a condition has its status.
+    pub enum Reason {
+        // Before there is a pod.
+        /// The spec does not pass validation.
+        InvalidSpec,
+        /// A gate of the pod or of a task is closed.
+        WaitingForGates,
+        /// A gate of the pod has failed or timed out.
+        GateFailed,
+        /// A registry has yet to say what an image runs.
+        LookingUpImage,
+        /// A registry could not say what an image runs.
+        ImageLookupFailed,
+        /// A pod of this name that belongs to none of its epochs may still be running.
+        WaitingForPredecessor,
+        /// The next pod waits out its reschedule delay.
+        Rescheduling,
+        /// The namespace is being deleted, so no pod is made.
+        NamespaceTerminating,
+        /// The API server finds the pod invalid.
+        InvalidPod,
+        /// A quota, Pod Security or a webhook denies the pod.
+        PodRefused,
+        /// A quota or a policy denies the pod's Lease.
+        LeaseRefused,
+        /// Someone else's object has the name of the pod or its Lease.
+        NameTaken,
+        /// Admission takes a part that Cadenza needs out of the pod.
+        PodAltered,
+        /// A request to create the pod or its Lease met a timeout or a server's error.
+        CreateFailed,
+
+        // On the way to Ready.
+        /// The pod is being made or is starting, and nothing is known to be wrong.
+        Starting,
+        /// Another controller's scheduling gate is on the pod.
+        SchedulingGated,
+        /// The scheduler finds no node for the pod.
+        Unschedulable,
+        /// The kubelet is slow to mount the pod's volumes or set up its network.
+        PodNotStarted,
+        /// The kubelet cannot pull a container's image.
+        ImagePull,
+        /// A container cannot start, or keeps ending.
+        ContainerError,
+        /// A prestart task is running.
+        Prestart,
+        /// A task waits for another that its `after` names.
+        WaitingForTask,
+        /// A check has no result yet.
+        CheckPending,
+        /// A check fails.
+        CheckFailing,
+        /// A task is being stopped for a restart, or waits out its restart delay.
+        TaskRestarting,
+        /// A container that is not a task, or a readiness gate, keeps the pod from being Ready.
+        PodNotReady,
+        /// The tasks are ready, and the kubelet says so too.
+        Ready,
+        /// A Service's tasks or pods keep failing.
+        CrashLoop,
+        /// A Service has not become Ready within its progress deadline.
+        ProgressDeadlineExceeded,
+
+        // Out of touch with the pod.
+        /// The pod's Role or RoleBinding cannot be written.
+        GrantFailed,
+        /// The supervisor runs, but has never reported.
+        NoReport,
+        /// A pod with no heartbeats has news and does not report it, or has lost its token.
+        ReportsStopped,
+        /// The node of a pod with no heartbeats is unreachable, so the pod cannot be replaced.
+        NodeUnreachable,
+        /// A pod with no heartbeats is gone from the API, and may run until its grace period is over.
+        PodVanished,
+        /// No heartbeat has come for `stopAfter`.
+        HeartbeatLate,
+
+        // Ending, or ended. All but the first are also an `EndReason`.
+        /// The pod is stopping its tasks of its own accord.
+        Ending,
+        /// The tasks have done their work.
+        Complete,
+        /// A task failed, or the pod brought its end on itself.
+        TaskFailed,
+        /// `spec.stop` is true.
+        Stopped,
+        /// An edit of the spec needs a new pod.
+        Edited,
+        /// The restart annotation asks for a new pod.
+        RestartRequested,
+        /// The Allocation was deleted.
+        Deleted,
+        /// The cluster evicted the pod.
+        Evicted,
+        /// Someone deleted the pod.
+        PodDeleted,
+        /// The pod's containers ended before its tasks had, as when a node restarts.
+        Disrupted,
+        /// The pod's node never started it.
+        NeverStarted,
+        /// The pod's heartbeats stopped.
+        HeartbeatLost,
+
+        // A condition that is false has the phase for its reason. Complete and Stopped are above.
+        /// The phase is Pending.
+        Pending,
+        /// The phase is Running.
+        Running,
+        /// The phase is Stopping.
+        Stopping,
+        /// The phase is Failed.
+        Failed,
+        /// The phase is Lost.
+        Lost,
+    }
+}
+
+open_enum! {
+    /// The type of one of an Allocation's conditions.
+    pub enum ConditionType {
+        /// The tasks are ready, and Services route to the pod.
+        Ready,
+        /// The phase is Complete.
+        Complete,
+        /// The phase is Failed or Lost.
+        Failed,
+        /// It is on its way to what the spec asks for.
+        Reconciling,
+        /// It will not get there without someone's help.
+        Stalled,
+    }
+}
