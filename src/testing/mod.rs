@@ -1,12 +1,16 @@
 //! What only tests use: the simulation, the fake API server, fixtures, and the tests of the crate as a whole.
 
 #[cfg(test)]
+pub mod api_server;
+#[cfg(test)]
 mod frozen;
 pub mod fuzzing;
 #[cfg(test)]
 mod layers;
 #[cfg(test)]
-pub mod mock;
+pub mod mock {
+    pub use super::api_server::{HttpServer as Server, pass};
+}
 #[cfg(test)]
 mod parsers;
 #[cfg(test)]

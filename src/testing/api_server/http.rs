@@ -1,4 +1,4 @@
-//! An API server in memory, so that tests of watches can run on a virtual clock.
+//! An [`ApiServer`] behind a kube client, with lists, watches, discovery and access reviews. It runs on tokio's clock.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -8,16 +8,19 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::channel::mpsc::{UnboundedSender, unbounded};
 use futures::stream::{self, BoxStream, StreamExt};
-use http::{Request, Response};
+use http::{Method, Request, Response};
 use http_body_util::StreamBody;
 use hyper::body::Frame;
 use kube::client::Body;
 use serde_json::{Value, json};
 
+use super::server::ApiServer;
+use crate::base::rest::{self, Key, Preconditions, Resource, Verb};
+
 type Reply = Response<StreamBody<BoxStream<'static, Result<Frame<Bytes>, Infallible>>>>;
 
 #[derive(Clone, Default)]
-pub struct Server(Arc<Mutex<State>>);
+pub struct HttpServer(Arc<Mutex<State>>);
 
 #[derive(Default)]
 pub struct State {
@@ -37,21 +40,21 @@ pub struct State {
     /// Keep events from open watches until `catch_up`.
     pub lagging: bool,
     resources: BTreeMap<String, Vec<Value>>,
-    objects: BTreeMap<String, BTreeMap<String, Value>>,
-    /// The collection and event of each resourceVersion, counted from 1.
-    log: Vec<(String, Value)>,
+    server: ApiServer,
     compacted: usize,
     watches: Vec<OpenWatch>,
     abandoned: Vec<OpenWatch>,
 }
 
 struct OpenWatch {
-    path: String,
+    resource: Resource,
+    namespace: Option<String>,
+    /// The resourceVersion up to which it has been told.
     sent: usize,
     events: UnboundedSender<Value>,
 }
 
-impl Server {
+impl HttpServer {
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap()
     }
@@ -68,7 +71,7 @@ impl Server {
         if self.state().silent {
             std::future::pending::<()>().await;
         }
-        Ok(self.state().route(&head.method, &head.uri, &body))
+        Ok(self.state().route(&head, &body))
     }
 }
 
@@ -81,17 +84,21 @@ impl State {
             .extend([plural.into(), format!("{plural}/status")].map(resource));
     }
 
-    pub fn put(&mut self, path: &str, name: &str, mut object: Value) {
-        object["metadata"]["name"] = name.into();
-        object["metadata"]["resourceVersion"] = (self.log.len() + 1).to_string().into();
-        self.objects.entry(path.into()).or_default().insert(name.into(), object.clone());
-        self.announce(path, "MODIFIED", object);
+    pub fn put(&mut self, path: &str, name: &str, object: Value) {
+        let (resource, key) = locate(&format!("{path}/{name}"));
+        self.server.put(resource, key, object);
+        self.announce();
     }
 
     pub fn delete(&mut self, path: &str, name: &str) {
-        let mut object = self.objects.get_mut(path).unwrap().remove(name).unwrap();
-        object["metadata"]["resourceVersion"] = (self.log.len() + 1).to_string().into();
-        self.announce(path, "DELETED", object);
+        let (resource, key) = locate(&format!("{path}/{name}"));
+        self.server.remove(resource, key);
+        self.announce();
+    }
+
+    pub fn object(&self, path: &str) -> Option<Value> {
+        let (resource, key) = locate(path);
+        self.server.get(resource, &key).map(|object| Value::clone(object))
     }
 
     pub fn open_watches(&self) -> usize {
@@ -108,26 +115,31 @@ impl State {
     }
 
     pub fn compact(&mut self) {
-        self.compacted = self.log.len();
+        self.compacted = self.server.changes.len();
     }
 
     pub fn catch_up(&mut self) {
+        // Nothing drains the changes, so the one at index N made resourceVersion N + 1.
+        let changes = &self.server.changes;
         for watch in &mut self.watches {
-            for (_, event) in self.log[watch.sent..].iter().filter(|(path, _)| *path == watch.path) {
-                watch.events.unbounded_send(event.clone()).ok();
+            for change in &changes[watch.sent..] {
+                if change.resource == watch.resource && change.key.is_in(watch.namespace.as_deref()) {
+                    let event_type = if change.is_deleted { "DELETED" } else { "MODIFIED" };
+                    watch.events.unbounded_send(json!({"type": event_type, "object": change.object})).ok();
+                }
             }
-            watch.sent = self.log.len();
+            watch.sent = changes.len();
         }
     }
 
-    fn announce(&mut self, path: &str, change: &str, object: Value) {
-        self.log.push((path.into(), json!({"type": change, "object": object})));
+    fn announce(&mut self) {
         if !self.lagging {
             self.catch_up();
         }
     }
 
-    fn route(&mut self, method: &http::Method, uri: &http::Uri, body: &[u8]) -> Reply {
+    fn route(&mut self, head: &http::request::Parts, body: &[u8]) -> Reply {
+        let (method, uri) = (&head.method, &head.uri);
         let (path, query) = (uri.path(), uri.query().unwrap_or_default().replace("%3D", "=").replace("%2F", "/"));
         let params: BTreeMap<&str, &str> = query.split('&').filter_map(|pair| pair.split_once('=')).collect();
         if let Some((_, code)) = self.refusals.iter().find(|(part, _)| uri.to_string().contains(**part)) {
@@ -139,46 +151,35 @@ impl State {
             review["status"]["allowed"] = self.allowed.iter().any(|user| review["spec"]["user"] == *user).into();
             return once(201, review);
         }
-        if method != http::Method::GET {
+        if let Some(resources) = self.resources.get(path) {
+            return once(200, json!({"groupVersion": "", "resources": resources}));
+        }
+        if params.contains_key("watch") {
+            return self.watch(path, &params);
+        }
+        if params.contains_key("limit") {
+            return once(200, self.list(path, &params));
+        }
+        if method != Method::GET {
             self.writes.push(format!("{method} {path}"));
-            return self.write(method, path, serde_json::from_slice(body).unwrap());
         }
-        if let Some(object) = self.object(path) {
-            return once(200, object);
-        }
-        match (params.contains_key("watch"), params.contains_key("limit"), self.resources.get(path)) {
-            (true, _, _) => self.watch(path, &params),
-            (_, true, _) => once(200, self.list(path, &params)),
-            (_, _, Some(resources)) => once(200, json!({"groupVersion": "", "resources": resources})),
-            _ => once(404, json!({"code": 404, "reason": "NotFound"})),
+        let response = self.respond(parse(head, body));
+        self.announce();
+        match response {
+            Ok(object) => once(200, object),
+            Err(error) => {
+                let reason = format!("{:?}", error.kind);
+                once(error.code.unwrap(), json!({"code": error.code, "reason": reason, "message": error.message}))
+            }
         }
     }
 
-    pub fn object(&self, path: &str) -> Option<Value> {
-        let (path, name) = path.rsplit_once('/')?;
-        self.objects.get(path)?.get(name).cloned()
-    }
-
-    /// Creates an object, replaces a status, or patches finalizers.
-    fn write(&mut self, method: &http::Method, path: &str, mut body: Value) -> Reply {
-        if method == http::Method::POST {
-            self.put(path, body["metadata"]["name"].as_str().unwrap(), body.clone());
-            return once(201, body);
+    fn respond(&mut self, mut request: rest::Request) -> rest::Response {
+        if let (Verb::UpdateStatus(body), Some(store_status)) = (&mut request.verb, self.store_status) {
+            let too_large = || rest::Error::from_status(500, "", "etcdserver: request is too large");
+            body["status"] = store_status(body["status"].take()).ok_or_else(too_large)?;
         }
-        let path = path.trim_end_matches("/status");
-        let mut object = self.object(path).unwrap();
-        if method == http::Method::PATCH {
-            object["metadata"]["finalizers"] = body["metadata"]["finalizers"].take();
-        } else if let Some(status) = self.store_status.unwrap_or(Some)(body["status"].take()) {
-            object["status"] = status;
-        } else {
-            return once(500, json!({"code": 500, "message": "etcdserver: request is too large"}));
-        }
-        if self.object(path).as_ref() != Some(&object) {
-            let (collection, name) = path.rsplit_once('/').unwrap();
-            self.put(collection, name, object);
-        }
-        once(200, self.object(path).unwrap())
+        self.server.handle(&request)
     }
 
     fn list(&self, path: &str, params: &BTreeMap<&str, &str>) -> Value {
@@ -189,10 +190,11 @@ impl State {
         };
         let start: usize = params.get("continue").map_or(0, |token| token.parse().unwrap());
         let limit: usize = params["limit"].parse().unwrap();
-        let objects = self.objects.get(path).into_iter().flat_map(BTreeMap::values);
+        let (resource, namespace) = locate_collection(path);
+        let objects = self.server.list(resource, namespace.as_deref()).map(|(_, object)| &**object);
         let items: Vec<&Value> = objects.filter(selected).skip(start).take(limit).collect();
         let token = (items.len() == limit).then(|| (start + limit).to_string());
-        json!({"metadata": {"resourceVersion": self.log.len().to_string(), "continue": token}, "items": items})
+        json!({"metadata": {"resourceVersion": self.server.resource_version().to_string(), "continue": token}, "items": items})
     }
 
     fn watch(&mut self, path: &str, params: &BTreeMap<&str, &str>) -> Reply {
@@ -201,10 +203,55 @@ impl State {
             return once(200, json!({"type": "ERROR", "object": {"code": 410, "reason": "Expired"}}));
         }
         let (events, receiver) = unbounded();
-        self.watches.push(OpenWatch { path: path.into(), sent, events });
+        let (resource, namespace) = locate_collection(path);
+        self.watches.push(OpenWatch { resource, namespace, sent, events });
         self.catch_up();
         reply(200, receiver.boxed())
     }
+}
+
+/// The resource and the key in a URL path. The name is empty in the path of a collection.
+fn locate(path: &str) -> (Resource, Key) {
+    let parts: Vec<&'static str> = path.to_owned().leak().split('/').skip(1).collect();
+    let (api_version, rest) = parts[1..].split_at(if parts[0] == "api" { 1 } else { 2 });
+    let (namespace, rest) = match rest {
+        ["namespaces", namespace, rest @ ..] if !rest.is_empty() => (*namespace, rest),
+        _ => ("", rest),
+    };
+    let part = |index| rest.get(index).copied().unwrap_or_default();
+    (Resource::new(api_version.join("/").leak(), "", part(0)), Key::new(namespace, part(1)))
+}
+
+fn locate_collection(path: &str) -> (Resource, Option<String>) {
+    let (resource, key) = locate(path);
+    (resource, Some(key.namespace).filter(|namespace| !namespace.is_empty()))
+}
+
+/// The reverse of what [`rest::send`] does.
+fn parse(head: &http::request::Parts, body: &[u8]) -> rest::Request {
+    let (resource, mut key) = locate(head.uri.path());
+    let body: Value = serde_json::from_slice(body).unwrap_or_default();
+    let text = |value: &Value| value.as_str().map(String::from);
+    if head.method == Method::POST {
+        key.name = text(&body["metadata"]["name"]).unwrap();
+    }
+    let verb = match head.method {
+        Method::GET => Verb::Get,
+        Method::POST if head.uri.to_string().contains("dryRun=All") => Verb::DryRunCreate(body),
+        Method::POST => Verb::Create(body),
+        Method::PUT if head.uri.path().ends_with("/status") => Verb::UpdateStatus(body),
+        Method::PUT => Verb::Update(body),
+        Method::PATCH if head.headers["content-type"] == "application/merge-patch+json" => Verb::MergePatch(body),
+        Method::PATCH => Verb::StrategicPatch(body),
+        _ => Verb::Delete {
+            preconditions: Preconditions {
+                uid: text(&body["preconditions"]["uid"]),
+                resource_version: text(&body["preconditions"]["resourceVersion"]),
+            },
+            grace_seconds: body["gracePeriodSeconds"].as_u64().map(|seconds| seconds as u32),
+        },
+    };
+    rest::Request { resource, key, verb }
 }
 
 fn once(code: u16, body: Value) -> Reply {
