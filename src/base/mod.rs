@@ -5,6 +5,7 @@
 mod backoff;
 pub mod clock;
 mod deadlines;
+mod keyed_semaphore;
 pub mod net;
 mod open_enum;
 mod platform;
@@ -16,6 +17,7 @@ mod time;
 
 pub use backoff::Backoff;
 pub use deadlines::Deadlines;
+pub use keyed_semaphore::KeyedSemaphore;
 pub(crate) use open_enum::open_enum;
 pub use platform::{architecture, signal_number};
 pub use rate_limiter::RateLimiter;

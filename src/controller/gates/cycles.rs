@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use crate::base::rest::Key;
 
 #[derive(Default)]
-pub struct Waits {
+pub struct WaitGraph {
     edges: BTreeMap<Key, BTreeSet<Key>>,
-    /// Holds every Allocation that is on a cycle.
-    suspects: BTreeSet<Key>,
+    /// The Allocations that are on a cycle.
+    on_cycles: BTreeSet<Key>,
 }
 
-impl Waits {
-    /// Returns the Allocations whose cycles may have changed.
+impl WaitGraph {
+    /// Replaces what `waiter` waits for, and returns the Allocations whose cycles may have changed.
     pub fn set(&mut self, waiter: &Key, awaited: BTreeSet<Key>) -> BTreeSet<Key> {
         let before = if awaited.is_empty() {
             self.edges.remove(waiter)
@@ -25,18 +25,18 @@ impl Waits {
         let reached = self.reach(waiter);
         if reached.contains_key(waiter) {
             let reached: Vec<Key> = reached.into_keys().cloned().collect();
-            self.suspects.extend(reached);
-        } else if !self.suspects.contains(waiter) {
+            self.on_cycles.extend(reached);
+        } else if !self.on_cycles.contains(waiter) {
             return BTreeSet::new();
         }
-        let affected = std::mem::take(&mut self.suspects);
-        self.suspects = affected.iter().filter(|key| self.reach(key).contains_key(key)).cloned().collect();
+        let affected = std::mem::take(&mut self.on_cycles);
+        self.on_cycles = affected.iter().filter(|key| self.reach(key).contains_key(key)).cloned().collect();
         affected
     }
 
     /// The shortest cycle that the waiter closes by waiting for `awaited`, such as `a -> b -> a`.
     pub fn cycle(&self, waiter: &Key, awaited: &Key) -> Option<String> {
-        if !self.suspects.contains(waiter) {
+        if !self.on_cycles.contains(waiter) {
             return None;
         }
         let reached = self.reach(awaited);

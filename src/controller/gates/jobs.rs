@@ -1,4 +1,4 @@
-//! The work that gates share. Two gates that need equal jobs get one.
+//! The work that gates share. Two gates that need equal jobs get one. Pure.
 
 use std::collections::BTreeSet;
 
@@ -9,16 +9,17 @@ use crate::kstatus::ObjectKind;
 
 const SERVICE_NAME_LABEL: &str = "kubernetes.io/service-name";
 
+/// A gate: the Allocation that waits, and what it waits for.
 pub type GateId = (Key, Target);
 
 /// Something that is kept for as long as a gate needs it.
-pub struct Needed<T> {
+pub struct RefCounted<T> {
     pub gates: BTreeSet<GateId>,
-    /// None until it is known.
+    /// The job's latest result. None until it first reports.
     pub value: Option<T>,
 }
 
-impl<T> Default for Needed<T> {
+impl<T> Default for RefCounted<T> {
     fn default() -> Self {
         Self { gates: BTreeSet::new(), value: None }
     }
@@ -27,8 +28,8 @@ impl<T> Default for Needed<T> {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Job {
     Discover(KindName),
-    Review(Review),
-    Watch(Source),
+    Review(AccessReview),
+    Watch(WatchScope),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,12 +48,12 @@ pub struct Resource {
 }
 
 impl Resource {
-    /// As [`super::Config`] lists it.
+    /// Its name in the list of kinds that may be watched, such as `apps/deployments`.
     pub fn listed_name(&self) -> String {
         format!("{}/{}", self.kind.group, self.plural)
     }
 
-    /// As kubectl and RBAC's errors write it.
+    /// Its name as kubectl and RBAC's errors write it, such as `deployments.apps`.
     pub fn qualified_name(&self) -> String {
         if self.kind.group.is_empty() { self.plural.clone() } else { format!("{}.{}", self.plural, self.kind.group) }
     }
@@ -65,26 +66,27 @@ impl Resource {
     }
 }
 
-/// May this ServiceAccount get this object?
+/// A SubjectAccessReview of whether a ServiceAccount may get one object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Review {
+pub struct AccessReview {
     pub account_namespace: String,
     pub account: String,
-    pub source: Source,
+    pub scope: WatchScope,
     pub name: String,
 }
 
 /// What one watch covers. Its objects are filed by subject: an object's own name, or an EndpointSlice's Service.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Source {
+pub struct WatchScope {
     pub resource: Resource,
-    /// None for a cluster-scoped kind.
+    /// The namespace that is watched. None for a cluster-scoped kind.
     pub namespace: Option<String>,
+    /// Whether its objects are EndpointSlices that are filed under their Service.
     pub by_service: bool,
 }
 
-impl Source {
-    /// The EndpointSlices of the Services in this source.
+impl WatchScope {
+    /// The EndpointSlices of the Services in this scope.
     pub fn slices(&self) -> Self {
         let kind = ObjectKind {
             group: "discovery.k8s.io".into(),
@@ -101,8 +103,8 @@ impl Source {
     }
 
     pub fn path(&self) -> String {
-        let scope = self.namespace.as_ref().map(|name| format!("/namespaces/{name}")).unwrap_or_default();
-        format!("{}{scope}/{}", api_path(&self.resource.api_version), self.resource.plural)
+        let namespace = self.namespace.as_ref().map(|name| format!("/namespaces/{name}")).unwrap_or_default();
+        format!("{}{namespace}/{}", api_path(&self.resource.api_version), self.resource.plural)
     }
 
     pub fn subject_of<'a>(&self, head: &'a Head) -> &'a str {
@@ -110,6 +112,7 @@ impl Source {
         if self.by_service { service.unwrap_or_default() } else { &head.name }
     }
 
+    /// The selector for one subject's objects.
     pub fn select(&self, subject: &str) -> kube::api::ListParams {
         let all = kube::api::ListParams::default();
         if self.by_service {

@@ -1,16 +1,17 @@
-//! Keeps a live judgement of every object that an Allocation waits for.
+//! Keeps the result of every gate that an Allocation waits for up to date.
 //!
 //! ```text
-//! target ─► discovery of its kind ─► access review, if it is outside the namespace ─► watch ─► judgement
+//! target ─► discovery of its kind ─► access review, if it is outside the namespace ─► watch ─► result
 //! ```
 //!
-//! [`board`] decides which of these jobs are needed and what their results mean. This module runs each as a task of its
-//! own, shared by all who need it, so that one that fails delays no other. No object is kept, only judgements.
+//! [`index`] decides which of these jobs are needed and what their results mean. This module runs each as a task of its
+//! own, shared by all who need it, so that one that fails delays no other. No object is kept, only results.
 
-mod board;
+mod config;
 mod cycles;
+mod index;
 mod jobs;
-mod questions;
+mod queries;
 mod quota;
 mod requests;
 mod watch;
@@ -23,160 +24,161 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, MutexGuard};
 use tokio::runtime::Handle;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
-use self::board::{Board, Effect};
+pub use self::config::Config;
+use self::index::{Effect, GateIndex, IndexAccess};
 use self::jobs::Job;
-use self::quota::{MOST_GATES, MOST_PLACES, Quota};
+use self::quota::{MOST_GATES, MOST_SCOPES, Quota};
+use self::requests::ReviewLimits;
 use crate::api::{Target, ValidatedSpec};
 use crate::base::rest::Key;
 use crate::controller::runtime::watch::Ration;
 use crate::kstatus::GateResult;
 
-const REVIEWS_AT_ONCE: usize = 16;
-const REVIEWS_AT_ONCE_FOR_A_NAMESPACE: usize = 4;
-
-#[derive(Clone, Debug, Default)]
-pub struct Config {
-    /// The kinds that may be watched, such as `apps/deployments` or `/pods`.
-    pub kinds: Vec<String>,
-    /// The namespaces that may be watched. Empty means all.
-    pub namespaces: Vec<String>,
-}
-
-/// No method blocks. Dropping it ends every watch.
+/// The gates of all Allocations. No method blocks. Dropping it ends every watch.
 pub struct Gates(Arc<Shared>);
 
 struct Shared {
     client: kube::Client,
     runtime: Handle,
     wake: Arc<dyn Fn(&Key) + Send + Sync>,
-    reviews: Arc<Semaphore>,
+    review_limits: Arc<ReviewLimits>,
     ration: Ration,
     state: Mutex<State>,
 }
 
 struct State {
-    board: Board,
+    index: GateIndex,
     quota: Quota,
-    running: BTreeMap<Job, Running>,
-    /// By the namespace of the gates that need them.
-    reviews: BTreeMap<String, Weak<Semaphore>>,
+    running: BTreeMap<Job, RunningJob>,
 }
 
-struct Running {
+/// The task that does a job. Dropping it stops the task.
+struct RunningJob {
     task: AbortHandle,
-    asked: Arc<Notify>,
+    /// Tells a watch that it has new queries.
+    new_queries: Arc<Notify>,
 }
 
-impl Drop for Running {
+impl Drop for RunningJob {
     fn drop(&mut self) {
         self.task.abort();
     }
 }
 
 impl Gates {
-    /// Must be called on a runtime. `wake` is called, with no lock held, whenever a waiter's judgements change.
+    /// Starts with no gates, on the current runtime. `wake` is called, with no lock held, when a waiter's results change.
     pub fn new(client: kube::Client, config: Config, wake: Arc<dyn Fn(&Key) + Send + Sync>) -> Self {
-        let (running, reviews) = Default::default();
-        let state = Mutex::new(State { board: Board::new(config), quota: Quota::default(), running, reviews });
-        let reviews = Arc::new(Semaphore::new(REVIEWS_AT_ONCE));
-        Self(Arc::new(Shared { client, runtime: Handle::current(), wake, reviews, ration: Ration::default(), state }))
+        let state =
+            Mutex::new(State { index: GateIndex::new(config), quota: Quota::default(), running: BTreeMap::new() });
+        let review_limits = Arc::new(ReviewLimits::new());
+        Self(Arc::new(Shared {
+            client,
+            runtime: Handle::current(),
+            wake,
+            review_limits,
+            ration: Ration::default(),
+            state,
+        }))
     }
 
     /// Declares the whole set that this Allocation now waits for. An empty one releases everything.
     pub fn want(&self, waiter: &Key, service_account: &str, targets: &[Target]) {
         let mut state = self.0.state.lock();
-        let admitted = state.quota.ask(waiter, targets);
+        let admitted = state.quota.want(waiter, targets);
         let watched = if state.quota.is_deferred(waiter) { &[] } else { targets };
-        state.board.want(waiter, service_account, watched);
+        state.index.want(waiter, service_account, watched);
         self.0.carry_out(state);
-        admitted.iter().for_each(|waiter| (self.0.wake)(waiter));
+        for other in &admitted {
+            (self.0.wake)(other);
+        }
     }
 
-    /// Whether its namespace has no room for its gates. It is woken once there is, and must then want them again.
+    /// Whether the waiter's namespace has no room for its gates. It is woken once there is, and must then want them again.
     pub fn is_deferred(&self, waiter: &Key) -> bool {
         self.0.state.lock().quota.is_deferred(waiter)
     }
 
-    /// The latest judgement of each wanted target. One whose watch has not synced is absent.
+    /// The latest result of each wanted target. One whose watch has not synced is absent.
     pub fn gate_results(&self, waiter: &Key) -> BTreeMap<Target, GateResult> {
-        self.0.state.lock().board.gate_results(waiter)
+        self.0.state.lock().index.gate_results(waiter)
     }
 }
 
-/// What the gates of a deferred Allocation read.
+/// The results to show for the gates of a deferred Allocation.
 pub fn deferred_results(spec: &ValidatedSpec) -> BTreeMap<Target, GateResult> {
     let why = GateResult::closed(format!(
-        "is not watched until other gates open: a namespace may have {MOST_GATES} waiting, on {MOST_PLACES} pairs of a \
+        "is not watched until other gates open: a namespace may have {MOST_GATES} waiting, on {MOST_SCOPES} pairs of a \
          kind and a namespace"
     ));
     let gates = spec.gates.iter().chain(spec.tasks.iter().flat_map(|task| &task.gates));
     gates.map(|gate| (gate.target.clone(), why.clone())).collect()
 }
 
-impl State {
-    fn turns_at_reviews(&mut self, namespace: &str) -> Arc<Semaphore> {
-        self.reviews.get(namespace).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let turns = Arc::new(Semaphore::new(REVIEWS_AT_ONCE_FOR_A_NAMESPACE));
-            self.reviews.retain(|_, turns| turns.strong_count() > 0);
-            self.reviews.insert(namespace.to_owned(), Arc::downgrade(&turns));
-            turns
-        })
-    }
-}
-
 impl Shared {
+    /// Starts and stops the jobs that the index has asked for, then unlocks and wakes waiters.
     fn carry_out(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
-        let (effects, woken) = state.board.take_effects();
+        let (effects, woken) = state.index.take_effects();
         for effect in effects {
             match effect {
                 Effect::Start(job) => {
-                    let running = self.start(job.clone(), &mut state);
+                    let running = self.start(job.clone());
                     state.running.insert(job, running);
                 }
                 Effect::Stop(job) => drop(state.running.remove(&job)),
-                Effect::Ask(job) => state.running.get(&job).into_iter().for_each(|it| it.asked.notify_one()),
+                Effect::NewQuery(job) => {
+                    if let Some(running) = state.running.get(&job) {
+                        running.new_queries.notify_one();
+                    }
+                }
             }
         }
         drop(state);
-        woken.iter().for_each(|waiter| (self.wake)(waiter));
+        for waiter in &woken {
+            (self.wake)(waiter);
+        }
     }
 
-    fn start(self: &Arc<Self>, job: Job, state: &mut State) -> Running {
-        let asked = Arc::new(Notify::new());
-        let link = Link { shared: Arc::downgrade(self), job: job.clone(), asked: asked.clone() };
+    fn start(self: &Arc<Self>, job: Job) -> RunningJob {
+        let new_queries = Arc::new(Notify::new());
+        let handle = JobHandle { shared: Arc::downgrade(self), job: job.clone(), new_queries: new_queries.clone() };
         let client = self.client.clone();
         let task = match job {
-            Job::Discover(kind) => self.runtime.spawn(requests::keep_discovering(client, kind, link)),
+            Job::Discover(kind) => self.runtime.spawn(requests::keep_discovering(client, kind, handle)),
             Job::Review(review) => {
-                let turns = [state.turns_at_reviews(&review.account_namespace), self.reviews.clone()];
-                self.runtime.spawn(requests::keep_reviewing(client, review, turns, link))
+                self.runtime.spawn(requests::keep_reviewing(client, review, self.review_limits.clone(), handle))
             }
-            Job::Watch(source) => self.runtime.spawn(watch::keep_watching(client, self.ration.clone(), source, link)),
+            Job::Watch(scope) => self.runtime.spawn(watch::keep_watching(
+                client,
+                self.ration.clone(),
+                scope,
+                new_queries.clone(),
+                handle,
+            )),
         };
-        Running { task: task.abort_handle(), asked }
+        RunningJob { task: task.abort_handle(), new_queries }
     }
 }
 
-/// A task's way back to the board.
-struct Link {
+/// A running job's access to the index.
+struct JobHandle {
     shared: Weak<Shared>,
     job: Job,
-    /// Notified when a watch has new questions. It also tells this task from a successor with the same job.
-    asked: Arc<Notify>,
+    /// That of its [`RunningJob`]. Its address tells this task from a successor with the same job.
+    new_queries: Arc<Notify>,
 }
 
-impl Link {
+impl IndexAccess for JobHandle {
     /// Does nothing once the job has been stopped, since an abort takes effect only at the next await.
-    fn with_board<T: Default>(&self, act: impl FnOnce(&mut Board) -> T) -> T {
+    fn with_index<T: Default>(&self, act: impl FnOnce(&mut GateIndex) -> T) -> T {
         let Some(shared) = self.shared.upgrade() else { return T::default() };
         let mut state = shared.state.lock();
-        if !state.running.get(&self.job).is_some_and(|running| Arc::ptr_eq(&running.asked, &self.asked)) {
+        if !state.running.get(&self.job).is_some_and(|running| Arc::ptr_eq(&running.new_queries, &self.new_queries)) {
             return T::default();
         }
-        let result = act(&mut state.board);
+        let result = act(&mut state.index);
         shared.carry_out(state);
         result
     }

@@ -8,31 +8,35 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use crate::api::{Target, Until};
 use crate::base::rest::Key;
 
+/// The most gates that may wait in a namespace.
+///
 /// A gate counts once more for every [`TEXT_PER_GATE`] bytes of its names and its condition.
 pub const MOST_GATES: usize = 10_000;
 const TEXT_PER_GATE: usize = 256;
-/// Pairs of a kind and a namespace. Each takes a discovery, and up to two watches.
-pub const MOST_PLACES: usize = 128;
+/// The most scopes, or pairs of a kind and a namespace, that they may be in. Each takes a discovery, and up to two watches.
+pub const MOST_SCOPES: usize = 128;
 
 #[derive(Default)]
 pub struct Quota {
     namespaces: BTreeMap<String, Usage>,
 }
 
+/// What one namespace's Allocations take or wait for, by name.
 #[derive(Default)]
 struct Usage {
     admitted: BTreeMap<String, Demand>,
     deferred: BTreeMap<String, Demand>,
     gates: usize,
-    /// How many Allocations have gates at each.
-    places: BTreeMap<u64, usize>,
+    /// How many Allocations have gates in each scope.
+    scopes: BTreeMap<u64, usize>,
 }
 
+/// What one Allocation's gates take.
 #[derive(PartialEq)]
 struct Demand {
     gates: usize,
-    /// Hashes.
-    places: BTreeSet<u64>,
+    /// The hash of each scope.
+    scopes: BTreeSet<u64>,
 }
 
 impl Demand {
@@ -45,18 +49,18 @@ impl Demand {
             };
             1 + (target.api_version.len() + target.name.len() + goal) / TEXT_PER_GATE
         };
-        let place = |target: &Target| {
+        let scope = |target: &Target| {
             let mut hasher = DefaultHasher::new();
             (&target.api_version, &target.kind, &target.namespace).hash(&mut hasher);
             hasher.finish()
         };
-        Self { gates: targets.iter().map(count).sum(), places: targets.iter().map(place).collect() }
+        Self { gates: targets.iter().map(count).sum(), scopes: targets.iter().map(scope).collect() }
     }
 }
 
 impl Quota {
     /// Replaces what an Allocation asks for. Returns the others that this has made room for.
-    pub fn ask(&mut self, key: &Key, targets: &[Target]) -> Vec<Key> {
+    pub fn want(&mut self, key: &Key, targets: &[Target]) -> Vec<Key> {
         let (usage, demand) = (self.namespaces.entry(key.namespace.clone()).or_default(), Demand::of(targets));
         if usage.admitted.get(&key.name) == Some(&demand) {
             return Vec::new();
@@ -65,10 +69,14 @@ impl Quota {
         if !targets.is_empty() {
             usage.admit_or_defer(key.name.clone(), demand);
         }
-        let waiting = if has_freed { std::mem::take(&mut usage.deferred) } else { BTreeMap::new() };
-        let admit = |(name, demand): (String, _)| usage.admit_or_defer(name.clone(), demand).then_some(name);
-        let admitted = waiting.into_iter().filter_map(admit);
-        let admitted = admitted.map(|name| Key { namespace: key.namespace.clone(), name }).collect();
+        let mut admitted = Vec::new();
+        if has_freed {
+            for (name, demand) in std::mem::take(&mut usage.deferred) {
+                if usage.admit_or_defer(name.clone(), demand) {
+                    admitted.push(Key { namespace: key.namespace.clone(), name });
+                }
+            }
+        }
         if usage.admitted.is_empty() {
             self.namespaces.remove(&key.namespace);
         }
@@ -81,25 +89,29 @@ impl Quota {
 }
 
 impl Usage {
-    /// Returns whether it was admitted.
+    /// Admits an Allocation if it fits, and returns whether it did.
     fn admit_or_defer(&mut self, name: String, demand: Demand) -> bool {
-        let new_places = || demand.places.iter().filter(|place| !self.places.contains_key(place)).count();
-        let fits = self.gates + demand.gates <= MOST_GATES && self.places.len() + new_places() <= MOST_PLACES;
+        let new_scopes = || demand.scopes.iter().filter(|scope| !self.scopes.contains_key(scope)).count();
+        let fits = self.gates + demand.gates <= MOST_GATES && self.scopes.len() + new_scopes() <= MOST_SCOPES;
         if fits {
             self.gates += demand.gates;
-            demand.places.iter().for_each(|place| *self.places.entry(*place).or_default() += 1);
+            for scope in &demand.scopes {
+                *self.scopes.entry(*scope).or_default() += 1;
+            }
+            self.admitted.insert(name, demand);
+        } else {
+            self.deferred.insert(name, demand);
         }
-        if fits { &mut self.admitted } else { &mut self.deferred }.insert(name, demand);
         fits
     }
 
-    /// Returns whether it had been admitted.
+    /// Forgets an Allocation, and returns whether it had been admitted.
     fn release(&mut self, name: &str) -> bool {
         self.deferred.remove(name);
         let Some(demand) = self.admitted.remove(name) else { return false };
         self.gates -= demand.gates;
-        self.places.retain(|place, users| {
-            *users -= usize::from(demand.places.contains(place));
+        self.scopes.retain(|scope, users| {
+            *users -= usize::from(demand.scopes.contains(scope));
             *users > 0
         });
         true

@@ -10,90 +10,96 @@ use kube::{Api, Client};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
-use super::Link;
-use super::jobs::{KindName, Resource, Review, api_path};
+use super::index::IndexAccess;
+use super::jobs::{AccessReview, KindName, Resource, api_path};
+use crate::base::{Backoff, KeyedSemaphore};
 use crate::kstatus::ObjectKind;
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long a discovered kind or a granted access is trusted.
 const REFRESH: Duration = Duration::from_secs(60);
+const BACKOFF: Backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(8));
+const REVIEWS_AT_ONCE: usize = 16;
+const REVIEWS_AT_ONCE_FOR_A_NAMESPACE: usize = 4;
 
-/// Its text leaves out details, which would change a gate's message on every retry. They are logged.
+/// Why a request failed. The details are only logged, since they would change a gate's message on every retry.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-pub enum Fault {
+pub enum RequestError {
     #[error("the API server answers with status {0}")]
     Status(u16),
     #[error("the API server does not answer")]
     Unreachable,
     #[error("the API server's answer cannot be read")]
-    Garbled,
+    Unreadable,
 }
 
-impl From<kube::Error> for Fault {
+impl From<kube::Error> for RequestError {
     fn from(error: kube::Error) -> Self {
         tracing::debug!(%error, "a request for a gate failed");
         match error {
-            kube::Error::Api(status) => Fault::Status(status.code),
-            kube::Error::SerdeError(_) | kube::Error::FromUtf8(_) => Fault::Garbled,
-            _ => Fault::Unreachable,
+            kube::Error::Api(status) => RequestError::Status(status.code),
+            kube::Error::SerdeError(_) | kube::Error::FromUtf8(_) => RequestError::Unreadable,
+            _ => RequestError::Unreachable,
         }
     }
 }
 
-async fn bounded<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Fault> {
-    Ok(timeout(REQUEST_TIMEOUT, request).await.map_err(|_| Fault::Unreachable)??)
+async fn with_timeout<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, RequestError> {
+    Ok(timeout(REQUEST_TIMEOUT, request).await.map_err(|_| RequestError::Unreachable)??)
 }
 
+/// The number of retries in a row.
 #[derive(Default)]
-pub struct Backoff(Duration);
+pub struct Retries(u32);
 
-impl Backoff {
+impl Retries {
+    /// Pauses before the next one.
     pub async fn wait(&mut self) {
-        self.0 = (self.0 * 2).clamp(Duration::from_millis(200), Duration::from_secs(8));
-        sleep(self.0).await;
+        sleep(BACKOFF.pause(self.0)).await;
+        self.0 = self.0.saturating_add(1);
     }
 }
 
-/// Reports a result for ever: a refusal is soon tried again, and a fault does not take back a success.
-async fn keep_asking<T, F: Future<Output = Result<Result<T, String>, Fault>>>(
+/// Repeats a request for ever and reports each result: a refusal is soon tried again, and a failed request does not take back a success.
+async fn keep_requesting<T, F: Future<Output = Result<Result<T, String>, RequestError>>>(
     action: &str,
-    ask: impl Fn() -> F,
+    request: impl Fn() -> F,
     report: impl Fn(Result<T, String>),
 ) {
-    let (mut backoff, mut succeeded) = (Backoff::default(), false);
+    let (mut retries, mut succeeded) = (Retries::default(), false);
     loop {
-        match ask().await {
+        match request().await {
             Ok(result) => {
                 succeeded = result.is_ok();
                 report(result);
             }
             Err(_) if succeeded => {}
-            Err(fault) => report(Err(format!("cannot {action}: {fault}; retrying"))),
+            Err(error) => report(Err(format!("cannot {action}: {error}; retrying"))),
         }
         if succeeded {
-            backoff = Backoff::default();
+            retries = Retries::default();
             sleep(REFRESH).await;
         } else {
-            backoff.wait().await;
+            retries.wait().await;
         }
     }
 }
 
-pub async fn keep_discovering(client: Client, kind: KindName, link: Link) {
-    let report = |result| link.with_board(|board| board.discovered(&kind, result));
-    keep_asking(&format!("look up {}", kind.api_version), || discover(&client, &kind), report).await;
+pub async fn keep_discovering(client: Client, kind: KindName, handle: impl IndexAccess) {
+    let report = |result| handle.with_index(|index| index.discovered(&kind, result));
+    keep_requesting(&format!("look up {}", kind.api_version), || discover(&client, &kind), report).await;
 }
 
-async fn discover(client: &Client, name: &KindName) -> Result<Result<Resource, String>, Fault> {
+async fn discover(client: &Client, name: &KindName) -> Result<Result<Resource, String>, RequestError> {
     let version = &name.api_version;
     let unknown = format!("the cluster has no apiVersion {version}; correct it, or install its CRD");
     let request = http::Request::get(api_path(version)).body(Vec::new()).map_err(kube::Error::HttpError)?;
-    match bounded(client.request::<APIResourceList>(request)).await {
+    match with_timeout(client.request::<APIResourceList>(request)).await {
         Ok(list) => Ok(find_kind(&list, name)),
-        Err(Fault::Status(404)) => Ok(Err(unknown)),
+        Err(RequestError::Status(404)) => Ok(Err(unknown)),
         // Kubernetes lets everyone discover what exists, but under /api only v1.
-        Err(Fault::Status(403)) if !version.contains('/') => Ok(Err(unknown)),
-        Err(fault) => Err(fault),
+        Err(RequestError::Status(403)) if !version.contains('/') => Ok(Err(unknown)),
+        Err(error) => Err(error),
     }
 }
 
@@ -120,18 +126,34 @@ fn find_kind(list: &APIResourceList, KindName { api_version, kind }: &KindName) 
     })
 }
 
-/// It takes its namespace's turn first, so that few of one namespace's reviews are ever ahead of another's.
-pub async fn keep_reviewing(client: Client, review: Review, turns: [Arc<Semaphore>; 2], link: Link) {
-    let ask = || async {
-        let _turns = (turns[0].acquire().await, turns[1].acquire().await);
-        Box::pin(may_get(&client, &review)).await
-    };
-    let report = |result| link.with_board(|board| board.reviewed(&review, result));
-    keep_asking("check access with a SubjectAccessReview", ask, report).await;
+/// The limits on how many access reviews are in flight.
+pub struct ReviewLimits {
+    by_namespace: KeyedSemaphore<String>,
+    overall: Semaphore,
 }
 
-async fn may_get(client: &Client, review: &Review) -> Result<Result<(), String>, Fault> {
-    let Review { account_namespace, account, source, name } = review;
+impl ReviewLimits {
+    pub fn new() -> Self {
+        Self {
+            by_namespace: KeyedSemaphore::new(REVIEWS_AT_ONCE_FOR_A_NAMESPACE),
+            overall: Semaphore::new(REVIEWS_AT_ONCE),
+        }
+    }
+}
+
+pub async fn keep_reviewing(client: Client, review: AccessReview, limits: Arc<ReviewLimits>, handle: impl IndexAccess) {
+    let request = || async {
+        // The namespace's permit comes first, so that few of one namespace's reviews are ever ahead of another's.
+        let _namespace_permit = limits.by_namespace.acquire(review.account_namespace.clone()).await;
+        let _permit = limits.overall.acquire().await;
+        Box::pin(may_get(&client, &review)).await
+    };
+    let report = |result| handle.with_index(|index| index.reviewed(&review, result));
+    keep_requesting("check access with a SubjectAccessReview", request, report).await;
+}
+
+async fn may_get(client: &Client, review: &AccessReview) -> Result<Result<(), String>, RequestError> {
+    let AccessReview { account_namespace, account, scope, name } = review;
     let groups =
         ["system:serviceaccounts", &format!("system:serviceaccounts:{account_namespace}"), "system:authenticated"];
     let spec = SubjectAccessReviewSpec {
@@ -139,23 +161,23 @@ async fn may_get(client: &Client, review: &Review) -> Result<Result<(), String>,
         groups: Some(groups.map(str::to_owned).into()),
         resource_attributes: Some(ResourceAttributes {
             verb: Some("get".into()),
-            group: Some(source.resource.kind.group.clone()),
-            resource: Some(source.resource.plural.clone()),
-            namespace: source.namespace.clone(),
+            group: Some(scope.resource.kind.group.clone()),
+            resource: Some(scope.resource.plural.clone()),
+            namespace: scope.namespace.clone(),
             name: Some(name.clone()),
             ..Default::default()
         }),
         ..Default::default()
     };
     let request = SubjectAccessReview { spec, ..Default::default() };
-    let answer = bounded(Api::all(client.clone()).create(&PostParams::default(), &request)).await?;
+    let answer = with_timeout(Api::all(client.clone()).create(&PostParams::default(), &request)).await?;
     if answer.status.is_some_and(|status| status.allowed) {
         return Ok(Ok(()));
     }
-    let binding = match &source.namespace {
+    let binding = match &scope.namespace {
         Some(namespace) => format!("a RoleBinding in namespace {namespace}"),
         None => "a ClusterRoleBinding".to_owned(),
     };
-    let resource = source.resource.qualified_name();
+    let resource = scope.resource.qualified_name();
     Ok(Err(format!("ServiceAccount {account} may not get it; grant it get on {resource} with {binding}")))
 }

@@ -2,6 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::api::Until;
+use crate::controller::runtime::watch::{Happening, Head};
 use crate::testing::mock::{Server, pass};
 
 const CLAIMS: &str = "/api/v1/namespaces/shop/persistentvolumeclaims";
@@ -91,164 +92,167 @@ fn phase(phase: &str) -> Value {
 
 #[tokio::test(start_paused = true)]
 async fn a_thousand_gates_share_one_watch_and_an_event_wakes_only_its_own() {
-    let it = Fixture::new();
+    let fixture = Fixture::new();
     let names: Vec<String> = (0..1000).map(|number| number.to_string()).collect();
-    names.iter().for_each(|name| it.server.state().put(CLAIMS, name, phase("Pending")));
-    it.want("0", &[claim("0")]).await;
-    names.iter().for_each(|name| it.gates.want(&key(name), "app", &[claim(name)]));
+    names.iter().for_each(|name| fixture.server.state().put(CLAIMS, name, phase("Pending")));
+    fixture.want("0", &[claim("0")]).await;
+    names.iter().for_each(|name| fixture.gates.want(&key(name), "app", &[claim(name)]));
     pass(0).await;
-    assert!(names.iter().all(|name| it.reads(name) == "not bound"));
-    assert_eq!((it.requests("watch=true"), it.woken().len()), (1, 1000));
-    let requests = it.requests("");
+    assert!(names.iter().all(|name| fixture.reads(name) == "not bound"));
+    assert_eq!((fixture.requests("watch=true"), fixture.woken().len()), (1, 1000));
+    let requests = fixture.requests("");
     assert!(requests < 20, "{requests} requests");
 
-    it.put(CLAIMS, "7", phase("Bound")).await;
-    it.put(CLAIMS, "8", phase("Pending")).await;
-    it.put(CLAIMS, "unwanted", phase("Bound")).await;
-    assert_eq!((it.woken(), it.reads("7"), it.requests("")), (vec!["7".into()], "open".into(), requests));
+    fixture.put(CLAIMS, "7", phase("Bound")).await;
+    fixture.put(CLAIMS, "8", phase("Pending")).await;
+    fixture.put(CLAIMS, "unwanted", phase("Bound")).await;
+    assert_eq!(
+        (fixture.woken(), fixture.reads("7"), fixture.requests("")),
+        (vec!["7".into()], "open".into(), requests)
+    );
 
-    names[1..].iter().for_each(|name| it.gates.want(&key(name), "app", &[]));
+    names[1..].iter().for_each(|name| fixture.gates.want(&key(name), "app", &[]));
     pass(0).await;
-    assert_eq!(it.watches(), 1);
-    it.want("0", &[]).await;
+    assert_eq!(fixture.watches(), 1);
+    fixture.want("0", &[]).await;
     pass(600).await;
-    assert_eq!((it.watches(), it.requests("")), (0, requests));
+    assert_eq!((fixture.watches(), fixture.requests("")), (0, requests));
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_event_has_only_the_gates_on_its_object_judged_again() {
-    let it = Fixture::new();
-    it.want("a", &[claim("one"), claim("two")]).await;
-    it.want("b", &[claim("two")]).await;
-    let mut state = it.gates.0.state.lock();
-    let Some(Job::Watch(source)) = state.running.keys().last().cloned() else { panic!("no watch") };
-    state.board.watched(&source, |asked| {
+    let fixture = Fixture::new();
+    fixture.want("a", &[claim("one"), claim("two")]).await;
+    fixture.want("b", &[claim("two")]).await;
+    let mut state = fixture.gates.0.state.lock();
+    let Some(Job::Watch(scope)) = state.running.keys().last().cloned() else { panic!("no watch") };
+    state.index.update_watch(&scope, |asked| {
         let json = br#"{"metadata": {"name": "one", "resourceVersion": "9"}}"#;
-        let head = crate::controller::runtime::watch::Head::of(json).unwrap();
-        let object = questions::Object::new(&head, json);
-        assert_eq!(asked.observe(&source, &object, true), [(key("a"), claim("one"))]);
-        assert_eq!(asked.observe(&source, &object, true), []);
+        let head = Head::of(json).unwrap();
+        let object = queries::RawObject::new(&head, json);
+        assert_eq!(asked.observe(&scope, &object, Happening::Modified), [(key("a"), claim("one"))]);
+        assert_eq!(asked.observe(&scope, &object, Happening::Modified), []);
         Vec::new()
     });
 }
 
 #[tokio::test(start_paused = true)]
 async fn nothing_is_judged_before_its_watch_has_synced() {
-    let it = Fixture::new();
-    it.want("first", &[target("v1", "PersistentVolumeClaim", "data")]).await;
-    it.server.state().silent = true;
-    it.want("a", &[Target { until: Until::Deleted, ..claim("data") }]).await;
-    assert_eq!(it.reads("a"), "");
-    it.server.state().silent = false;
+    let fixture = Fixture::new();
+    fixture.want("first", &[target("v1", "PersistentVolumeClaim", "data")]).await;
+    fixture.server.state().silent = true;
+    fixture.want("a", &[Target { until: Until::Deleted, ..claim("data") }]).await;
+    assert_eq!(fixture.reads("a"), "");
+    fixture.server.state().silent = false;
     pass(20).await;
-    assert_eq!(it.reads("a"), "open");
+    assert_eq!(fixture.reads("a"), "open");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_known_answer_wakes_a_new_waiter_at_once_and_only_once() {
-    let it = Fixture::new();
-    it.want("a", &[claim("data")]).await;
-    it.gates.want(&key("b"), "app", &[claim("data")]);
-    it.gates.want(&key("b"), "app", &[claim("data")]);
-    assert_eq!((it.woken(), it.reads("b")), (vec!["a".into(), "b".into()], "not found".into()));
+    let fixture = Fixture::new();
+    fixture.want("a", &[claim("data")]).await;
+    fixture.gates.want(&key("b"), "app", &[claim("data")]);
+    fixture.gates.want(&key("b"), "app", &[claim("data")]);
+    assert_eq!((fixture.woken(), fixture.reads("b")), (vec!["a".into(), "b".into()], "not found".into()));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_lagging_watch_cannot_open_a_new_gate_with_an_older_state() {
-    let it = Fixture::new();
-    it.want("first", &[claim("other")]).await;
-    it.server.state().lagging = true;
-    it.put(CLAIMS, "data", phase("Bound")).await;
-    it.put(CLAIMS, "data", phase("Lost")).await;
-    it.want("a", &[claim("data")]).await;
-    it.woken();
-    it.server.state().catch_up();
+    let fixture = Fixture::new();
+    fixture.want("first", &[claim("other")]).await;
+    fixture.server.state().lagging = true;
+    fixture.put(CLAIMS, "data", phase("Bound")).await;
+    fixture.put(CLAIMS, "data", phase("Lost")).await;
+    fixture.want("a", &[claim("data")]).await;
+    fixture.woken();
+    fixture.server.state().catch_up();
     pass(0).await;
-    assert_eq!((it.reads("a"), it.woken()), ("its volume is lost".into(), vec![]));
+    assert_eq!((fixture.reads("a"), fixture.woken()), ("its volume is lost".into(), vec![]));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_watch_that_the_server_ends_resumes_without_a_list() {
-    let it = Fixture::new();
-    it.want("a", &[claim("data")]).await;
+    let fixture = Fixture::new();
+    fixture.want("a", &[claim("data")]).await;
     pass(30).await;
-    it.server.state().end_watches();
-    it.put(CLAIMS, "data", phase("Bound")).await;
-    assert_eq!((it.reads("a"), it.requests("limit=")), ("open".into(), 1));
+    fixture.server.state().end_watches();
+    fixture.put(CLAIMS, "data", phase("Bound")).await;
+    assert_eq!((fixture.reads("a"), fixture.requests("limit=")), ("open".into(), 1));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_deletion_behind_an_expired_version_is_noticed_without_an_error() {
-    let it = Fixture::new();
-    it.put(CLAIMS, "data", phase("Bound")).await;
-    it.want("a", &[Target { until: Until::Deleted, ..claim("data") }]).await;
-    assert_eq!((it.reads("a"), it.woken().len()), ("still exists".into(), 1));
-    it.server.state().end_watches();
-    it.server.state().delete(CLAIMS, "data");
-    it.server.state().compact();
+    let fixture = Fixture::new();
+    fixture.put(CLAIMS, "data", phase("Bound")).await;
+    fixture.want("a", &[Target { until: Until::Deleted, ..claim("data") }]).await;
+    assert_eq!((fixture.reads("a"), fixture.woken().len()), ("still exists".into(), 1));
+    fixture.server.state().end_watches();
+    fixture.server.state().delete(CLAIMS, "data");
+    fixture.server.state().compact();
     pass(1).await;
-    assert_eq!((it.reads("a"), it.woken().len()), ("open".into(), 1));
+    assert_eq!((fixture.reads("a"), fixture.woken().len()), ("open".into(), 1));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_watch_dropped_in_silence_is_replaced() {
-    let it = Fixture::new();
-    it.want("a", &[claim("data")]).await;
-    it.server.state().abandon_watches();
-    it.server.state().silent = true;
-    it.put(CLAIMS, "data", phase("Bound")).await;
+    let fixture = Fixture::new();
+    fixture.want("a", &[claim("data")]).await;
+    fixture.server.state().abandon_watches();
+    fixture.server.state().silent = true;
+    fixture.put(CLAIMS, "data", phase("Bound")).await;
     pass(55).await;
-    assert_eq!(it.reads("a"), "cannot watch persistentvolumeclaims: the API server does not answer; retrying");
-    it.server.state().silent = false;
+    assert_eq!(fixture.reads("a"), "cannot watch persistentvolumeclaims: the API server does not answer; retrying");
+    fixture.server.state().silent = false;
     pass(25).await;
-    assert_eq!(it.reads("a"), "open");
+    assert_eq!(fixture.reads("a"), "open");
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_outage_shows_one_steady_error_and_is_retried_gently() {
-    let it = Fixture::new();
-    it.want("a", &[claim("data")]).await;
-    it.woken();
-    it.server.state().refusals.insert("/", 503);
-    it.server.state().end_watches();
+    let fixture = Fixture::new();
+    fixture.want("a", &[claim("data")]).await;
+    fixture.woken();
+    fixture.server.state().refusals.insert("/", 503);
+    fixture.server.state().end_watches();
     pass(300).await;
-    assert!(it.reads("a").contains("status 503"), "{}", it.reads("a"));
-    assert_eq!(it.woken().len(), 1);
-    assert!(it.requests("") < 60, "{} requests", it.requests(""));
-    it.server.state().refusals.clear();
+    assert!(fixture.reads("a").contains("status 503"), "{}", fixture.reads("a"));
+    assert_eq!(fixture.woken().len(), 1);
+    assert!(fixture.requests("") < 60, "{} requests", fixture.requests(""));
+    fixture.server.state().refusals.clear();
     pass(10).await;
-    assert_eq!(it.reads("a"), "not found");
+    assert_eq!(fixture.reads("a"), "not found");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_forbidden_watch_shows_the_remedy_and_delays_no_other() {
-    let it = Fixture::new();
-    it.server.state().refusals.insert("services?&watch", 403);
-    it.want("a", &[target("v1", "Service", "db")]).await;
-    it.want("b", &[claim("data")]).await;
-    it.put(CLAIMS, "data", phase("Bound")).await;
-    assert_eq!(it.reads("b"), "open");
+    let fixture = Fixture::new();
+    fixture.server.state().refusals.insert("services?&watch", 403);
+    fixture.want("a", &[target("v1", "Service", "db")]).await;
+    fixture.want("b", &[claim("data")]).await;
+    fixture.put(CLAIMS, "data", phase("Bound")).await;
+    assert_eq!(fixture.reads("b"), "open");
     pass(30).await;
     let remedy = "add {resource: services} to the chart value gates.extraKinds";
-    assert_eq!(it.reads("a"), format!("the controller is forbidden to watch services; {remedy}"));
-    assert_eq!(it.woken(), ["a", "b", "b"]);
+    assert_eq!(fixture.reads("a"), format!("the controller is forbidden to watch services; {remedy}"));
+    assert_eq!(fixture.woken(), ["a", "b", "b"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_definition_installed_later_is_found() {
-    let it = Fixture::new();
-    it.want("a", &[target("example.com/v1", "Widget", "one")]).await;
+    let fixture = Fixture::new();
+    fixture.want("a", &[target("example.com/v1", "Widget", "one")]).await;
     pass(600).await;
-    assert_eq!(it.reads("a"), "the cluster has no apiVersion example.com/v1; correct it, or install its CRD");
-    it.server.state().serve("/apis/example.com/v1", "Widget", "widgets", true);
-    it.put("/apis/example.com/v1/namespaces/shop/widgets", "one", json!({})).await;
+    assert_eq!(fixture.reads("a"), "the cluster has no apiVersion example.com/v1; correct it, or install its CRD");
+    fixture.server.state().serve("/apis/example.com/v1", "Widget", "widgets", true);
+    fixture.put("/apis/example.com/v1/namespaces/shop/widgets", "one", json!({})).await;
     pass(10).await;
-    assert_eq!(it.reads("a"), "its controller has not yet reported a status");
+    assert_eq!(fixture.reads("a"), "its controller has not yet reported a status");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_target_that_cannot_be_watched_is_named_and_never_read() {
-    let it = Fixture::new();
+    let fixture = Fixture::new();
     let inside = |namespace: &str| Target { namespace: Some(namespace.into()), ..claim("data") };
     let table = [
         (target("v1", "Servce", "db"), "v1 has no kind Servce; install its CRD, or use one of Node, "),
@@ -256,121 +260,125 @@ async fn a_target_that_cannot_be_watched_is_named_and_never_read() {
         (inside("other"), "gates may not watch namespace other; add it to the chart value namespaces"),
     ];
     for (target, message) in table {
-        it.want("a", &[target]).await;
-        assert!(it.reads("a").starts_with(message), "{}", it.reads("a"));
+        fixture.want("a", &[target]).await;
+        assert!(fixture.reads("a").starts_with(message), "{}", fixture.reads("a"));
     }
-    assert_eq!(it.requests("/api/v1/"), 0);
+    assert_eq!(fixture.requests("/api/v1/"), 0);
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_object_outside_the_namespace_is_shown_only_while_access_is_granted() {
-    let it = Fixture::new();
-    it.put("/api/v1/namespaces/bank/persistentvolumeclaims", "data", phase("Lost")).await;
+    let fixture = Fixture::new();
+    fixture.put("/api/v1/namespaces/bank/persistentvolumeclaims", "data", phase("Lost")).await;
     let targets = [target("v1", "Node", "one"), Target { namespace: Some("bank".into()), ..claim("data") }];
     let denied = "ServiceAccount app may not get it; grant it get on nodes with a ClusterRoleBinding | \
         ServiceAccount app may not get it; grant it get on persistentvolumeclaims with a RoleBinding in namespace bank";
-    it.want("a", &targets).await;
-    assert_eq!((it.reads("a"), it.requests("limit=")), (denied.into(), 0));
+    fixture.want("a", &targets).await;
+    assert_eq!((fixture.reads("a"), fixture.requests("limit=")), (denied.into(), 0));
     let asked =
         json!({"verb": "get", "group": "", "resource": "persistentvolumeclaims", "namespace": "bank", "name": "data"});
-    assert!(it.server.state().reviews.iter().any(|review| review["resourceAttributes"] == asked));
+    assert!(fixture.server.state().reviews.iter().any(|review| review["resourceAttributes"] == asked));
 
-    it.server.state().allowed.push("system:serviceaccount:shop:app");
+    fixture.server.state().allowed.push("system:serviceaccount:shop:app");
     pass(10).await;
-    assert_eq!(it.reads("a"), "not found | its volume is lost");
-    it.gates.want(&key("b"), "app", &targets);
-    it.gates.want(&key("b"), "other", &targets);
+    assert_eq!(fixture.reads("a"), "not found | its volume is lost");
+    fixture.gates.want(&key("b"), "app", &targets);
+    fixture.gates.want(&key("b"), "other", &targets);
     pass(0).await;
-    assert_eq!(it.reads("b"), denied.replace("app", "other"));
+    assert_eq!(fixture.reads("b"), denied.replace("app", "other"));
 
-    it.server.state().allowed.clear();
+    fixture.server.state().allowed.clear();
     pass(60).await;
-    assert_eq!((it.reads("a"), it.watches()), (denied.into(), 0));
+    assert_eq!((fixture.reads("a"), fixture.watches()), (denied.into(), 0));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_service_follows_its_own_slices() {
-    let it = Fixture::new();
+    let fixture = Fixture::new();
     let slice = |service: &str, ready: bool| json!({"metadata": {"labels": {"kubernetes.io/service-name": service}}, "endpoints": [{"conditions": {"ready": ready}}]});
-    it.put(SLICES, "cache-1", slice("cache", true)).await;
-    it.want("a", &[target("v1", "Service", "db")]).await;
-    assert_eq!(it.reads("a"), "not found");
-    it.put("/api/v1/namespaces/shop/services", "db", json!({})).await;
-    it.put(SLICES, "db-1", slice("db", false)).await;
-    assert_eq!(it.reads("a"), "no ready endpoint");
-    it.put(SLICES, "db-2", slice("db", true)).await;
-    assert_eq!(it.reads("a"), "open");
-    it.put(SLICES, "db-2", slice("other", true)).await;
-    assert_eq!(it.reads("a"), "no ready endpoint");
+    fixture.put(SLICES, "cache-1", slice("cache", true)).await;
+    fixture.want("a", &[target("v1", "Service", "db")]).await;
+    assert_eq!(fixture.reads("a"), "not found");
+    fixture.put("/api/v1/namespaces/shop/services", "db", json!({})).await;
+    fixture.put(SLICES, "db-1", slice("db", false)).await;
+    assert_eq!(fixture.reads("a"), "no ready endpoint");
+    fixture.put(SLICES, "db-2", slice("db", true)).await;
+    assert_eq!(fixture.reads("a"), "open");
+    fixture.put(SLICES, "db-2", slice("other", true)).await;
+    assert_eq!(fixture.reads("a"), "no ready endpoint");
 
-    it.put("/api/v1/namespaces/shop/services", "cache", json!({})).await;
-    it.want("b", &[target("v1", "Service", "cache")]).await;
-    assert_eq!(it.reads("b"), "open");
+    fixture.put("/api/v1/namespaces/shop/services", "cache", json!({})).await;
+    fixture.want("b", &[target("v1", "Service", "cache")]).await;
+    assert_eq!(fixture.reads("b"), "open");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_cycle_is_reported_to_its_members_until_it_is_broken() {
-    let it = Fixture::new();
+    let fixture = Fixture::new();
     let cycle = |path: &str| format!("the waits form a cycle, {path}; remove one of them");
     let waits = [("self", "self"), ("outsider", "a"), ("a", "b"), ("b", "c"), ("c", "a")];
     for (waiter, awaited) in waits {
-        it.put(ALLOCATIONS, waiter, phase("Pending")).await;
-        it.want(waiter, &[allocation(awaited)]).await;
+        fixture.put(ALLOCATIONS, waiter, phase("Pending")).await;
+        fixture.want(waiter, &[allocation(awaited)]).await;
     }
-    assert_eq!(it.reads("self"), cycle("self -> self"));
-    assert_eq!(it.reads("a"), cycle("a -> b -> c -> a"));
-    assert_eq!(it.reads("c"), cycle("c -> a -> b -> c"));
-    assert_eq!(it.reads("outsider"), "not ready: it is Pending");
+    assert_eq!(fixture.reads("self"), cycle("self -> self"));
+    assert_eq!(fixture.reads("a"), cycle("a -> b -> c -> a"));
+    assert_eq!(fixture.reads("c"), cycle("c -> a -> b -> c"));
+    assert_eq!(fixture.reads("outsider"), "not ready: it is Pending");
 
-    it.woken();
-    it.want("c", &[Target { until: Until::Exists, ..allocation("a") }]).await;
-    assert_eq!(it.woken(), ["a", "b", "c"]);
-    assert_eq!((it.reads("a"), it.reads("c")), ("not ready: it is Pending".into(), "open".into()));
+    fixture.woken();
+    fixture.want("c", &[Target { until: Until::Exists, ..allocation("a") }]).await;
+    assert_eq!(fixture.woken(), ["a", "b", "c"]);
+    assert_eq!((fixture.reads("a"), fixture.reads("c")), ("not ready: it is Pending".into(), "open".into()));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_gate_on_its_own_status_is_a_cycle_and_so_cannot_feed_itself_writes() {
-    let it = Fixture::new();
+    let fixture = Fixture::new();
     let until = Until::JsonPath { path: ".metadata.resourceVersion".into(), value: Some("0".into()) };
-    it.put(ALLOCATIONS, "a", phase("Pending")).await;
-    it.want("a", &[Target { until, ..allocation("a") }]).await;
-    it.put(ALLOCATIONS, "a", phase("Pending")).await;
-    assert_eq!(it.reads("a"), "the waits form a cycle, a -> a; remove one of them");
-    assert_eq!(it.woken(), ["a"]);
+    fixture.put(ALLOCATIONS, "a", phase("Pending")).await;
+    fixture.want("a", &[Target { until, ..allocation("a") }]).await;
+    fixture.put(ALLOCATIONS, "a", phase("Pending")).await;
+    assert_eq!(fixture.reads("a"), "the waits form a cycle, a -> a; remove one of them");
+    assert_eq!(fixture.woken(), ["a"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_namespace_past_its_share_of_gates_waits_for_room_and_holds_up_no_other() {
     let claims = |owner: usize| Vec::from_iter((0..50).map(|number| claim(&format!("{owner}-{number}"))));
     let kinds = |owner: usize| Vec::from_iter((0..64).map(|number| target(&format!("x{owner}/v{number}"), "X", "a")));
-    for (targets, room) in [(claims as fn(usize) -> _, MOST_GATES / 50), (kinds, MOST_PLACES / 64)] {
-        let it = Fixture::new();
-        (0..=room).for_each(|owner| it.gates.want(&key(&owner.to_string()), "app", &targets(owner)));
+    for (targets, room) in [(claims as fn(usize) -> _, MOST_GATES / 50), (kinds, MOST_SCOPES / 64)] {
+        let fixture = Fixture::new();
+        (0..=room).for_each(|owner| fixture.gates.want(&key(&owner.to_string()), "app", &targets(owner)));
         let (last, other) = (key(&room.to_string()), Key { namespace: "bank".into(), name: "a".into() });
-        it.gates.want(&other, "app", &targets(room));
-        assert!(it.gates.is_deferred(&last) && !it.gates.is_deferred(&other) && !it.gates.is_deferred(&key("1")));
-        it.gates.want(&key("0"), "app", &[]);
-        assert_eq!((it.woken(), it.gates.is_deferred(&last)), (vec![last.name], false));
+        fixture.gates.want(&other, "app", &targets(room));
+        assert!(
+            fixture.gates.is_deferred(&last)
+                && !fixture.gates.is_deferred(&other)
+                && !fixture.gates.is_deferred(&key("1"))
+        );
+        fixture.gates.want(&key("0"), "app", &[]);
+        assert_eq!((fixture.woken(), fixture.gates.is_deferred(&last)), (vec![last.name], false));
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn one_namespaces_access_reviews_do_not_queue_ahead_of_anothers() {
-    let it = Fixture::new();
-    it.want("first", &[claim("data"), target("v1", "Node", "first")]).await;
-    it.server.state().silent = true;
-    it.want("a", &Vec::from_iter((0..64).map(|number| target("v1", "Node", &number.to_string())))).await;
-    it.server.state().silent = false;
+    let fixture = Fixture::new();
+    fixture.want("first", &[claim("data"), target("v1", "Node", "first")]).await;
+    fixture.server.state().silent = true;
+    fixture.want("a", &Vec::from_iter((0..64).map(|number| target("v1", "Node", &number.to_string())))).await;
+    fixture.server.state().silent = false;
     let other = Key { namespace: "bank".into(), name: "a".into() };
-    it.gates.want(&other, "app", &[target("v1", "Node", "one")]);
+    fixture.gates.want(&other, "app", &[target("v1", "Node", "one")]);
     pass(0).await;
-    assert_eq!((it.reads("a"), it.gates.gate_results(&other).len()), (String::new(), 1));
+    assert_eq!((fixture.reads("a"), fixture.gates.gate_results(&other).len()), (String::new(), 1));
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_object_too_large_to_judge_says_so_and_still_exists() {
-    let it = Fixture::new();
-    it.put(CLAIMS, "data", json!({"spec": vec![0; 70_000]})).await;
-    it.want("a", &[claim("data"), Target { until: Until::Exists, ..claim("data") }]).await;
-    assert!(it.reads("a").starts_with("it has over 60000 fields") && it.reads("a").ends_with(" | open"));
+    let fixture = Fixture::new();
+    fixture.put(CLAIMS, "data", json!({"spec": vec![0; 70_000]})).await;
+    fixture.want("a", &[claim("data"), Target { until: Until::Exists, ..claim("data") }]).await;
+    assert!(fixture.reads("a").starts_with("it has over 60000 fields") && fixture.reads("a").ends_with(" | open"));
 }

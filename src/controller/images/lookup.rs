@@ -14,14 +14,13 @@ use super::credentials::Login;
 use super::manifest::{self, Manifest};
 use super::reference::{Digest, Reference};
 use super::registry::{Failure, Session};
-use super::turns::Turns;
-use crate::base::Millis;
 use crate::base::net::{self, Trust};
+use crate::base::{Backoff, KeyedSemaphore, Millis};
 use crate::protocol::Program;
 
 pub const TAG_LIFETIME: Duration = Duration::from_secs(15);
 const DIGEST_LIFETIME: Duration = Duration::from_secs(3600);
-const LONGEST_BACK_OFF: Duration = Duration::from_secs(120);
+const FAILURE_LIFETIME: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(120));
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(900);
 pub const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -46,8 +45,8 @@ struct Outcome {
 pub struct Lookups {
     /// By image, and by the digests of the logins.
     cache: Cache<(Reference, Vec<Digest>), Outcome>,
-    turns: Semaphore,
-    turns_by_registry: Turns<String>,
+    permits: Semaphore,
+    permits_by_registry: KeyedSemaphore<String>,
     system_cas: Vec<CertificateDer<'static>>,
     ca_dir: Option<PathBuf>,
     pub proxies: Matcher,
@@ -60,8 +59,8 @@ impl Lookups {
         }
         Ok(Self {
             cache: Cache::new(CACHED_IMAGES),
-            turns: Semaphore::new(AT_ONCE),
-            turns_by_registry: Turns::new(AT_ONCE_FOR_A_REGISTRY),
+            permits: Semaphore::new(AT_ONCE),
+            permits_by_registry: KeyedSemaphore::new(AT_ONCE_FOR_A_REGISTRY),
             system_cas: rustls_native_certs::load_native_certs().certs,
             ca_dir,
             proxies: Matcher::from_env(),
@@ -74,7 +73,7 @@ impl Lookups {
         let refresh = |expired: Option<Outcome>| async move {
             let earlier_failures = expired.as_ref().map_or(0, |outcome| outcome.failures_in_a_row);
             let known = expired.and_then(|outcome| outcome.result.ok());
-            let result = self.in_turn(image, Box::pin(self.with_each_login(image, logins, known.as_ref()))).await;
+            let result = self.within_limits(image, Box::pin(self.with_each_login(image, logins, known.as_ref()))).await;
             let (failures_in_a_row, lifetime) = match &result {
                 Ok(_) if image.digest.is_some() => (0, DIGEST_LIFETIME),
                 Ok(_) => (0, TAG_LIFETIME),
@@ -86,12 +85,12 @@ impl Lookups {
         self.cache.get((image.clone(), login_digests), refresh).await.result
     }
 
-    async fn in_turn<T>(
+    async fn within_limits<T>(
         &self,
         image: &Reference,
         work: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
-        let _turns = (self.turns_by_registry.take(image.registry.clone()).await, self.turns.acquire().await);
+        let _permits = (self.permits_by_registry.acquire(image.registry.clone()).await, self.permits.acquire().await);
         let late = || format!("{} did not answer within {}", image.registry, Millis::from(TIMEOUT));
         tokio::time::timeout(TIMEOUT, work).await.unwrap_or_else(|_| Err(late().into()))
     }
@@ -122,8 +121,7 @@ impl Lookups {
 }
 
 fn back_off(earlier_failures: u32, retry_after: Duration) -> Duration {
-    let doubled = Duration::from_secs(2_u64.saturating_pow(earlier_failures));
-    doubled.min(LONGEST_BACK_OFF).max(retry_after.min(LONGEST_RETRY_AFTER))
+    FAILURE_LIFETIME.pause(earlier_failures).max(retry_after.min(LONGEST_RETRY_AFTER))
 }
 
 fn read_cas(dir: &Path) -> std::io::Result<Vec<CertificateDer<'static>>> {

@@ -13,7 +13,6 @@ mod manifest;
 mod reference;
 mod registry;
 mod secrets;
-mod turns;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -28,13 +27,13 @@ use tokio::task::AbortHandle;
 use self::lookup::{AT_ONCE_FOR_A_REGISTRY, Lookups};
 use self::reference::Reference;
 use self::secrets::{PullSecrets, Requester};
-use self::turns::Turns;
-use crate::base::excerpt;
 use crate::base::rest::Key;
+use crate::base::{Backoff, KeyedSemaphore, excerpt};
 use crate::podspec::Resolved;
 
 /// The longest that a failing job waits, and so the longest that a mended pull secret goes unnoticed.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const RETRY: Backoff = Backoff::new(Duration::from_secs(1), LONGEST_PAUSE);
 /// A quarter of the look-ups at once, so that one namespace's slow registries hold up no other namespace.
 const AT_ONCE_FOR_A_NAMESPACE: usize = 16;
 
@@ -57,9 +56,9 @@ pub struct Images {
 struct Shared {
     secrets: PullSecrets,
     lookups: Lookups,
-    turns_by_namespace: Turns<String>,
+    permits_by_namespace: KeyedSemaphore<String>,
     /// By namespace and registry, so that one slow registry does not use up its namespace's turns.
-    turns_by_route: Turns<(String, String)>,
+    permits_by_namespace_and_registry: KeyedSemaphore<(String, String)>,
     wake: Arc<dyn Fn(&Key) + Send + Sync>,
 }
 
@@ -82,8 +81,8 @@ impl Images {
         let shared = Arc::new(Shared {
             secrets,
             lookups: Lookups::new(config.ca_dir)?,
-            turns_by_namespace: Turns::new(AT_ONCE_FOR_A_NAMESPACE),
-            turns_by_route: Turns::new(AT_ONCE_FOR_A_REGISTRY),
+            permits_by_namespace: KeyedSemaphore::new(AT_ONCE_FOR_A_NAMESPACE),
+            permits_by_namespace_and_registry: KeyedSemaphore::new(AT_ONCE_FOR_A_REGISTRY),
             wake,
         });
         let runtime = Handle::try_current().context("image look-ups need a runtime")?;
@@ -117,21 +116,25 @@ impl Images {
 
     fn start(&self, waiter: &Key, requester: &Requester, image: &str) -> Job {
         let answer = Arc::default();
-        let job = self.shared.clone().pursue(waiter.clone(), requester.clone(), image.to_owned(), Arc::clone(&answer));
+        let job = self.shared.clone().resolve_until_found(
+            waiter.clone(),
+            requester.clone(),
+            image.to_owned(),
+            Arc::clone(&answer),
+        );
         Job { requester: requester.clone(), answer, task: self.runtime.spawn(job).abort_handle() }
     }
 }
 
 impl Shared {
-    async fn pursue(
+    async fn resolve_until_found(
         self: Arc<Self>,
         waiter: Key,
         requester: Requester,
         image: String,
         slot: Arc<Mutex<Option<Answer>>>,
     ) {
-        let mut pause = Duration::from_secs(1);
-        loop {
+        for earlier_failures in 0.. {
             let answer = Box::pin(self.resolve(&requester, &image)).await.map_err(|cause| {
                 let (image, cause) = (excerpt(&image, 200), excerpt(&cause, 500));
                 format!("cannot look up what {image} runs: {cause}; set `command` on the task to skip the look-up")
@@ -144,15 +147,17 @@ impl Shared {
             if is_final {
                 return;
             }
-            tokio::time::sleep(pause).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
+            tokio::time::sleep(RETRY.pause(earlier_failures)).await;
         }
     }
 
     async fn resolve(&self, requester: &Requester, image: &str) -> Answer {
         let reference = Reference::parse(image)?;
-        let _route = self.turns_by_route.take((requester.namespace.clone(), reference.registry.clone())).await;
-        let _turn = self.turns_by_namespace.take(requester.namespace.clone()).await;
+        let _registry_permit = self
+            .permits_by_namespace_and_registry
+            .acquire((requester.namespace.clone(), reference.registry.clone()))
+            .await;
+        let _namespace_permit = self.permits_by_namespace.acquire(requester.namespace.clone()).await;
         let found = self.secrets.of(requester).await;
         match self.lookups.get(&reference, found.keyring.matching(&reference)).await {
             Ok(contents) => {

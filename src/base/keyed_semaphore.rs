@@ -1,4 +1,4 @@
-//! A limit on how many may work at once, kept apart for each key.
+//! A semaphore for each key, so that one key's slow work holds up no other's.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -7,18 +7,19 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-pub struct Turns<K> {
-    at_once: usize,
+/// Gives each key the same number of permits. A key takes memory only while its permits are held or awaited.
+pub struct KeyedSemaphore<K> {
+    permits: usize,
     in_use: Mutex<HashMap<K, Weak<Semaphore>>>,
 }
 
-impl<K: Eq + Hash> Turns<K> {
-    pub fn new(at_once: usize) -> Self {
-        Self { at_once, in_use: Mutex::default() }
+impl<K: Eq + Hash> KeyedSemaphore<K> {
+    pub fn new(permits: usize) -> Self {
+        Self { permits, in_use: Mutex::default() }
     }
 
-    /// The turn lasts until the result is dropped.
-    pub async fn take(&self, key: K) -> OwnedSemaphorePermit {
+    /// Waits for one of `key`'s permits.
+    pub async fn acquire(&self, key: K) -> OwnedSemaphorePermit {
         self.semaphore(key).acquire_owned().await.expect("the semaphore is never closed")
     }
 
@@ -28,7 +29,7 @@ impl<K: Eq + Hash> Turns<K> {
             return semaphore;
         }
         in_use.retain(|_, semaphore| semaphore.strong_count() > 0);
-        let semaphore = Arc::new(Semaphore::new(self.at_once));
+        let semaphore = Arc::new(Semaphore::new(self.permits));
         in_use.insert(key, Arc::downgrade(&semaphore));
         semaphore
     }
