@@ -1,8 +1,10 @@
 //! The command line of `cadenza`.
 
 use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::{Parser, Subcommand};
 
 use super::run;
@@ -24,7 +26,11 @@ enum Command {
     /// Run the controller; the Helm chart does this
     Controller(Box<controller::Args>),
     /// Print the CustomResourceDefinition
-    Crd,
+    Crd {
+        /// Rewrite the generated files in this checkout instead; hack/generate does this
+        #[arg(long, hide = true, value_name = "FOLDER")]
+        generate: Option<PathBuf>,
+    },
     /// Wait for an Allocation, as `kubectl alloc wait` does; `helm test` runs this
     #[command(hide = true)]
     Wait(Box<cli::Wait>),
@@ -38,9 +44,17 @@ pub fn main() -> ExitCode {
             start_logging(args.log_level, args.log_format == "json");
             block_on(controller::main(*args))
         }
-        Command::Crd => std::io::stdout().write_all(api::crd_yaml().as_bytes()).map_err(Into::into),
+        Command::Crd { generate: Some(checkout) } => write_generated_files(&checkout),
+        Command::Crd { generate: None } => std::io::stdout().write_all(api::crd_yaml().as_bytes()).map_err(Into::into),
         Command::Run(args) => return run::main(args),
         Command::Wait(args) => return args.main(),
     };
     exit_code(result)
+}
+
+fn write_generated_files(checkout: &Path) -> anyhow::Result<()> {
+    for (path, text) in api::generated_files() {
+        std::fs::write(checkout.join(path), text).with_context(|| format!("cannot write {path}"))?;
+    }
+    Ok(())
 }

@@ -2,11 +2,10 @@
 
 use serde_json::Value;
 
-use super::fields::{Fields, Unreadable, explained};
-use super::ready::UNSEEN_SPEC;
-use super::{GateResult, ObjectKind, Reading, routing};
-
-pub const NO_STATUS: &str = "its controller has not yet reported a status";
+use super::common::{by_condition, in_phase};
+use super::fields::{Fields, RuleResult, Unreadable, explained};
+use super::result::{GateResult, NO_STATUS, UNSEEN_SPEC};
+use super::{ObjectKind, routing};
 
 /// The condition types that sum an object up. The first of these that it has decides.
 const SUMMARIES: [&str; 10] = [
@@ -25,10 +24,10 @@ const SUMMARIES: [&str; 10] = [
 const UNREADY_PHASES: [&str; 9] =
     ["Pending", "Creating", "Initializing", "Provisioning", "Progressing", "Terminating", "Failed", "Error", "Unknown"];
 
-pub fn judge(kind: &ObjectKind, object: Fields) -> Reading {
+pub fn evaluate(kind: &ObjectKind, object: Fields) -> RuleResult {
     // Crossplane's managed and composite resources are in groups of any name.
     let is_crossplane =
-        || ["spec.forProvider", "spec.compositionRef", "spec.crossplane"].iter().any(|it| object.has(it));
+        || ["spec.forProvider", "spec.compositionRef", "spec.crossplane"].iter().any(|path| object.has(path));
     match (kind.group.as_str(), kind.kind.as_str()) {
         ("argoproj.io", "Rollout") => rollout(object),
         ("snapshot.storage.k8s.io" | "groupsnapshot.storage.k8s.io", name) if !name.ends_with("Class") => {
@@ -43,33 +42,14 @@ pub fn judge(kind: &ObjectKind, object: Fields) -> Reading {
     }
 }
 
-/// These operators may write other conditions first, such as Issuing or Approved, and Ready only later.
+/// Whether a group's operator is known to report Ready. It may write others first, such as Issuing or Approved.
 fn always_reports_ready(group: &str) -> bool {
     matches!(group, "cert-manager.io" | "serving.knative.dev" | "eventing.knative.dev")
         || group.ends_with(".toolkit.fluxcd.io")
 }
 
-/// Open once the condition `kind` is True of the present spec.
-pub fn by_condition(object: Fields, kind: &str) -> Reading {
-    let word = kind.to_lowercase();
-    Ok(match object.condition(kind)? {
-        Some(found) if object.is_stale(Some(&found))? => GateResult::closed(UNSEEN_SPEC),
-        Some(found) if found.is(kind, "True") => GateResult::open(word),
-        Some(found) => GateResult::closed(found.explain(&format!("not {word}"))),
-        None => GateResult::closed(format!("its controller has not yet reported the condition {kind}")),
-    })
-}
-
-pub fn in_phase(object: Fields, ready: &[&str]) -> Reading {
-    Ok(match object.text("status.phase")? {
-        "" => GateResult::closed(NO_STATUS),
-        phase if ready.contains(&phase) => GateResult::open(phase.to_lowercase()),
-        phase => GateResult::closed(explained(&format!("in phase {phase}"), object.text("status.message")?)),
-    })
-}
-
-/// An Argo Rollout's observed generation is text: a number, or in old versions a hash, which says nothing.
-fn rollout(object: Fields) -> Reading {
+/// The rule for an Argo Rollout. Its observed generation is text: a number, or in old versions a meaningless hash.
+fn rollout(object: Fields) -> RuleResult {
     let seen = object.text("status.observedGeneration").ok().and_then(|text| text.parse::<i64>().ok());
     if object.integer("metadata.generation")?.zip(seen).is_some_and(|(latest, seen)| seen < latest) {
         return Ok(GateResult::closed(UNSEEN_SPEC));
@@ -77,17 +57,18 @@ fn rollout(object: Fields) -> Reading {
     if object.has("status.phase") { in_phase(object, &["Healthy"]) } else { by_condition(object, "Available") }
 }
 
-fn snapshot(object: Fields) -> Reading {
+fn snapshot(object: Fields) -> RuleResult {
     Ok(match object.flag("status.readyToUse")? {
         Some(true) => GateResult::open("ready to use"),
         _ => GateResult::closed(explained("not ready to use", object.text("status.error.message")?)),
     })
 }
 
-/// Nothing is known of this kind's schema, so a field of an unexpected type is taken to mean something else.
-fn by_convention(kind: &ObjectKind, object: Fields) -> Reading {
+/// The rule for a kind whose schema is unknown. A field of an unexpected type is taken to mean something else.
+fn by_convention(kind: &ObjectKind, object: Fields) -> RuleResult {
     let conditions = object.conditions()?;
-    if let Some(summary) = SUMMARIES.iter().find(|summary| conditions.iter().any(|it| it.is_of(summary))) {
+    if let Some(summary) = SUMMARIES.iter().find(|summary| conditions.iter().any(|condition| condition.is_of(summary)))
+    {
         return by_condition(object, summary);
     }
     if let Some(gate_result) = routing::by_parents(object) {
@@ -113,7 +94,7 @@ fn has_status(object: Fields) -> Result<bool, Unreadable> {
     Ok(object.map("status")?.any(|(name, value)| name != "observedGeneration" && !is_blank(value)))
 }
 
-/// Go's types and a schema's defaults leave empty shells, such as `loadBalancer: {}`, before any controller has looked.
+/// Whether a value is an empty shell, such as `loadBalancer: {}`. Go's types and a schema's defaults leave those.
 fn is_blank(value: &Value) -> bool {
     match value {
         Value::Null => true,

@@ -5,8 +5,12 @@
 
 use serde_json::Value;
 
-use super::GateResult;
+use super::result::GateResult;
 
+/// What a rule returns.
+pub type RuleResult = Result<GateResult, Unreadable>;
+
+/// A field of the wrong type.
 #[derive(Debug)]
 pub struct Unreadable {
     path: String,
@@ -27,7 +31,8 @@ pub struct Fields<'a> {
     list: Option<&'static str>,
 }
 
-pub struct Condition<'a> {
+/// A condition of any object.
+pub struct ObjectCondition<'a> {
     pub kind: &'a str,
     pub status: &'a str,
     pub reason: &'a str,
@@ -35,7 +40,7 @@ pub struct Condition<'a> {
     pub observed_generation: Option<i64>,
 }
 
-impl Condition<'_> {
+impl ObjectCondition<'_> {
     pub fn is(&self, kind: &str, status: &str) -> bool {
         self.is_of(kind) && self.status.eq_ignore_ascii_case(status)
     }
@@ -94,16 +99,16 @@ impl<'a> Fields<'a> {
         matches!(self.read(path, "", Some), Ok(Some(_)))
     }
 
-    pub fn conditions(self) -> Result<Vec<Condition<'a>>, Unreadable> {
+    pub fn conditions(self) -> Result<Vec<ObjectCondition<'a>>, Unreadable> {
         self.conditions_at("status.conditions")
     }
 
-    pub fn conditions_at(self, path: &str) -> Result<Vec<Condition<'a>>, Unreadable> {
+    pub fn conditions_at(self, path: &str) -> Result<Vec<ObjectCondition<'a>>, Unreadable> {
         let condition = |item: &'a Value| {
             let text = |name: &str| item[name].as_str().unwrap_or_default();
             let status = item["status"].as_bool().map_or(text("status"), |holds| if holds { "True" } else { "False" });
             let observed_generation = item["observedGeneration"].as_i64();
-            Condition {
+            ObjectCondition {
                 kind: text("type"),
                 status,
                 reason: text("reason"),
@@ -115,12 +120,12 @@ impl<'a> Fields<'a> {
     }
 
     /// The first condition of this type.
-    pub fn condition(self, kind: &str) -> Result<Option<Condition<'a>>, Unreadable> {
+    pub fn condition(self, kind: &str) -> Result<Option<ObjectCondition<'a>>, Unreadable> {
         Ok(self.conditions()?.into_iter().find(|condition| condition.is_of(kind)))
     }
 
     /// Whether `condition`, or the status as a whole if that names no generation, describes an older spec.
-    pub fn is_stale(self, condition: Option<&Condition>) -> Result<bool, Unreadable> {
+    pub fn is_stale(self, condition: Option<&ObjectCondition>) -> Result<bool, Unreadable> {
         let of_status = || self.integer("status.observedGeneration").ok().flatten();
         let seen = condition.and_then(|condition| condition.observed_generation).or_else(of_status);
         Ok(self.integer("metadata.generation")?.zip(seen).is_some_and(|(latest, seen)| seen < latest))

@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::fields::{Fields, Unreadable, explained};
-use super::ready::UNSEEN_SPEC;
-use super::{Finding, GateResult, Reading};
+use super::fields::{Fields, RuleResult, Unreadable, explained};
+use super::result::{Finding, GateResult, UNSEEN_SPEC};
 
 pub const NO_ENDPOINT: &str = "no ready endpoint";
 
@@ -18,7 +17,7 @@ pub fn service(object: Fields) -> Result<Finding, Unreadable> {
     })
 }
 
-pub fn endpoint_slice(slice: Fields) -> Reading {
+pub fn endpoint_slice(slice: Fields) -> RuleResult {
     for endpoint in slice.items("endpoints")? {
         // Kubernetes routes to an endpoint whose readiness is unknown.
         if endpoint.flag("conditions.ready")? != Some(false) {
@@ -28,7 +27,7 @@ pub fn endpoint_slice(slice: Fields) -> Reading {
     Ok(GateResult::closed(NO_ENDPOINT))
 }
 
-pub fn volume_claim(object: Fields) -> Reading {
+pub fn volume_claim(object: Fields) -> RuleResult {
     Ok(match object.text("status.phase")? {
         "Bound" => GateResult::open("bound"),
         "Lost" => GateResult::closed("its volume is lost"),
@@ -36,8 +35,8 @@ pub fn volume_claim(object: Fields) -> Reading {
     })
 }
 
-/// An autoscaler whose target is scaled to zero is idle on purpose.
-pub fn autoscaler(object: Fields) -> Reading {
+/// The rule for an autoscaler. One whose target is scaled to zero is idle on purpose.
+pub fn autoscaler(object: Fields) -> RuleResult {
     // Read through autoscaling/v1, its conditions are in an annotation.
     let annotation = object.entry("metadata.annotations", "autoscaling.alpha.kubernetes.io/conditions")?;
     let annotated = json!({"conditions": serde_json::from_str::<Value>(annotation).ok()});
@@ -46,15 +45,15 @@ pub fn autoscaler(object: Fields) -> Reading {
     let unable = conditions.iter().find(|condition| condition.is("AbleToScale", "False"));
     let active = conditions.iter().find(|condition| condition.is_of("ScalingActive"));
     Ok(match (unable, active) {
-        (_, Some(it)) if it.is("ScalingActive", "True") => GateResult::open("scaling is active"),
-        (_, Some(it)) if it.reason == "ScalingDisabled" => GateResult::open("its target is scaled to zero"),
-        (Some(it), _) | (_, Some(it)) => GateResult::closed(it.explain("not scaling")),
+        (_, Some(active)) if active.is("ScalingActive", "True") => GateResult::open("scaling is active"),
+        (_, Some(active)) if active.reason == "ScalingDisabled" => GateResult::open("its target is scaled to zero"),
+        (Some(condition), _) | (_, Some(condition)) => GateResult::closed(condition.explain("not scaling")),
         // With a target outside its bounds, it rescales before it reads any metric.
         (None, None) => GateResult::closed("not scaling yet"),
     })
 }
 
-pub fn definition(object: Fields) -> Reading {
+pub fn custom_resource_definition(object: Fields) -> RuleResult {
     let decisive = object.conditions()?.into_iter().find_map(|condition| match (condition.kind, condition.status) {
         ("NamesAccepted", "False") => Some(GateResult::closed(condition.explain("its names are not accepted"))),
         ("Established", "False") if condition.reason != "Installing" => {
@@ -66,8 +65,8 @@ pub fn definition(object: Fields) -> Reading {
     Ok(decisive.unwrap_or_else(|| GateResult::closed("not established")))
 }
 
-/// A waiting Allocation's message is left out: it quotes its own gates, so it would echo down a chain.
-pub fn allocation(object: Fields) -> Reading {
+/// The rule for an Allocation. A waiting one's message is left out: it quotes its gates, so would echo down a chain.
+pub fn allocation(object: Fields) -> RuleResult {
     let (latest, seen) = (object.integer("metadata.generation")?, object.integer("status.observedGeneration")?);
     if seen.is_none_or(|seen| latest.is_some_and(|latest| latest != seen)) {
         return Ok(GateResult::closed(UNSEEN_SPEC));

@@ -1,11 +1,10 @@
 //! The default rule: what holds for every kind, then the kind's own rule.
 
 use super::fields::{Fields, Unreadable};
-use super::{Finding, GateResult, ObjectKind, custom, kinds, routing, workloads};
+use super::result::{Finding, GateResult, UNSEEN_SPEC};
+use super::{ObjectKind, common, custom, kinds, routing, workloads};
 
-pub const UNSEEN_SPEC: &str = "its controller has not yet seen its latest spec";
-
-pub fn judge(kind: &ObjectKind, object: Fields) -> Result<Finding, Unreadable> {
+pub fn evaluate(kind: &ObjectKind, object: Fields) -> Result<Finding, Unreadable> {
     if !object.text("metadata.deletionTimestamp")?.is_empty() {
         return Ok(Finding::Judged(GateResult::closed("being deleted")));
     }
@@ -22,7 +21,8 @@ pub fn judge(kind: &ObjectKind, object: Fields) -> Result<Finding, Unreadable> {
     if let Some(closed) = reconciling_or_stalled(object)? {
         return Ok(Finding::Judged(closed));
     }
-    let reading = match (kind.group.as_str(), kind.kind.as_str()) {
+    let is_gateway_api = matches!(&*kind.group, "gateway.networking.k8s.io" | "gateway.networking.x-k8s.io");
+    let result = match (kind.group.as_str(), kind.kind.as_str()) {
         ("apps" | "extensions", "Deployment") => workloads::deployment(object),
         ("apps", "StatefulSet") => workloads::stateful_set(object),
         ("apps" | "extensions", "DaemonSet") => workloads::daemon_set(object),
@@ -31,23 +31,25 @@ pub fn judge(kind: &ObjectKind, object: Fields) -> Result<Finding, Unreadable> {
         ("batch", "Job") => workloads::job(object),
         ("", "Service") => return kinds::service(object),
         ("", "PersistentVolumeClaim") => kinds::volume_claim(object),
-        ("apiextensions.k8s.io", "CustomResourceDefinition") => kinds::definition(object),
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => kinds::custom_resource_definition(object),
         ("", "Secret" | "ConfigMap") | ("batch", "CronJob") | ("policy", "PodDisruptionBudget") => {
             Ok(GateResult::open("exists"))
         }
-        ("", "PersistentVolume") => custom::in_phase(object, &["Available", "Bound"]),
-        ("", "Namespace") => custom::in_phase(object, &["Active"]),
-        ("", "Node") => custom::by_condition(object, "Ready"),
-        ("apiregistration.k8s.io", "APIService") => custom::by_condition(object, "Available"),
+        ("", "PersistentVolume") => common::in_phase(object, &["Available", "Bound"]),
+        ("", "Namespace") => common::in_phase(object, &["Active"]),
+        ("", "Node") => common::by_condition(object, "Ready"),
+        ("apiregistration.k8s.io", "APIService") => common::by_condition(object, "Available"),
         ("autoscaling", "HorizontalPodAutoscaler") => kinds::autoscaler(object),
         ("networking.k8s.io" | "extensions", "Ingress") => routing::ingress(object),
-        ("gateway.networking.k8s.io" | "gateway.networking.x-k8s.io", _) => routing::gateway_api(kind, object),
-        _ => custom::judge(kind, object),
+        (_, "GatewayClass") if is_gateway_api => common::by_condition(object, "Accepted"),
+        (_, "Gateway" | "ListenerSet" | "XListenerSet") if is_gateway_api => routing::gateway(object),
+        (_, name) if is_gateway_api && name.ends_with("Route") => routing::route(object),
+        _ => custom::evaluate(kind, object),
     };
-    reading.map(Finding::Judged)
+    result.map(Finding::Judged)
 }
 
-/// Kinds that are only configuration: no controller reports on them, though some have a status subresource.
+/// Whether the object is only configuration. No controller reports on it, though it may have a status subresource.
 fn is_configuration(kind: &ObjectKind, object: Fields) -> Result<bool, Unreadable> {
     Ok(match (kind.group.as_str(), kind.kind.as_str()) {
         ("source.toolkit.fluxcd.io", "HelmRepository") => object.text("spec.type")? == "oci",

@@ -1,34 +1,24 @@
 //! The rules of Ingresses and of the Gateway API.
 
-use super::custom::{self, NO_STATUS, by_condition};
-use super::fields::{Fields, Unreadable};
-use super::ready::UNSEEN_SPEC;
-use super::{GateResult, ObjectKind, Reading};
+use super::common::by_condition;
+use super::fields::{Fields, RuleResult, Unreadable};
+use super::result::{GateResult, NO_STATUS, UNSEEN_SPEC};
 
-/// Twice what the Gateway API allows a route. It bounds the work of matching them.
+/// The most parents that are read, to bound the work of matching them. It is twice what the Gateway API allows.
 const MOST_PARENTS: usize = 64;
 
-pub fn ingress(object: Fields) -> Reading {
+pub fn ingress(object: Fields) -> RuleResult {
     Ok(match object.items("status.loadBalancer.ingress")?.next() {
         Some(_) => GateResult::open("has an address"),
         None => GateResult::closed("has no address yet; if its controller publishes none, use until: Exists"),
     })
 }
 
-pub fn gateway_api(kind: &ObjectKind, object: Fields) -> Reading {
-    match kind.kind.as_str() {
-        "GatewayClass" => by_condition(object, "Accepted"),
-        "Gateway" | "ListenerSet" | "XListenerSet" => gateway(object),
-        name if name.ends_with("Route") => route(object),
-        _ => custom::judge(kind, object),
-    }
-}
-
-fn gateway(object: Fields) -> Reading {
+pub fn gateway(object: Fields) -> RuleResult {
     // Before Programmed existed, Ready meant the same.
     let is_old = object.condition("Programmed")?.is_none() && object.condition("Ready")?.is_some();
     let gate_result = by_condition(object, if is_old { "Ready" } else { "Programmed" })?;
-    let is_refused = object.condition("Accepted")?.is_some_and(|it| it.is("Accepted", "False"));
+    let is_refused = object.condition("Accepted")?.is_some_and(|accepted| accepted.is("Accepted", "False"));
     if is_refused && matches!(gate_result, GateResult::Closed(_)) {
         by_condition(object, "Accepted")
     } else {
@@ -36,7 +26,7 @@ fn gateway(object: Fields) -> Reading {
     }
 }
 
-/// For a kind that reports as a route or a policy does. None for any other.
+/// The rule for a kind that reports as a route or a policy does. None for any other.
 pub fn by_parents(object: Fields) -> Option<GateResult> {
     let reports_in = |list, key| object.items(list).is_ok_and(|mut entries| entries.any(|entry| entry.has(key)));
     if reports_in("status.parents", "parentRef") {
@@ -48,14 +38,16 @@ pub fn by_parents(object: Fields) -> Option<GateResult> {
     }
 }
 
-/// Each parent that the spec names must have accepted it. An entry for any other is left over from an older spec.
-fn route(object: Fields) -> Reading {
+/// Opens once each parent that the spec names has accepted the route. An entry for any other is from an older spec.
+pub fn route(object: Fields) -> RuleResult {
     let reported: Vec<_> = object.items("status.parents")?.take(MOST_PARENTS).collect();
     let mut entries = Vec::new();
     for parent in object.items("spec.parentRefs")?.take(MOST_PARENTS) {
         let before = entries.len();
         for entry in &reported {
-            entries.extend(is_about(*entry, parent, object.text("metadata.namespace")?)?.then_some(*entry));
+            if is_about(*entry, parent, object.text("metadata.namespace")?)? {
+                entries.push(*entry);
+            }
         }
         if entries.len() == before {
             return Ok(GateResult::closed(format!("its parent {} has not yet reported on it", parent.text("name")?)));
@@ -64,7 +56,7 @@ fn route(object: Fields) -> Reading {
     accepted(object, if entries.is_empty() { reported } else { entries }, "parentRef")
 }
 
-/// Controllers differ in which defaults they fill in when they echo a reference.
+/// Whether an entry of the status is about `parent`. Controllers differ in which defaults they fill in.
 fn is_about(entry: Fields, parent: Fields, own_namespace: &str) -> Result<bool, Unreadable> {
     for (field, default) in [("name", ""), ("namespace", own_namespace), ("kind", "Gateway")] {
         let pair = [parent.text(field)?, entry.text(&format!("parentRef.{field}"))?];
@@ -77,16 +69,16 @@ fn is_about(entry: Fields, parent: Fields, own_namespace: &str) -> Result<bool, 
     Ok(named.is_empty() || echoed.is_empty() || named == echoed)
 }
 
-fn accepted<'a>(object: Fields, entries: impl IntoIterator<Item = Fields<'a>>, reference: &str) -> Reading {
+fn accepted<'a>(object: Fields, entries: impl IntoIterator<Item = Fields<'a>>, reference: &str) -> RuleResult {
     let mut gate_result = GateResult::closed(NO_STATUS);
     for entry in entries {
         let (parent, conditions) = (entry.text(&format!("{reference}.name"))?, entry.conditions_at("conditions")?);
         let unresolved = conditions.iter().find(|condition| condition.is("ResolvedRefs", "False"));
         let obstacle = match (conditions.iter().find(|condition| condition.is_of("Accepted")), unresolved) {
             (None, _) => format!("not accepted by {parent}"),
-            (Some(it), _) if object.is_stale(Some(it))? => UNSEEN_SPEC.into(),
-            (Some(it), _) if !it.is("Accepted", "True") => it.explain(&format!("not accepted by {parent}")),
-            (_, Some(it)) => it.explain(&format!("{parent} cannot resolve its references")),
+            (Some(found), _) if object.is_stale(Some(found))? => UNSEEN_SPEC.into(),
+            (Some(found), _) if !found.is("Accepted", "True") => found.explain(&format!("not accepted by {parent}")),
+            (_, Some(unresolved)) => unresolved.explain(&format!("{parent} cannot resolve its references")),
             (Some(_), None) => {
                 gate_result = GateResult::open("accepted");
                 continue;

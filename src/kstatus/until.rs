@@ -2,18 +2,34 @@
 
 use serde_json::Value;
 
-use super::fields::Fields;
-use super::ready::UNSEEN_SPEC;
-use super::{GateResult, ObjectKind, Reading};
-use crate::api::JsonPath;
+use super::fields::{Fields, RuleResult};
+use super::result::{GateResult, UNSEEN_SPEC};
+use super::{JsonPath, ObjectKind};
 use crate::base::excerpt;
 
-pub fn deleted(object: Fields) -> Reading {
+/// What a gate awaits of its object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Until {
+    Ready,
+    Exists,
+    Deleted,
+    Condition {
+        kind: String,
+        status: String,
+    },
+    /// A value at a path. With no value, the path only has to exist.
+    JsonPath {
+        path: String,
+        value: Option<String>,
+    },
+}
+
+pub fn deleted(object: Fields) -> RuleResult {
     let begun = !object.text("metadata.deletionTimestamp")?.is_empty();
     Ok(GateResult::closed(if begun { "still being deleted" } else { "still exists" }))
 }
 
-pub fn condition(object: Fields, kind: &str, status: &str) -> Reading {
+pub fn condition(object: Fields, kind: &str, status: &str) -> RuleResult {
     let Some(found) = object.condition(kind)? else {
         return Ok(GateResult::closed(format!("has no condition {kind}")));
     };
@@ -31,7 +47,7 @@ pub fn condition(object: Fields, kind: &str, status: &str) -> Reading {
 pub fn json_path(kind: &ObjectKind, object: &Value, path: &str, expected: Option<&str>) -> GateResult {
     let found = match JsonPath::parse(path) {
         Ok(parsed) => parsed.find(object),
-        Err(fault) => return GateResult::closed(format!("jsonPath {fault}")),
+        Err(error) => return GateResult::closed(format!("jsonPath {error}")),
     };
     let (value, expected) = match (found.as_slice(), expected) {
         ([], _) => return GateResult::closed(format!("nothing is at jsonPath {path}")),

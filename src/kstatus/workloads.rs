@@ -1,14 +1,13 @@
 //! The rules of the built-in kinds that run pods.
 
-use super::fields::{Fields, Unreadable, explained};
-use super::ready::UNSEEN_SPEC;
-use super::{GateResult, Reading};
+use super::fields::{Fields, RuleResult, Unreadable, explained};
+use super::result::{GateResult, UNSEEN_SPEC};
 
 fn wanted_replicas(object: Fields) -> Result<i64, Unreadable> {
     Ok(object.integer("spec.replicas")?.unwrap_or(1))
 }
 
-fn short(have: i64, wanted: i64, what: &str) -> Option<String> {
+fn shortfall(have: i64, wanted: i64, what: &str) -> Option<String> {
     (have < wanted).then(|| format!("{have} of {wanted} {what}"))
 }
 
@@ -16,66 +15,67 @@ fn surplus(have: i64, wanted: i64) -> Option<String> {
     (have > wanted).then(|| format!("{have} replicas exist, but it wants only {wanted}"))
 }
 
-/// Closed by the first obstacle, if there is one.
-fn unless<const N: usize>(obstacles: [Option<String>; N], wanted: i64, what: &str) -> GateResult {
+/// Opens the gate, unless there is an obstacle. The first is then the reason.
+fn open_unless<const N: usize>(obstacles: [Option<String>; N], wanted: i64, what: &str) -> GateResult {
     match obstacles.into_iter().flatten().next() {
         Some(obstacle) => GateResult::closed(obstacle),
         None => GateResult::open(format!("{wanted} of {wanted} {what} ready")),
     }
 }
 
-pub fn deployment(object: Fields) -> Reading {
+pub fn deployment(object: Fields) -> RuleResult {
     let wanted = wanted_replicas(object)?;
     let (replicas, updated) = (object.count("status.replicas")?, object.count("status.updatedReplicas")?);
     let conditions = object.conditions()?;
     let progressing = conditions.iter().find(|condition| condition.kind == "Progressing");
     let overdue = progressing.is_some_and(|condition| condition.reason == "ProgressDeadlineExceeded");
     let rolled_out = object.integer("spec.progressDeadlineSeconds")?.is_none_or(|limit| limit == i64::from(i32::MAX))
-        || progressing.is_some_and(|it| it.status == "True" && it.reason == "NewReplicaSetAvailable");
+        || progressing
+            .is_some_and(|progressing| progressing.status == "True" && progressing.reason == "NewReplicaSetAvailable");
     let available = conditions.iter().any(|condition| condition.is("Available", "True"));
     let obstacles = [
         // While old replicas remain, the ready count says nothing of the rollout.
-        short(updated, wanted, "replicas updated").filter(|_| replicas > updated),
-        short(object.count("status.readyReplicas")?, wanted, "replicas ready"),
-        short(replicas, wanted, "replicas created"),
-        short(updated, wanted, "replicas updated"),
+        shortfall(updated, wanted, "replicas updated").filter(|_| replicas > updated),
+        shortfall(object.count("status.readyReplicas")?, wanted, "replicas ready"),
+        shortfall(replicas, wanted, "replicas created"),
+        shortfall(updated, wanted, "replicas updated"),
         (replicas > updated)
             .then(|| "its new replicas have not yet replaced the old".into())
             .filter(|_| replicas > wanted),
         surplus(replicas, wanted),
-        short(object.count("status.availableReplicas")?, updated, "replicas available"),
+        shortfall(object.count("status.availableReplicas")?, updated, "replicas available"),
         (overdue || !rolled_out).then(|| "its rollout is not complete".into()),
         (!available).then(|| "not available".into()),
     ];
-    Ok(match unless(obstacles, wanted, "replicas") {
+    Ok(match open_unless(obstacles, wanted, "replicas") {
         GateResult::Closed(text) if overdue => GateResult::closed(format!("{text}, past its progress deadline")),
         gate_result => gate_result,
     })
 }
 
-pub fn stateful_set(object: Fields) -> Reading {
+pub fn stateful_set(object: Fields) -> RuleResult {
     if object.text("spec.updateStrategy.type")? == "OnDelete" {
         return Ok(GateResult::open("its OnDelete strategy has no rollout to wait for"));
     }
     let (wanted, replicas) = (wanted_replicas(object)?, object.count("status.replicas")?);
     let updated = object.count("status.updatedReplicas")?;
     let rollout = match object.integer("spec.updateStrategy.rollingUpdate.partition")? {
-        Some(partition) => short(updated, wanted.saturating_sub(partition), "replicas updated"),
+        Some(partition) => shortfall(updated, wanted.saturating_sub(partition), "replicas updated"),
         None if object.text("status.currentRevision")? != object.text("status.updateRevision")? => {
-            short(updated, wanted, "replicas updated").or_else(|| Some("its rollout is not complete".into()))
+            shortfall(updated, wanted, "replicas updated").or_else(|| Some("its rollout is not complete".into()))
         }
-        None => short(object.count("status.currentReplicas")?, wanted, "replicas current"),
+        None => shortfall(object.count("status.currentReplicas")?, wanted, "replicas current"),
     };
     let obstacles = [
-        short(object.count("status.readyReplicas")?, wanted, "replicas ready"),
-        short(replicas, wanted, "replicas created"),
+        shortfall(object.count("status.readyReplicas")?, wanted, "replicas ready"),
+        shortfall(replicas, wanted, "replicas created"),
         surplus(replicas, wanted),
         rollout,
     ];
-    Ok(unless(obstacles, wanted, "replicas"))
+    Ok(open_unless(obstacles, wanted, "replicas"))
 }
 
-pub fn daemon_set(object: Fields) -> Reading {
+pub fn daemon_set(object: Fields) -> RuleResult {
     let (Some(_), Some(_), Some(wanted)) = (
         object.integer("metadata.generation")?,
         object.integer("status.observedGeneration")?,
@@ -84,29 +84,29 @@ pub fn daemon_set(object: Fields) -> Reading {
         return Ok(GateResult::closed(UNSEEN_SPEC));
     };
     let obstacles = [
-        short(object.count("status.numberReady")?, wanted, "pods ready"),
-        short(object.count("status.currentNumberScheduled")?, wanted, "pods scheduled"),
-        short(object.count("status.updatedNumberScheduled")?, wanted, "pods updated"),
-        short(object.count("status.numberAvailable")?, wanted, "pods available"),
+        shortfall(object.count("status.numberReady")?, wanted, "pods ready"),
+        shortfall(object.count("status.currentNumberScheduled")?, wanted, "pods scheduled"),
+        shortfall(object.count("status.updatedNumberScheduled")?, wanted, "pods updated"),
+        shortfall(object.count("status.numberAvailable")?, wanted, "pods available"),
     ];
-    Ok(unless(obstacles, wanted, "pods"))
+    Ok(open_unless(obstacles, wanted, "pods"))
 }
 
-pub fn replica_set(object: Fields) -> Reading {
+pub fn replica_set(object: Fields) -> RuleResult {
     let wanted = wanted_replicas(object)?;
     let conditions = object.conditions()?;
     let failure = conditions.iter().find(|condition| condition.is("ReplicaFailure", "True"));
     let obstacles = [
         failure.map(|condition| condition.explain("cannot make or remove a replica")),
-        short(object.count("status.readyReplicas")?, wanted, "replicas ready"),
-        short(object.count("status.fullyLabeledReplicas")?, wanted, "replicas labelled"),
-        short(object.count("status.availableReplicas")?, wanted, "replicas available"),
+        shortfall(object.count("status.readyReplicas")?, wanted, "replicas ready"),
+        shortfall(object.count("status.fullyLabeledReplicas")?, wanted, "replicas labelled"),
+        shortfall(object.count("status.availableReplicas")?, wanted, "replicas available"),
         surplus(object.count("status.replicas")?, wanted),
     ];
-    Ok(unless(obstacles, wanted, "replicas"))
+    Ok(open_unless(obstacles, wanted, "replicas"))
 }
 
-pub fn pod(object: Fields) -> Reading {
+pub fn pod(object: Fields) -> RuleResult {
     let conditions = object.conditions()?;
     let unscheduled = conditions.iter().find(|condition| condition.is("PodScheduled", "False"));
     Ok(match object.text("status.phase")? {
@@ -140,7 +140,7 @@ fn waiting_container(pod: Fields) -> Result<String, Unreadable> {
     Ok(String::new())
 }
 
-pub fn job(object: Fields) -> Reading {
+pub fn job(object: Fields) -> RuleResult {
     for condition in object.conditions()? {
         match (condition.kind, condition.status) {
             ("Complete", "True") => return Ok(GateResult::open("complete")),

@@ -3,6 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::Resource;
 
+use super::digest::short_digest;
 use crate::api::{ALLOCATION_LABEL, ALLOCATION_UID_LABEL, Allocation, EPOCH_LABEL};
 
 /// One epoch of one Allocation.
@@ -15,17 +16,16 @@ pub struct Identity<'a> {
 }
 
 impl Identity<'_> {
-    /// At most 63 characters, so that it serves as the hostname. The Lease has the same name.
+    /// The name of the pod and of its Lease. It has at most 63 characters, so that it serves as the hostname.
     pub fn pod_name(&self) -> String {
         const LONGEST_BASE: usize = 41;
         // Names that are cut may no longer differ, so more of the UID must tell them apart.
-        let unique =
-            super::short_digest(self.uid.as_bytes(), if self.allocation.len() > LONGEST_BASE { 10 } else { 5 });
+        let unique = short_digest(self.uid.as_bytes(), if self.allocation.len() > LONGEST_BASE { 10 } else { 5 });
         let base = &self.allocation[..self.allocation.floor_char_boundary(LONGEST_BASE)];
         format!("{}-{unique}-{}", base.trim_end_matches(['-', '.']), self.epoch)
     }
 
-    /// For the pod and for its Lease.
+    /// The metadata of the pod and of its Lease.
     pub fn metadata(&self) -> ObjectMeta {
         let epoch = self.epoch.to_string();
         let labels = [(ALLOCATION_LABEL, self.allocation), (ALLOCATION_UID_LABEL, self.uid), (EPOCH_LABEL, &epoch)];

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::api::core::v1::Volume;
 use serde_json::json;
 
-use super::supervisor::LOCAL_VOLUMES;
+use super::digest::short_digest;
+use super::layout::LOCAL_VOLUMES;
 use crate::api::ValidatedSpec;
 use crate::protocol::{AllocationType, TaskRole};
 
@@ -26,7 +27,7 @@ impl UserMetadata {
         let annotations = annotations(spec);
         Self {
             labels: spec.labels.keys().cloned().collect(),
-            digest: super::short_digest(json!([spec.labels, annotations]).to_string().as_bytes(), 12),
+            digest: short_digest(json!([spec.labels, annotations]).to_string().as_bytes(), 12),
             annotations: annotations.into_keys().collect(),
         }
     }
@@ -54,5 +55,5 @@ pub fn annotations(spec: &ValidatedSpec) -> BTreeMap<String, String> {
 }
 
 fn is_on_the_nodes_disk(volume: &Volume) -> bool {
-    volume.host_path.is_some() || volume.empty_dir.as_ref().is_some_and(|it| it.medium.as_deref() != Some("Memory"))
+    volume.host_path.is_some() || volume.empty_dir.as_ref().is_some_and(|dir| dir.medium.as_deref() != Some("Memory"))
 }

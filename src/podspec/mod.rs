@@ -1,91 +1,24 @@
-//! From a checked spec to the plan that a supervisor runs, and to the pod that carries it. Pure.
+//! From a validated spec to the plan that a supervisor runs, and to the pod that carries it. Pure.
 
+mod digest;
 mod identity;
+mod layout;
 mod metadata;
 mod namespace;
+mod plan;
 mod pod;
 mod quantity;
 mod resources;
 mod supervisor;
-
-use std::collections::BTreeMap;
-
-use sha2::{Digest, Sha256};
-
-pub use self::identity::Identity;
-pub use self::metadata::{UserMetadata, annotations};
-pub use self::namespace::fit_to_namespace;
-pub use self::pod::*;
-pub use self::supervisor::SupervisorConfig;
-use crate::api::{ValidatedSpec, ValidatedTask};
-use crate::base::Millis;
-use crate::protocol::{AllocationType, Plan, Settings, TaskPlan};
-
-/// Added to the stop's own time, for the supervisor to be found and for its last report.
-const GRACE_SLACK: Millis = Millis::seconds(10);
-const TASK_VARIABLE: &str = "CADENZA_TASK";
-
-/// The plan for a pod. A task with no `command` still needs its image's `programs`.
-pub fn plan(spec: &ValidatedSpec) -> Plan {
-    Plan {
-        kind: spec.kind,
-        tasks: spec.tasks.iter().map(|task| task.plan.clone()).collect(),
-        disconnect: spec.disconnect,
-        shims_return: spec.kind == AllocationType::Service,
-    }
-}
-
-/// The variables that every task gets.
-pub fn environment(allocation: &str, uid: &str, epoch: u32, task: &str) -> [(&'static str, String); 4] {
-    [
-        ("CADENZA_ALLOCATION", allocation.to_owned()),
-        ("CADENZA_ALLOCATION_UID", uid.to_owned()),
-        (TASK_VARIABLE, task.to_owned()),
-        ("CADENZA_EPOCH", epoch.to_string()),
-    ]
-}
-
-/// The longest that an ordered stop can take: every kill wave, then the poststops. In whole seconds.
-pub fn grace_period(spec: &ValidatedSpec) -> Millis {
-    let longest = |wave| {
-        let tasks = spec.tasks.iter().map(|task| &task.plan).filter(|task| task.kill_wave() == wave);
-        let before_signal = |task: &TaskPlan| wave.map_or(task.timeout.unwrap_or_default(), |_| task.shutdown_delay);
-        tasks.map(|task| before_signal(task) + task.kill_timeout).max().unwrap_or_default()
-    };
-    let total = [Some(0), Some(1), Some(2), None].into_iter().map(longest).fold(GRACE_SLACK, std::ops::Add::add);
-    Millis::seconds(total.0.div_ceil(1000))
-}
-
-/// The tasks in steps: each step can start once the ones before it have got far enough.
-pub fn start_order(spec: &ValidatedSpec) -> Vec<Vec<&ValidatedTask>> {
-    let follows = |task: &TaskPlan, other: &TaskPlan| {
-        other.role.stage() < task.role.stage() || task.after.iter().any(|after| after.task == other.name)
-    };
-    let (mut steps, mut rest) = (Vec::new(), spec.tasks.iter().collect::<Vec<_>>());
-    while !rest.is_empty() {
-        let (free, held): (Vec<_>, Vec<_>) =
-            rest.iter().partition(|task| !rest.iter().any(|other| follows(&task.plan, &other.plan)));
-        // A checked spec has no cycle, but this must end even so.
-        let (step, later) = if free.is_empty() { (held, free) } else { (free, held) };
-        steps.push(step);
-        rest = later;
-    }
-    steps
-}
-
-/// What an edit can change in a running pod, by task.
-pub fn settings(spec: &ValidatedSpec) -> BTreeMap<String, Settings> {
-    spec.tasks.iter().map(|task| (task.plan.name.clone(), task.plan.settings.clone())).collect()
-}
-
-pub fn settings_digest(spec: &ValidatedSpec) -> String {
-    let settings: Vec<_> = spec.tasks.iter().map(|task| &task.plan.settings).collect();
-    short_digest(&serde_json::to_vec(&settings).expect("settings have only string keys"), 12)
-}
-
-fn short_digest(bytes: &[u8], length: usize) -> String {
-    format!("{:x}", Sha256::digest(bytes))[..length].to_owned()
-}
-
 #[cfg(test)]
 mod tests;
+
+pub use self::identity::Identity;
+pub use self::layout::{
+    BUILT_FROM_ANNOTATION, LEASE_UID_ANNOTATION, SCHEDULING_GATE, USER_METADATA_ANNOTATION, shim_path,
+};
+pub use self::metadata::{UserMetadata, annotations};
+pub use self::namespace::fit_to_namespace;
+pub use self::plan::*;
+pub use self::pod::*;
+pub use self::supervisor::SupervisorConfig;

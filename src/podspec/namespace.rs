@@ -5,24 +5,26 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::{LimitRange, LimitRangeItem, Pod, PodSpec, ResourceQuota, ResourceRequirements};
 
 use super::quantity::{Amount, MEBIBYTE, ONE, ResourceList, amount};
-use super::resources::{CPU, MEMORY, STORAGE, Share};
+use super::resources::{CPU, MEMORY, Requirement, STORAGE};
 use crate::api::SUPERVISOR_CONTAINER;
 
 /// Changes the supervisor's container, and nothing else, so that the namespace admits the pod if it would admit the
 /// tasks alone. A pod that has been fitted is not changed again.
 pub fn fit_to_namespace(pod: &mut Pod, limit_ranges: &[LimitRange], quotas: &[ResourceQuota]) {
     let Some(spec) = &mut pod.spec else { return };
-    let mut ours = spec.init_containers.iter().flatten().filter(|it| it.name == SUPERVISOR_CONTAINER);
-    let Some(mut resources) = ours.next().map(|it| it.resources.clone().unwrap_or_default()) else { return };
+    let mut ours = spec.init_containers.iter().flatten().filter(|container| container.name == SUPERVISOR_CONTAINER);
+    let Some(mut resources) = ours.next().map(|container| container.resources.clone().unwrap_or_default()) else {
+        return;
+    };
     let items = limit_ranges.iter().flat_map(|range| &range.spec).flat_map(|spec| &spec.limits).collect();
     let quotas = quotas.iter().filter(|quota| may_cover(quota, spec)).collect();
     Admission { pod: spec, items, quotas }.fit(&mut resources);
-    for ours in spec.init_containers.iter_mut().flatten().filter(|it| it.name == SUPERVISOR_CONTAINER) {
+    for ours in spec.init_containers.iter_mut().flatten().filter(|container| container.name == SUPERVISOR_CONTAINER) {
         ours.resources = Some(resources.clone());
     }
 }
 
-/// A pod, and the rules that judge it.
+/// A pod, and the rules that admit or refuse it.
 struct Admission<'a> {
     pod: &'a PodSpec,
     items: Vec<&'a LimitRangeItem>,
@@ -34,11 +36,11 @@ struct Admission<'a> {
 struct Bounds {
     min: Option<Amount>,
     max: Option<Amount>,
-    /// Of the limit to the request.
+    /// The greatest ratio of the limit to the request.
     ratio: Option<Amount>,
     /// What the tasks leave of each total.
-    room: Share,
-    /// One must be given, or else the pod is refused or a default takes its place.
+    room: Requirement,
+    /// Whether one must be given, since otherwise the pod is refused or a default takes its place.
     needs_request: bool,
     needs_limit: bool,
 }
@@ -46,21 +48,21 @@ struct Bounds {
 impl Admission<'_> {
     fn fit(&self, resources: &mut ResourceRequirements) {
         let tasks = || [CPU, MEMORY].into_iter().flat_map(|resource| self.tasks(resource));
-        let is_pooled = |resource| Share::is_pooled(self.pod, resource);
+        let is_pooled = |resource| Requirement::is_pooled(self.pod, resource);
         let has_pool = is_pooled(CPU) || is_pooled(MEMORY);
-        let is_guaranteed = !has_pool && tasks().all(Share::is_guaranteed);
+        let is_guaranteed = !has_pool && tasks().all(Requirement::is_guaranteed);
         let is_best_effort = !has_pool && tasks().all(|task| task.request.max(task.limit).unwrap_or(0) == 0);
         // Any request of ours would bring the tasks under a quota that is not meant for them.
-        let must_be_best_effort = is_best_effort && self.quotas.iter().any(|it| has_scope(it, "NotBestEffort"));
+        let must_be_best_effort = is_best_effort && self.quotas.iter().any(|quota| has_scope(quota, "NotBestEffort"));
         for resource in [CPU, MEMORY, STORAGE] {
-            let mut ours = Share::of(Some(resources), resource);
+            let mut ours = Requirement::of(Some(resources), resource);
             let Some(bounds) = self.bounds(resource) else { continue };
             // A minimum for the pod applies to the sum of the limits, as soon as one container has one.
-            if self.given("Pod", |it| &it.min, resource).next().is_some() && self.total(resource).limit.is_none() {
+            if self.given("Pod", |item| &item.min, resource).next().is_some() && self.total(resource).limit.is_none() {
                 ours.limit = None;
             }
             let fitted = match resource {
-                CPU | MEMORY if must_be_best_effort => Share::default(),
+                CPU | MEMORY if must_be_best_effort => Requirement::default(),
                 CPU | MEMORY if is_guaranteed => bounds.fit_guaranteed(ours, resource),
                 _ => bounds.fit(ours, resource),
             };
@@ -68,10 +70,11 @@ impl Admission<'_> {
         }
         // A default may hand every container a device or huge pages, of which a supervisor uses none.
         let defaults = self.items.iter().flat_map(|item| &item.default).flat_map(|list| list.keys());
-        for resource in BTreeSet::from_iter(defaults).into_iter().filter(|it| ![CPU, MEMORY, STORAGE].contains(&&***it))
+        for resource in
+            BTreeSet::from_iter(defaults).into_iter().filter(|name| ![CPU, MEMORY, STORAGE].contains(&&***name))
         {
             if let Some(Bounds { min, ratio: None, .. }) = self.bounds(resource) {
-                Share { request: min.or(Some(0)), limit: min.or(Some(0)) }.write(resources, resource);
+                Requirement { request: min.or(Some(0)), limit: min.or(Some(0)) }.write(resources, resource);
             }
         }
     }
@@ -86,23 +89,26 @@ impl Admission<'_> {
         self.items.iter().filter(move |item| item.type_ == kind).filter_map(move |item| amount(field(item), resource))
     }
 
-    fn defaults(&self, resource: &str) -> Share {
-        Share {
-            request: self.given("Container", |it| &it.default_request, resource).max(),
-            limit: self.given("Container", |it| &it.default, resource).max(),
+    fn defaults(&self, resource: &str) -> Requirement {
+        Requirement {
+            request: self.given("Container", |item| &item.default_request, resource).max(),
+            limit: self.given("Container", |item| &item.default, resource).max(),
         }
     }
 
-    /// The tasks' shares, once defaults are filled in.
-    fn tasks(&self, resource: &str) -> impl Iterator<Item = Share> {
+    /// The tasks' requirements, once defaults are filled in.
+    fn tasks(&self, resource: &str) -> impl Iterator<Item = Requirement> {
         let defaults = self.defaults(resource);
-        let written = self.pod.containers.iter().map(move |task| Share::of(task.resources.as_ref(), resource));
-        written.map(move |it| Share { request: it.request.or(defaults.request), limit: it.limit.or(defaults.limit) })
+        let written = self.pod.containers.iter().map(move |task| Requirement::of(task.resources.as_ref(), resource));
+        written.map(move |task| Requirement {
+            request: task.request.or(defaults.request),
+            limit: task.limit.or(defaults.limit),
+        })
     }
 
-    fn total(&self, resource: &str) -> Share {
-        let sum = |part: fn(Share) -> Option<Amount>| self.tasks(resource).filter_map(part).reduce(|a, b| a + b);
-        Share { request: sum(|it| it.request), limit: sum(|it| it.limit) }
+    fn total(&self, resource: &str) -> Requirement {
+        let sum = |part: fn(Requirement) -> Option<Amount>| self.tasks(resource).filter_map(part).reduce(|a, b| a + b);
+        Requirement { request: sum(|task| task.request), limit: sum(|task| task.limit) }
     }
 
     /// What is unused under this key, in each quota that has it.
@@ -114,17 +120,17 @@ impl Admission<'_> {
         self.quotas.iter().filter_map(unused).collect()
     }
 
-    /// None if it is best to say nothing of this resource.
+    /// What is allowed of one resource. None if it is best to say nothing of it.
     fn bounds(&self, resource: &str) -> Option<Bounds> {
         let (defaults, tasks) = (self.defaults(resource), self.total(resource));
-        let min = self.given("Container", |it| &it.min, resource).max();
-        let max = self.given("Container", |it| &it.max, resource).min();
-        let ratio = self.given("Container", |it| &it.max_limit_request_ratio, resource).min();
+        let min = self.given("Container", |item| &item.min, resource).max();
+        let max = self.given("Container", |item| &item.max, resource).min();
+        let ratio = self.given("Container", |item| &item.max_limit_request_ratio, resource).min();
         let mut bounds = Bounds {
             min,
             max,
             ratio,
-            room: Share::default(),
+            room: Requirement::default(),
             needs_request: min.or(ratio).or(defaults.request).is_some(),
             needs_limit: max.or(ratio).or(defaults.limit).is_some(),
         };
@@ -132,17 +138,17 @@ impl Admission<'_> {
         let room = |totals: &[Amount], tasks: Option<Amount>| {
             totals.iter().map(|total| total - tasks.unwrap_or(0)).filter(|room| *room >= 0).min()
         };
-        if Share::is_pooled(self.pod, resource) {
+        if Requirement::is_pooled(self.pod, resource) {
             // Quotas and a LimitRange's totals count the pod's own figures, which ours must stay within.
             let pool = self.pod.resources.as_ref()?;
-            let is_requested = |task: &_| Share::of(Option::as_ref(task), resource).request.is_some();
+            let is_requested = |task: &_| Requirement::of(Option::as_ref(task), resource).request.is_some();
             if amount(&pool.requests, resource).is_none()
                 && !self.pod.containers.iter().any(|task| is_requested(&task.resources))
             {
                 return None;
             }
-            let pool = Share::of(Some(pool), resource);
-            bounds.room = Share { request: room(pool.request.as_slice(), tasks.request), limit: pool.limit };
+            let pool = Requirement::of(Some(pool), resource);
+            bounds.room = Requirement { request: room(pool.request.as_slice(), tasks.request), limit: pool.limit };
             return Some(bounds);
         }
         let mut requests = [self.unused(resource), self.unused(&format!("requests.{resource}"))].concat();
@@ -151,26 +157,26 @@ impl Admission<'_> {
             bounds.needs_request |= !requests.is_empty();
             bounds.needs_limit |= !limits.is_empty();
         }
-        requests.extend(self.given("Pod", |it| &it.max, resource));
-        limits.extend(self.given("Pod", |it| &it.max, resource));
-        bounds.room = Share { request: room(&requests, tasks.request), limit: room(&limits, tasks.limit) };
+        requests.extend(self.given("Pod", |item| &item.max, resource));
+        limits.extend(self.given("Pod", |item| &item.max, resource));
+        bounds.room = Requirement { request: room(&requests, tasks.request), limit: room(&limits, tasks.limit) };
         // If the tasks keep a ratio, and we do, so does the sum.
-        bounds.ratio = self.given("Pod", |it| &it.max_limit_request_ratio, resource).chain(ratio).min();
+        bounds.ratio = self.given("Pod", |item| &item.max_limit_request_ratio, resource).chain(ratio).min();
         Some(bounds)
     }
 }
 
 impl Bounds {
-    /// The share nearest to `wanted` that is allowed.
-    fn fit(self, wanted: Share, resource: &str) -> Share {
+    /// The requirement nearest to `wanted` that is allowed.
+    fn fit(self, wanted: Requirement, resource: &str) -> Requirement {
         let wanted = if self.needs_limit { wanted.with_limit(resource) } else { wanted };
         let limit = wanted.limit.and_then(|limit| self.fit_limit(limit, resource));
         let request = wanted.request.or((self.needs_request || limit.is_some()).then_some(0));
-        Share { request: request.map(|request| self.fit_request(request, limit, resource)), limit }
+        Requirement { request: request.map(|request| self.fit_request(request, limit, resource)), limit }
     }
 
-    /// Keeps the pod's class if there is room for that, since it is better to lose it than to be refused.
-    fn fit_guaranteed(self, wanted: Share, resource: &str) -> Share {
+    /// A requirement that keeps the pod Guaranteed if there is room for that. It is better to lose the class than be refused.
+    fn fit_guaranteed(self, wanted: Requirement, resource: &str) -> Requirement {
         let equal = Self { ratio: Some(ONE), needs_limit: true, ..self }.fit(wanted, resource);
         let fits = |ours, room: Option<Amount>| room.is_none() || ours <= room;
         if fits(equal.request, self.room.request) && fits(equal.limit, self.room.limit) {
@@ -189,7 +195,7 @@ impl Bounds {
         };
         let wanted = at_most(wanted.max(self.min.unwrap_or(0)), self.max);
         let by_ratio = self.room.request.zip(self.ratio).map(|(room, ratio)| room.saturating_mul(ratio) / ONE);
-        let room = self.room.limit.into_iter().chain(by_ratio.map(|it| it - it % step(resource))).min();
+        let room = self.room.limit.into_iter().chain(by_ratio.map(|limit| limit - limit % step(resource))).min();
         match room.filter(|room| *room < wanted) {
             Some(room) if room >= workable.max(self.min.unwrap_or(0)) => Some(room),
             Some(_) if !self.needs_limit => None,
@@ -218,17 +224,18 @@ fn at_most(amount: Amount, bound: Option<Amount>) -> Amount {
 
 /// A quota's scopes, in either spelling, each with its operator and values.
 fn scopes(quota: &ResourceQuota) -> impl Iterator<Item = (&str, &str, &[String])> {
-    let plain = quota.spec.iter().flat_map(|spec| spec.scopes.iter().flatten()).map(|it| (&**it, "Exists", &[][..]));
+    let plain =
+        quota.spec.iter().flat_map(|spec| spec.scopes.iter().flatten()).map(|scope| (&**scope, "Exists", &[][..]));
     let selectors = quota.spec.iter().flat_map(|spec| &spec.scope_selector);
     let selected = selectors.flat_map(|selector| selector.match_expressions.iter().flatten());
-    plain.chain(selected.map(|it| (&*it.scope_name, &*it.operator, it.values.as_deref().unwrap_or_default())))
+    plain.chain(selected.map(|term| (&*term.scope_name, &*term.operator, term.values.as_deref().unwrap_or_default())))
 }
 
 fn has_scope(quota: &ResourceQuota, wanted: &str) -> bool {
     scopes(quota).any(|(scope, ..)| scope == wanted)
 }
 
-/// True unless the pod is known to be outside the quota. One that names no priority class may be given a default.
+/// Whether the quota may cover the pod. One that names no priority class may be given a default.
 fn may_cover(quota: &ResourceQuota, pod: &PodSpec) -> bool {
     scopes(quota).all(|(scope, operator, values)| match (scope, operator, &pod.priority_class_name) {
         ("Terminating", ..) => pod.active_deadline_seconds.is_some(),

@@ -3,36 +3,32 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{
-    Container, EnvVar, LocalObjectReference, NodeSelectorRequirement, NodeSelectorTerm, Pod, PodSchedulingGate,
-    PodSpec, PreferredSchedulingTerm, VolumeMount,
+    Container, LocalObjectReference, NodeSelectorRequirement, NodeSelectorTerm, Pod, PodSchedulingGate, PodSpec,
+    PreferredSchedulingTerm,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::json;
 
-use super::{Identity, SupervisorConfig, TASK_VARIABLE, UserMetadata};
+use super::layout::{
+    BUILT_FROM_ANNOTATION, SCHEDULING_GATE, SHARED_VOLUME, USER_METADATA_ANNOTATION, mount, shim_path, socket_path,
+    variable,
+};
+use super::{Identity, SupervisorConfig, UserMetadata};
 use crate::api::{MOUNT_PATH, ValidatedSpec, ValidatedTask};
 use crate::protocol::{AllocationType, Program};
 
-/// A pod is made with this gate, and loses it only once the Allocation's status names its UID.
-pub const SCHEDULING_GATE: &str = "cadenza.dev/recorded";
-/// Set as the gate is removed: the only Lease that gives this pod a permit.
-pub const LEASE_UID_ANNOTATION: &str = "cadenza.dev/lease-uid";
-/// Which spec the pod was built from, in-place fields included.
-pub const BUILT_FROM_ANNOTATION: &str = "cadenza.dev/built-from";
-/// The spec's labels and annotations as we last set them, as `UserMetadata` JSON, so an edit can remove some.
-pub const USER_METADATA_ANNOTATION: &str = "cadenza.dev/user-metadata";
-
-pub(super) const SHARED_VOLUME: &str = "cadenza-shim";
+const TASK_VARIABLE: &str = "CADENZA_TASK";
 
 /// What a registry says of an image.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Resolved {
     /// The reference with its digest, so that the node runs what was looked up.
     pub pinned: String,
-    /// By Linux architecture.
+    /// What the image runs, by Linux architecture.
     pub programs: BTreeMap<String, Program>,
 }
 
+/// The value of [`BUILT_FROM_ANNOTATION`].
 pub fn built_from(spec: &ValidatedSpec) -> String {
     format!("{}-{}", spec.revision, super::settings_digest(spec))
 }
@@ -47,7 +43,7 @@ pub fn image_to_look_up(task: &ValidatedTask) -> Option<&String> {
     task.container.image.as_ref().filter(|_| task.container.command.as_ref().is_none_or(Vec::is_empty))
 }
 
-/// `images` answers [`image_to_look_up`]. The scheduler is asked to prefer other nodes to those in `avoid`.
+/// Builds the pod. `images` answers [`image_to_look_up`], and the scheduler is asked to keep off the nodes in `avoid`.
 pub fn pod(
     identity: Identity,
     spec: &ValidatedSpec,
@@ -73,7 +69,9 @@ pub fn pod(
     pod.scheduling_gates.get_or_insert_default().push(PodSchedulingGate { name: SCHEDULING_GATE.into() });
     if let Some(name) = supervisor.pull_secret.clone() {
         let (secrets, ours) = (pod.image_pull_secrets.get_or_insert_default(), LocalObjectReference { name });
-        secrets.extend((!secrets.contains(&ours)).then_some(ours));
+        if !secrets.contains(&ours) {
+            secrets.push(ours);
+        }
     }
     if !avoid.is_empty() {
         let affinity = pod.affinity.get_or_insert_default().node_affinity.get_or_insert_default();
@@ -92,24 +90,38 @@ fn pod_metadata(identity: Identity, spec: &ValidatedSpec) -> ObjectMeta {
     metadata
 }
 
-/// Not by its command, which a webhook that injects secrets may have wrapped.
-pub fn is_task(container: &Container) -> bool {
-    container.env.iter().flatten().any(|it| it.name == TASK_VARIABLE && it.value.as_ref() == Some(&container.name))
+/// The variables that every task gets.
+pub fn environment(allocation: &str, uid: &str, epoch: u32, task: &str) -> [(&'static str, String); 4] {
+    [
+        ("CADENZA_ALLOCATION", allocation.to_owned()),
+        ("CADENZA_ALLOCATION_UID", uid.to_owned()),
+        (TASK_VARIABLE, task.to_owned()),
+        ("CADENZA_EPOCH", epoch.to_string()),
+    ]
 }
 
-/// The user's words stay in `command` and `args`, where the kubelet expands `$(VAR)` as in any pod.
+/// Whether a container is a task's. Its command does not tell, as a webhook that injects secrets may have wrapped it.
+pub fn is_task(container: &Container) -> bool {
+    container
+        .env
+        .iter()
+        .flatten()
+        .any(|entry| entry.name == TASK_VARIABLE && entry.value.as_ref() == Some(&container.name))
+}
+
+/// A task's container. The user's words stay in `command` and `args`, where the kubelet expands `$(VAR)` as in any pod.
 fn task_container(identity: Identity, task: &ValidatedTask, image: Option<&Resolved>) -> Container {
     let mut container = task.container.clone();
     let shim = [shim_path(), "task".into(), task.plan.name.clone(), socket_path(), "--".into()];
     container.command.get_or_insert_default().splice(..0, shim);
-    let ours = super::environment(identity.allocation, identity.uid, identity.epoch, &task.plan.name);
+    let ours = environment(identity.allocation, identity.uid, identity.epoch, &task.plan.name);
     container.env.get_or_insert_default().splice(..0, ours.map(|(name, value)| variable(name, value)));
     container.volume_mounts.get_or_insert_default().push(mount(SHARED_VOLUME, MOUNT_PATH, true));
     container.image = image.map(|image| image.pinned.clone()).or(container.image);
     container
 }
 
-/// By field, since a node's hostname label need not be its name.
+/// A preference for any node but this. It matches by field, since a node's hostname label need not be its name.
 fn prefer_another_node(node: &str) -> PreferredSchedulingTerm {
     let values = Some(vec![node.to_owned()]);
     let other = NodeSelectorRequirement { key: "metadata.name".into(), operator: "NotIn".into(), values };
@@ -117,20 +129,4 @@ fn prefer_another_node(node: &str) -> PreferredSchedulingTerm {
         weight: 100,
         preference: NodeSelectorTerm { match_fields: Some(vec![other]), match_expressions: None },
     }
-}
-
-pub fn shim_path() -> String {
-    format!("{MOUNT_PATH}/shim")
-}
-
-pub(super) fn socket_path() -> String {
-    format!("{MOUNT_PATH}/socket")
-}
-
-pub(super) fn variable(name: &str, value: String) -> EnvVar {
-    EnvVar { name: name.into(), value: Some(value), value_from: None }
-}
-
-pub(super) fn mount(volume: &str, path: &str, read_only: bool) -> VolumeMount {
-    VolumeMount { name: volume.into(), mount_path: path.into(), read_only: Some(read_only), ..VolumeMount::default() }
 }

@@ -23,7 +23,7 @@ pub fn amount(list: &ResourceList, resource: &str) -> Option<Amount> {
 fn parse(text: &str) -> Option<Amount> {
     let is_numeral = |character: char| character.is_ascii_digit() || matches!(character, '.' | '+' | '-');
     let (number, suffix) = text.split_at(text.find(|character| !is_numeral(character)).unwrap_or(text.len()));
-    let place = |suffixes: &[&str]| suffixes.iter().position(|it| *it == suffix).map(|place| place as i32);
+    let place = |suffixes: &[&str]| suffixes.iter().position(|known| *known == suffix).map(|place| place as i32);
     let scale = match (place(&BINARY), place(&DECIMAL)) {
         (Some(place), _) => 1000.0 * 1024_f64.powi(place + 1),
         (_, Some(place)) => 1000_f64.powi(place - 2),

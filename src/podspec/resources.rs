@@ -11,16 +11,16 @@ pub const STORAGE: &str = "ephemeral-storage";
 
 /// One container's request and limit for one resource.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Share {
+pub struct Requirement {
     pub request: Option<Amount>,
     pub limit: Option<Amount>,
 }
 
-impl Share {
-    /// As the API server reads it: a limit with no request is the request too.
+impl Requirement {
+    /// Reads one resource as the API server does: a limit with no request is the request too.
     pub fn of(resources: Option<&ResourceRequirements>, resource: &str) -> Self {
-        let limit = resources.and_then(|it| amount(&it.limits, resource));
-        Self { request: resources.and_then(|it| amount(&it.requests, resource)).or(limit), limit }
+        let limit = resources.and_then(|resources| amount(&resources.limits, resource));
+        Self { request: resources.and_then(|resources| amount(&resources.requests, resource)).or(limit), limit }
     }
 
     /// Whether a pod's own `resources` name this one, and so are the budget of all its containers.
@@ -39,7 +39,7 @@ impl Share {
         Self { limit: self.limit.or(self.request.max(Some(roomy))), ..self }
     }
 
-    /// What does not change keeps its spelling.
+    /// Writes it into `resources`. What does not change keeps its spelling.
     pub fn write(self, resources: &mut ResourceRequirements, resource: &str) {
         if self == Self::of(Some(resources), resource) {
             return;
@@ -54,13 +54,15 @@ impl Share {
     }
 }
 
-/// The installation's choice, changed where it would alter how Kubernetes treats the tasks.
+/// The supervisor's resources: the installation's choice, changed where it would alter how Kubernetes treats the
+/// tasks.
 pub fn for_supervisor(spec: &ValidatedSpec, configured: &ResourceRequirements) -> ResourceRequirements {
-    let tasks = |resource| spec.tasks.iter().map(move |task| Share::of(task.container.resources.as_ref(), resource));
-    let is_guaranteed = tasks(CPU).chain(tasks(MEMORY)).all(Share::is_guaranteed);
+    let tasks =
+        |resource| spec.tasks.iter().map(move |task| Requirement::of(task.container.resources.as_ref(), resource));
+    let is_guaranteed = tasks(CPU).chain(tasks(MEMORY)).all(Requirement::is_guaranteed);
     let mut resources = configured.clone();
     for resource in [CPU, MEMORY] {
-        let mut ours = Share::of(Some(configured), resource);
+        let mut ours = Requirement::of(Some(configured), resource);
         // There is no CPU limit by default, since throttling delays heartbeats. But a quota may require one.
         if tasks(resource).all(|task| task.limit.is_some()) {
             ours = ours.with_limit(resource);
@@ -69,8 +71,8 @@ pub fn for_supervisor(spec: &ValidatedSpec, configured: &ResourceRequirements) -
             ours.request = ours.limit;
         }
         // A request of ours could exceed the pod's, or become the pod's where that defaults to its limit.
-        if Share::is_pooled(&spec.pod, resource) {
-            ours = Share::default();
+        if Requirement::is_pooled(&spec.pod, resource) {
+            ours = Requirement::default();
         }
         ours.write(&mut resources, resource);
     }
@@ -78,9 +80,9 @@ pub fn for_supervisor(spec: &ValidatedSpec, configured: &ResourceRequirements) -
     // to that sum, and never are the whole of it.
     let request = amount(&configured.requests, STORAGE);
     let storage = if tasks(STORAGE).any(|task| task.limit.is_some()) {
-        Share { request: request.or(Some(0)), ..Share::of(Some(configured), STORAGE) }.with_limit(STORAGE)
+        Requirement { request: request.or(Some(0)), ..Requirement::of(Some(configured), STORAGE) }.with_limit(STORAGE)
     } else {
-        Share { request, limit: None }
+        Requirement { request, limit: None }
     };
     storage.write(&mut resources, STORAGE);
     resources

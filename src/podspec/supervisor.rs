@@ -5,14 +5,12 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Identity;
-use super::pod::{LEASE_UID_ANNOTATION, SHARED_VOLUME, mount, shim_path, socket_path, variable};
+use super::layout::{
+    LEASE_UID_ANNOTATION, SHARED_VOLUME, STATE_VOLUME, TOKEN_VOLUME, mount, shim_path, socket_path, variable,
+};
 use crate::api::{MOUNT_PATH, SUPERVISOR_CONTAINER, ValidatedSpec};
 use crate::protocol::{Plan, plan_variable};
 
-const STATE_VOLUME: &str = "cadenza-state";
-const TOKEN_VOLUME: &str = "cadenza-token";
-/// Our emptyDirs, which hold nothing that a replacement needs.
-pub(super) const LOCAL_VOLUMES: [&str; 2] = [SHARED_VOLUME, STATE_VOLUME];
 const STATE_PATH: &str = "/state";
 const READINESS_PORT: i32 = 19763;
 const PLAN_PART_BYTES: usize = 64 * 1024;
@@ -69,7 +67,7 @@ fn readiness_port(spec: &ValidatedSpec) -> i32 {
     (READINESS_PORT..).find(|&port| declared().all(|taken| taken.container_port != port)).unwrap_or(READINESS_PORT)
 }
 
-/// What the restricted Pod Security level asks, and OpenShift's security context constraints all allow.
+/// The supervisor's security context: what the restricted Pod Security level asks, and all of OpenShift's SCCs allow.
 fn security_context(spec: &ValidatedSpec) -> SecurityContext {
     let pod = spec.pod.security_context.as_ref();
     let has_profile = |context: &SecurityContext| {
@@ -117,7 +115,7 @@ fn environment(identity: Identity, plan: &Plan) -> Vec<EnvVar> {
     env
 }
 
-/// The supervisor has a token of its own, so tasks may go without (`automountServiceAccountToken: false`).
+/// Our volumes. The supervisor has a token of its own, so tasks may go without (`automountServiceAccountToken: false`).
 pub(super) fn volumes(spec: &ValidatedSpec) -> [Volume; 3] {
     let token = json!({"sources": [
         {"serviceAccountToken": {"path": "token", "expirationSeconds": token_seconds(spec)}},
@@ -137,7 +135,7 @@ pub(super) fn volumes(spec: &ValidatedSpec) -> [Volume; 3] {
 ///
 /// The kubelet renews a token after four fifths of its life or after a day, and never in a pod that is terminating.
 fn token_seconds(spec: &ValidatedSpec) -> u64 {
-    /// For the kubelet to notice that a renewal is due, and the supervisor to read the new token.
+    /// The time for the kubelet to notice that a renewal is due, and for the supervisor to read the new token.
     const RENEWAL_LAG: u64 = 300;
     const DAY: u64 = 24 * 3600;
     const API_MAXIMUM: u64 = 1 << 32;
@@ -145,7 +143,7 @@ fn token_seconds(spec: &ValidatedSpec) -> u64 {
     (needed * 5).min(needed + DAY).clamp(3600, API_MAXIMUM)
 }
 
-/// Kubernetes' nested types read best as the JSON that people know.
+/// A Kubernetes value from its JSON, which reads better than the nested types.
 fn literal<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).expect("the literal has the shape of its type")
 }

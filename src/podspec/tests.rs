@@ -1,9 +1,14 @@
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::core::v1::{LimitRange, Pod, PodSpec, ResourceQuota};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::api::ValidatedSpec;
+use crate::base::Millis;
+use crate::protocol::Plan;
 
-fn checked(mut spec: Value) -> ValidatedSpec {
+fn validated(mut spec: Value) -> ValidatedSpec {
     for task in spec["tasks"].as_array_mut().unwrap() {
         (task["image"], task["command"]) = (json!("image"), json!(["program"]));
     }
@@ -17,7 +22,7 @@ fn pod_spec(spec: &ValidatedSpec, supervisor: &SupervisorConfig) -> PodSpec {
 
 #[test]
 fn the_grace_period_covers_the_slowest_task_of_every_wave_and_of_the_poststops() {
-    let spec = checked(json!({"tasks": [
+    let spec = validated(json!({"tasks": [
         {"name": "boss", "leader": true, "killTimeout": "1s", "shutdownDelay": "2s"},
         {"name": "quick", "killTimeout": "1s"}, {"name": "slow", "killTimeout": "20s"},
         {"name": "side", "hook": "Prestart", "sidecar": true, "killTimeout": "100500ms"},
@@ -28,7 +33,7 @@ fn the_grace_period_covers_the_slowest_task_of_every_wave_and_of_the_poststops()
 
 #[test]
 fn containers_are_listed_in_start_order() {
-    let spec = checked(json!({"tasks": [
+    let spec = validated(json!({"tasks": [
         {"name": "last", "hook": "Poststop"}, {"name": "second", "after": [{"task": "first", "state": "Started"}]},
         {"name": "first"}, {"name": "init", "hook": "Prestart"},
     ]}));
@@ -41,7 +46,7 @@ fn containers_are_listed_in_start_order() {
 fn a_big_plan_with_dollar_signs_reaches_the_supervisor_whole() {
     let check = |n| json!({"name": format!("c{n}"), "exec": {"command": ["$(HOME) $$ é".repeat(15)]}});
     let task = |n| json!({"name": format!("t{n}"), "checks": (0..16).map(check).collect::<Vec<_>>()});
-    let spec = checked(json!({"tasks": (0..16).map(task).collect::<Vec<_>>()}));
+    let spec = validated(json!({"tasks": (0..16).map(task).collect::<Vec<_>>()}));
     let env = pod_spec(&spec, &SupervisorConfig::default()).init_containers.unwrap().remove(0).env.unwrap();
     let part = |part| env.iter().find(|it| it.name == crate::protocol::plan_variable(part))?.value.clone();
     let parts: Vec<_> = (0..).map_while(part).collect();
@@ -63,7 +68,7 @@ fn chart_resources() -> Value {
 
 fn pod_with(configured: Value, pod: Value, task: Value) -> Pod {
     let supervisor = SupervisorConfig { resources: serde_json::from_value(configured).unwrap(), ..Default::default() };
-    let spec = checked(json!({"pod": pod, "tasks": [{"name": "app", "resources": task}]}));
+    let spec = validated(json!({"pod": pod, "tasks": [{"name": "app", "resources": task}]}));
     Pod { spec: Some(pod_spec(&spec, &supervisor)), ..Pod::default() }
 }
 
@@ -204,7 +209,7 @@ fn the_supervisor_names_a_seccomp_profile_only_beside_tasks_that_have_one() {
     let profile = |kind: &str| json!({"seccompProfile": {"type": kind}});
     let has_one = |pod, first, second| {
         let tasks = json!([{"name": "a", "securityContext": first}, {"name": "b", "securityContext": second}]);
-        let spec = checked(json!({"pod": {"securityContext": pod}, "tasks": tasks}));
+        let spec = validated(json!({"pod": {"securityContext": pod}, "tasks": tasks}));
         let ours = pod_spec(&spec, &SupervisorConfig::default()).init_containers.unwrap().remove(0);
         ours.security_context.unwrap().seccomp_profile.is_some()
     };
@@ -218,7 +223,7 @@ fn the_supervisor_names_a_seccomp_profile_only_beside_tasks_that_have_one() {
 #[test]
 fn the_oldest_token_that_a_kubelet_leaves_outlasts_the_grace_period() {
     for timeout in ["1s", "11m", "1h", "7h", "100h"] {
-        let spec = checked(json!({"tasks": [{"name": "app", "killTimeout": timeout}]}));
+        let spec = validated(json!({"tasks": [{"name": "app", "killTimeout": timeout}]}));
         let volumes = json!(pod_spec(&spec, &SupervisorConfig::default()).volumes);
         let life = volumes[2]["projected"]["sources"][0]["serviceAccountToken"]["expirationSeconds"].as_u64().unwrap();
         let oldest = (life * 4 / 5).min(24 * 3600) + 150;
@@ -243,7 +248,7 @@ fn only_a_service_that_loses_nothing_by_it_is_safe_to_evict() {
         (json!({"pod": {"volumes": with("emptyDir", json!({})), "annotations": {VOLUMES: "data"}}}), Some("true"), all),
     ] {
         spec["tasks"] = json!([{"name": "app"}]);
-        let found = annotations(&checked(spec.clone()));
+        let found = annotations(&validated(spec.clone()));
         assert_eq!((found.get(SAFE).map(String::as_str), &*found[VOLUMES]), (safe, disposable), "{spec}");
     }
 }

@@ -8,9 +8,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::api::{self, JsonPath};
+use crate::api;
 use crate::base::{Deadlines, Millis, Moment, Now, is_unsafe_to_show};
 use crate::controller::pure::read_report;
+use crate::kstatus::JsonPath;
 use crate::lifecycle::Lifecycle;
 use crate::protocol::{FromShim, MESSAGE_LIMIT, Plan, ToShim, encode_line};
 use crate::shim::Machine;

@@ -3,6 +3,7 @@ mod ecosystem;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use super::result::MESSAGE_LIMIT;
 use super::*;
 
 const UNSEEN: &str = "closed: its controller has not yet seen its latest spec";

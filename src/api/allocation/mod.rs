@@ -1,0 +1,31 @@
+//! The Allocation kind.
+//!
+//! | To learn | Read |
+//! |---|---|
+//! | What a user may write | [`spec`] |
+//! | What a field is when it is left out | [`defaults`] |
+//! | Which edits replace the pod | [`revision`] |
+//! | What the API server refuses | [`rules`] |
+//! | What the controller and the plugin refuse | [`validate`], [`limits`] |
+//! | What the rest of the program is given | [`validated`] |
+//!
+//! Another kind can nest the spec in a template, through a [`spec_schema::SpecSchema`] with its own root path.
+
+pub(super) mod crd;
+mod defaults;
+mod limits;
+mod messages;
+mod resource;
+mod restart;
+mod revision;
+mod rules;
+mod spec;
+mod spec_schema;
+mod validate;
+mod validated;
+
+pub use limits::{SPEC_VALUE_LIMIT, check_size};
+pub use resource::*;
+pub use restart::*;
+pub use validate::check;
+pub use validated::*;
