@@ -74,6 +74,15 @@ impl Lifecycle {
         task.end_run(None, &plan, self.plan.kind, now);
     }
 
+    /// The instances of the shims that have yet to reconnect, and are waited for as long as they live.
+    pub fn silent_shims(&self) -> Vec<u64> {
+        if self.state.abandoned {
+            return Vec::new();
+        }
+        let silent = self.state.tasks.iter().filter(|task| matches!(task.link.0, Link::Expected { .. }));
+        silent.filter_map(|task| task.instance).collect()
+    }
+
     /// Goes on waiting for each shim that has yet to reconnect, and whose instance `lives`. It may be starved.
     pub fn wait_for_living_shims(&mut self, lives: impl Fn(u64) -> bool, now: Now) {
         // With its state abandoned, the pod stops nothing until it has heard from every shim or given up.

@@ -15,22 +15,21 @@ use crate::protocol::{DEADLINE_FILE, KEEPER_SOCKET_FILE, TRIPWIRE_FILE};
 
 pub struct Keeper {
     folder: PathBuf,
-    told: Option<Moment>,
+    has_laid_tripwire: bool,
 }
 
 impl Keeper {
     pub fn new(socket: &Path) -> Self {
-        Self { folder: socket.parent().unwrap_or(socket).to_owned(), told: None }
+        Self { folder: socket.parent().unwrap_or(socket).to_owned(), has_laid_tripwire: false }
     }
 
-    /// Call it before any shim hears of `deadline`. After a failure the keeper still holds the one before.
-    pub fn hold(&mut self, deadline: Moment) -> io::Result<()> {
-        match self.told.replace(deadline) {
-            Some(told) if told == deadline => return Ok(()),
-            Some(_) => {}
-            None => self.lay_tripwire().unwrap_or_else(|error| {
+    /// Writes the deadline and wakes the keeper. After a failure the keeper still holds the one before.
+    pub fn set_deadline(&mut self, deadline: Moment) -> io::Result<()> {
+        if !self.has_laid_tripwire {
+            self.has_laid_tripwire = true;
+            if let Err(error) = self.lay_tripwire() {
                 tracing::warn!("cannot make the tripwire, so only the shims hold the hard deadline: {error}");
-            }),
+            }
         }
         // In place, so that a disk that has filled up since the first time is no obstacle.
         let file = File::options().write(true).create(true).truncate(false).open(self.folder.join(DEADLINE_FILE))?;
@@ -42,7 +41,7 @@ impl Keeper {
         Ok(())
     }
 
-    /// It is never made again, since the shims have armed the one that is there.
+    /// Makes the FIFO, unless it is there. It is never replaced, since the shims have armed that one.
     fn lay_tripwire(&self) -> io::Result<()> {
         let path = self.folder.join(TRIPWIRE_FILE);
         match mkfifo(&path, Mode::empty()) {

@@ -29,7 +29,7 @@ use self::signals::{Demand, Signals};
 use crate::api::Phase;
 use crate::base::{Millis, escaped};
 use crate::protocol::{Directive, PodEnding, PodOutcome, Report, TaskOutcome, TaskReason, TaskState, TaskStatus};
-use crate::supervisor::{self, Config, Event, Uplink};
+use crate::supervisor::{self, Config, Input};
 
 const EXIT_FAILED: u8 = 1;
 const EXIT_REFUSED: u8 = 2;
@@ -79,17 +79,6 @@ fn complain(message: std::fmt::Arguments) {
     let _ = io::stderr().write_all(escaped(&format!("{message}\n")).as_bytes());
 }
 
-struct Reports(UnboundedSender<Report>);
-
-impl Uplink for Reports {
-    /// Every change of state is printed.
-    const DELAY: Millis = Millis(0);
-
-    fn publish(&mut self, report: Report, _: bool) {
-        let _ = self.0.send(report);
-    }
-}
-
 /// What stands in for the controller and the kubelet.
 struct Driver {
     signals: Signals,
@@ -119,13 +108,14 @@ async fn run(job: Job, format: Format) -> anyhow::Result<u8> {
             socket: socket.clone(),
             state_dir: folder.path().into(),
             own_address: Ipv4Addr::LOCALHOST.into(),
+            // Every change of state is printed.
+            publish_delay: Millis(0),
         };
         let ((publish, reports), (events, inbox)) = (unbounded_channel(), unbounded_channel());
-        let mut uplink = Reports(publish);
         tokio::select! {
             // The supervisor goes first, so that it listens before any shim starts.
             biased;
-            result = supervisor::run(config, &mut uplink, inbox) => result?,
+            result = supervisor::run(config, inbox, |report, _| drop(publish.send(report))) => result?,
             () = driver.drive(&job, &socket, reports, events) => {}
         }
         // Shims kill their tasks when the supervisor has gone.
@@ -155,7 +145,7 @@ impl Driver {
         job: &Job,
         socket: &Path,
         mut reports: UnboundedReceiver<Report>,
-        events: UnboundedSender<Event>,
+        events: UnboundedSender<Input>,
     ) {
         for process in &job.processes {
             match self.shims.start(process, socket) {
@@ -169,7 +159,7 @@ impl Driver {
         while !(self.report.finished && self.shims.is_empty()) {
             if self.directive != sent {
                 sent = self.directive.clone();
-                let _ = events.send(Event::Directive(sent.clone()));
+                let _ = events.send(Input::Directive(sent.clone()));
             }
             tokio::select! {
                 Some(report) = reports.recv() => {

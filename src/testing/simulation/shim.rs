@@ -29,6 +29,12 @@ pub struct Process {
     was_signalled: bool,
 }
 
+impl Shim {
+    pub fn instance(&self) -> u64 {
+        self.machine.state().instance
+    }
+}
+
 impl World {
     fn shim(&mut self, id: usize, task: usize) -> Option<&mut Shim> {
         self.sandboxes[id].containers[task].shim.as_mut()
@@ -48,7 +54,8 @@ impl World {
         container.record.note_container_death(shim.is_run_ordered);
         self.trace(|| format!("{}: the container ends", self.name_of(id, task)));
         if let Some(life) = shim.link {
-            self.after(SOCKET_LATENCY, move |world| world.tell_supervisor(id, Some(life), Input::ShimDied(task)));
+            let died = Input::ShimDied(task, shim.instance());
+            self.after(SOCKET_LATENCY, move |world| world.tell_supervisor(id, Some(life), died));
         }
         true
     }

@@ -1,42 +1,36 @@
-//! The shell around the real `Lifecycle`. It mirrors `supervisor::run`, and can crash between any two of its steps.
+//! The I/O of the real `Supervisor`, which can crash between any two of its outputs.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::World;
 use super::kubelet::Keeper;
 use super::uplink::Uplink;
 use super::world::Bug;
 use crate::base::{Millis, Moment};
-use crate::lifecycle::{Lifecycle, ProbeRequest, State};
-use crate::protocol::{Directive, Order, ProbeFailure, ProbeResult, ShimState};
+use crate::lifecycle::{ProbeRequest, State};
+use crate::protocol::{Directive, FromShim, ProbeFailure, ProbeResult, ShimState, ToShim};
+use crate::supervisor::{self, ConnectionId, Found, Output, POD_PUBLISH_DELAY, decode_state, encode_state};
 
 pub struct Supervisor {
     /// Tells it from the pod's earlier supervisors.
     pub life: Moment,
-    lifecycle: Lifecycle,
-    last_saved: Option<State>,
-    /// By task.
-    connections: Vec<Option<Connection>>,
+    machine: supervisor::Supervisor,
+    /// The task and the shim instance of each connection that it has had, by id.
+    connections: Vec<(usize, u64)>,
     inbox: VecDeque<Input>,
     pub uplink: Uplink,
     wake_at: Option<Moment>,
-    is_leaving: bool,
     has_left: bool,
     pub frozen_until: Moment,
     /// It crashes before taking this many more steps.
     pub steps_left: Option<u64>,
 }
 
-#[derive(Clone)]
-struct Connection {
-    instance: u64,
-    last_order: Option<Order>,
-}
-
 #[derive(Debug)]
 pub enum Input {
     ShimSpoke(usize, ShimState),
-    ShimDied(usize),
+    ShimDied(usize, u64),
     Probe(u64, ProbeResult),
     Directive(Directive),
     Renewed { sent_at: Moment },
@@ -49,7 +43,7 @@ pub enum Input {
 /// The state volume.
 #[derive(Default)]
 pub struct Disk {
-    state: Option<State>,
+    state: Option<Arc<State>>,
     is_spoilt: bool,
     pub full_until: Moment,
     pub read_only_until: Moment,
@@ -60,9 +54,33 @@ impl Disk {
     pub fn spoil(&mut self) {
         self.is_spoilt |= self.state.is_some();
     }
+
+    fn read(&self) -> Found {
+        match &self.state {
+            _ if self.is_spoilt => Found::Unusable("the state cannot be used".into()),
+            None => Found::Nothing,
+            Some(state) => decode_state(&encode_state(state, "boot").unwrap(), "boot"),
+        }
+    }
+
+    fn save(&mut self, state: Arc<State>, now: Moment) -> Result<(), String> {
+        if now < self.full_until.max(self.read_only_until) {
+            self.is_spoilt |= now >= self.read_only_until;
+            return Err("the volume is full or read-only".into());
+        }
+        (self.state, self.is_spoilt) = (Some(state), false);
+        Ok(())
+    }
 }
 
 impl Supervisor {
+    fn connection(&mut self, task: usize, instance: u64) -> ConnectionId {
+        if !self.connections.contains(&(task, instance)) {
+            self.connections.push((task, instance));
+        }
+        ConnectionId(self.connections.iter().position(|other| *other == (task, instance)).unwrap() as u64)
+    }
+
     fn survives_step(&mut self) -> bool {
         self.steps_left = self.steps_left.map(|left| left.saturating_sub(1));
         self.steps_left != Some(0)
@@ -76,24 +94,14 @@ impl World {
         if sandbox.supervisor.is_some() || !matches!(sandbox.keeper, Keeper::Running | Keeper::Signalled) {
             return;
         }
-        let plan = sandbox.plan.clone();
-        let lifecycle = match &sandbox.disk.state {
-            _ if sandbox.disk.is_spoilt => Lifecycle::without_state(plan, "the state cannot be used", now),
-            None => Lifecycle::new(plan, now),
-            Some(state) => {
-                let read_back = serde_json::to_vec(state).and_then(|bytes| serde_json::from_slice(&bytes));
-                Lifecycle::restore(plan, read_back.expect("saved state can be read"), now)
-            }
-        };
+        let machine = supervisor::Supervisor::new(sandbox.plan.clone(), sandbox.disk.read(), POD_PUBLISH_DELAY, now);
         sandbox.supervisor = Some(Supervisor {
             life: now.moment,
-            lifecycle,
-            last_saved: None,
-            connections: vec![None; sandbox.containers.len()],
+            machine,
+            connections: Vec::new(),
             inbox: VecDeque::new(),
             uplink: Uplink::default(),
             wake_at: None,
-            is_leaving: false,
             has_left: false,
             frozen_until: Moment(0),
             steps_left: None,
@@ -153,83 +161,69 @@ impl World {
             self.trace(|| format!("{}: the supervisor hears {input:?}", self.sandboxes[id].pod.name));
         }
         let now = self.clock();
-        let Some(Supervisor { lifecycle, connections, is_leaving, .. }) = &mut self.sandboxes[id].supervisor else {
-            return;
-        };
-        match input {
+        let Some(supervisor) = &mut self.sandboxes[id].supervisor else { return };
+        let input = match input {
             Input::ShimSpoke(task, state) => {
-                connections[task].get_or_insert(Connection { instance: state.instance, last_order: None });
-                lifecycle.shim_spoke(task, &state, now);
+                supervisor::Input::Received(supervisor.connection(task, state.instance), FromShim::State(state))
             }
-            Input::ShimDied(task) => connections[task].take().into_iter().for_each(|_| lifecycle.shim_died(task, now)),
-            Input::Probe(probe, result) => lifecycle.probe_ended(probe, result, now),
-            Input::Directive(directive) => lifecycle.obey(&directive, now),
-            Input::Renewed { sent_at } => lifecycle.renewed(sent_at, now),
-            Input::Reported => lifecycle.reported(),
-            Input::LeaseLost => lifecycle.lease_lost(),
-            Input::Shutdown => {
-                lifecycle.supervisor_signalled(now);
-                *is_leaving = true;
-            }
-            Input::Timer => {}
-        }
+            Input::ShimDied(task, instance) => supervisor::Input::Closed(supervisor.connection(task, instance)),
+            Input::Probe(probe, result) => supervisor::Input::ProbeEnded(probe, result),
+            Input::Directive(directive) => supervisor::Input::Directive(directive),
+            Input::Renewed { sent_at } => supervisor::Input::Renewed { sent_at },
+            Input::Reported => supervisor::Input::Reported,
+            Input::LeaseLost => supervisor::Input::LeaseLost,
+            Input::Shutdown => supervisor::Input::Shutdown,
+            Input::Timer => supervisor::Input::Timeout,
+        };
+        supervisor.machine.handle(input, now);
     }
 
-    /// None if it has crashed.
+    /// Performs the supervisor's outputs. None means that it has crashed.
     fn advance_supervisor(&mut self, id: usize) -> Option<()> {
         let now = self.clock();
-        let sandbox = &mut self.sandboxes[id];
-        let (supervisor, disk) = (sandbox.supervisor.as_mut()?, &mut sandbox.disk);
-        let mut agenda = supervisor.lifecycle.advance(now);
-        let has_changed = supervisor.last_saved.as_ref() != Some(supervisor.lifecycle.state());
-        if has_changed {
+        loop {
+            let sandbox = &mut self.sandboxes[id];
+            let supervisor = sandbox.supervisor.as_mut()?;
+            let Some(output) = supervisor.machine.poll_output(now) else { break };
             supervisor.survives_step().then_some(())?;
-            if now.moment < disk.full_until.max(disk.read_only_until) {
-                disk.is_spoilt |= now.moment >= disk.read_only_until;
-                supervisor.lifecycle.abandon("the supervisor cannot save its state", now);
-                agenda = supervisor.lifecycle.advance(now);
-            } else {
-                (disk.state, disk.is_spoilt) = (Some(supervisor.lifecycle.state().clone()), false);
+            let (life, machine) = (supervisor.life, &mut supervisor.machine);
+            match output {
+                Output::CheckLocks(mut instances) => {
+                    let shims = || sandbox.containers.iter().filter_map(|container| container.shim.as_ref());
+                    instances.retain(|instance| shims().any(|shim| shim.instance() == *instance));
+                    machine.handle(supervisor::Input::LocksHeld(instances), now);
+                }
+                Output::SetHardDeadline(_) => machine.handle(supervisor::Input::HardDeadlineSet(Ok(())), now),
+                Output::Save(state) => {
+                    machine.handle(supervisor::Input::Saved(sandbox.disk.save(state, now.moment)), now)
+                }
+                Output::Send(connection, ToShim::Order(mut order)) => {
+                    let (task, instance) = supervisor.connections[connection.0 as usize];
+                    order.fence.take_if(|_| self.bug == Some(Bug::ShimsGetNoDeadline));
+                    self.send_to_shim(id, task, instance, *order);
+                }
+                Output::StartProbe(request) => self.begin_try(id, life, request),
+                Output::Send(_, ToShim::Probe { .. } | ToShim::EndProbe { .. }) | Output::CancelProbe(_) => {}
+                Output::Publish => {
+                    let (report, wants_renewals) = (machine.report(), machine.wants_renewals());
+                    self.publish(id, life, report, wants_renewals);
+                }
+                Output::Exit => {
+                    supervisor.has_left = true;
+                    let last_report_wait = self.dice.millis(300..3000);
+                    self.after(last_report_wait, move |world| world.crash_supervisor(id));
+                }
             }
-            supervisor.last_saved = Some(supervisor.lifecycle.state().clone());
         }
-        let life = supervisor.life;
-        for task in 0..supervisor.connections.len() {
-            self.send_order(id, task)?;
-        }
-        agenda.probes.into_iter().for_each(|request| self.begin_try(id, life, request));
-        let supervisor = self.supervisor(id, life)?;
-        supervisor.has_left = supervisor.is_leaving && !supervisor.lifecycle.is_winding_down();
-        let has_left = supervisor.has_left;
-        let is_new = std::mem::replace(&mut supervisor.wake_at, agenda.wake_at) != agenda.wake_at;
-        if has_changed {
-            supervisor.survives_step().then_some(())?;
-            let (report, wants_renewals) = (supervisor.lifecycle.report(), supervisor.lifecycle.wants_renewals());
-            self.publish(id, life, report, wants_renewals);
-        }
-        if has_left {
-            let last_report_wait = self.dice.millis(300..3000);
-            self.after(last_report_wait, move |world| world.crash_supervisor(id));
-        } else if let Some(at) = agenda.wake_at.filter(|_| is_new) {
+        let supervisor = self.sandboxes[id].supervisor.as_mut()?;
+        let (life, wake_at) = (supervisor.life, supervisor.machine.poll_timeout());
+        let is_new = std::mem::replace(&mut supervisor.wake_at, wake_at) != wake_at;
+        if is_new && let Some(at) = wake_at {
             self.at(at, move |world| {
                 if world.supervisor(id, life).is_some_and(|it| it.wake_at.take_if(|due| *due == at).is_some()) {
                     world.tell_supervisor(id, None, Input::Timer);
                 }
             });
-        }
-        Some(())
-    }
-
-    fn send_order(&mut self, id: usize, task: usize) -> Option<()> {
-        let supervisor = self.sandboxes[id].supervisor.as_mut()?;
-        let Some(Connection { instance, last_order }) = &mut supervisor.connections[task] else { return Some(()) };
-        let mut order = supervisor.lifecycle.order(task);
-        order.fence.take_if(|_| self.bug == Some(Bug::ShimsGetNoDeadline));
-        if last_order.as_ref() != Some(&order) {
-            *last_order = Some(order.clone());
-            let instance = *instance;
-            supervisor.survives_step().then_some(())?;
-            self.send_to_shim(id, task, instance, order);
         }
         Some(())
     }

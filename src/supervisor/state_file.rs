@@ -3,7 +3,6 @@
 //! It has to survive a crash of the supervisor, not of the machine: after a reboot nothing starts, whatever the file
 //! says. So only the first save waits for the disk, to leave proof that the pod has run.
 
-use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
@@ -11,61 +10,40 @@ use std::os::unix::net::UnixDatagram;
 use std::path::{Path, PathBuf};
 
 use nix::libc;
-use serde::{Deserialize, Serialize};
 
+use super::saved_state::{Found, decode_state, encode_state};
 use crate::lifecycle::State;
 
-const VERSION: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-struct Saved<'a> {
-    version: u32,
-    boot: Cow<'a, str>,
-    state: Cow<'a, State>,
-}
-
-pub enum Found {
-    Nothing,
-    State(Box<State>),
-    Unusable(String),
-}
-
-pub struct Store {
+pub struct StateFile {
     dir: PathBuf,
     boot: String,
-    last: Option<State>,
+    has_written: bool,
 }
 
-impl Store {
+impl StateFile {
     pub fn open(dir: &Path) -> (Self, Found) {
-        let store = Self { dir: dir.to_owned(), boot: boot_identity(), last: None };
-        let found = match fs::read(store.path()) {
-            Ok(bytes) => decode(&bytes, &store.boot),
+        let state_file = Self { dir: dir.to_owned(), boot: boot_identity(), has_written: false };
+        let found = match fs::read(state_file.path()) {
+            Ok(bytes) => decode_state(&bytes, &state_file.boot),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Found::Nothing,
-            Err(error) => unreadable(error),
+            Err(error) => Found::unreadable(error),
         };
-        (store, found)
+        (state_file, found)
     }
 
     fn path(&self) -> PathBuf {
         self.dir.join("state.json")
     }
 
-    /// Whether `state` is the one last given to `save`, even if that failed.
-    pub fn has(&self, state: &State) -> bool {
-        self.last.as_ref() == Some(state)
-    }
-
-    /// A failure empties the file, which takes no space. The pod is about to end, and a later supervisor that
-    /// found an older state, or none, would try to carry on.
+    /// Replaces the file's contents. A failure empties it, which takes no space: the pod is about to end, and a later
+    /// supervisor that found an older state, or none, would try to carry on.
     pub fn save(&mut self, state: &State) -> io::Result<()> {
         self.write(state).inspect_err(|_| drop(File::create(self.path())))
     }
 
     fn write(&mut self, state: &State) -> io::Result<()> {
-        let is_first = self.last.replace(state.clone()).is_none();
-        let saved = Saved { version: VERSION, boot: Cow::Borrowed(&self.boot), state: Cow::Borrowed(state) };
-        let bytes = serde_json::to_vec(&saved)?;
+        let is_first = !std::mem::replace(&mut self.has_written, true);
+        let bytes = encode_state(state, &self.boot)?;
         // Truncating to nothing, or renaming over a file, makes ext4 write to disk first. This does neither.
         let spare = self.dir.join("state.spare");
         let mut file = File::options().write(true).create(true).truncate(false).open(&spare)?;
@@ -79,31 +57,18 @@ impl Store {
     }
 }
 
-pub fn decode(bytes: &[u8], boot: &str) -> Found {
-    match serde_json::from_slice::<Saved>(bytes) {
-        Ok(saved) if saved.version != VERSION => unreadable(format!("it has version {}", saved.version)),
-        Ok(saved) if saved.boot != boot => Found::Unusable("the pod's node or sandbox has restarted".into()),
-        Ok(saved) => Found::State(Box::new(saved.state.into_owned())),
-        Err(error) => unreadable(error),
-    }
-}
-
-fn unreadable(why: impl std::fmt::Display) -> Found {
-    Found::Unusable(format!("the supervisor's saved state cannot be read: {why}"))
-}
-
 fn exchange(one: &Path, other: &Path) -> nix::Result<()> {
     use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
     renameat2(AT_FDCWD, one, AT_FDCWD, other, RenameFlags::RENAME_EXCHANGE)
 }
 
-/// Changes when the machine reboots, and when the pod gets a new sandbox, as on a node that is itself a container.
+/// The identity of this boot and this sandbox. Only the sandbox changes when a node that is a container restarts.
 fn boot_identity() -> String {
     let boot_id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     format!("{}/{}", boot_id.trim(), network_cookie().unwrap_or_default())
 }
 
-/// Unique to a network namespace until the next boot. Kernels before 5.14 have none.
+/// A number that is unique to this network namespace until the next boot. Kernels before 5.14 have none.
 #[allow(unsafe_code)]
 fn network_cookie() -> Option<u64> {
     const SO_NETNS_COOKIE: libc::c_int = 71;
@@ -129,18 +94,18 @@ mod tests {
 
     #[test]
     fn a_save_that_fails_leaves_nothing_for_a_later_supervisor_to_carry_on_from() {
-        let text = sample("state.json");
-        let state = serde_json::from_str::<Saved>(&text).unwrap().state;
+        let saved: serde_json::Value = serde_json::from_str(&sample("state.json")).unwrap();
+        let state = serde_json::from_value(saved["state"].clone()).unwrap();
         for has_saved_before in [true, false] {
             let folder = tempfile::tempdir().unwrap();
-            let (mut store, _) = Store::open(folder.path());
+            let (mut state_file, _) = StateFile::open(folder.path());
             if has_saved_before {
-                store.save(&state).unwrap();
-                assert!(matches!(Store::open(folder.path()).1, Found::State(_)));
+                state_file.save(&state).unwrap();
+                assert!(matches!(StateFile::open(folder.path()).1, Found::State(_)));
             }
             fs::create_dir(folder.path().join("state.spare")).unwrap();
-            store.save(&state).unwrap_err();
-            assert!(matches!(Store::open(folder.path()).1, Found::Unusable(_)));
+            state_file.save(&state).unwrap_err();
+            assert!(matches!(StateFile::open(folder.path()).1, Found::Unusable(_)));
         }
     }
 }
