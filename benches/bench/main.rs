@@ -1,32 +1,35 @@
-//! The driver behind `hack/bench` and `hack/chaos`, which give it a cluster. It times nothing short itself, so it
-//! needs no optimising: tasks stamp their own times. `docs/performance.md` gives each row's method.
+//! The driver behind `hack/bench`, which gives it a cluster. It times nothing short itself, so it needs no optimising:
+//! tasks stamp their own times. `docs/performance.md` gives each row's method.
 
+#[path = "../../tests/common/env.rs"]
+mod env;
+#[path = "../../tests/common/figures/mod.rs"]
+pub mod figures;
 #[path = "../../tests/cluster/harness/mod.rs"]
 pub mod harness;
+#[path = "../../tests/common/meters.rs"]
+mod meters;
 #[path = "../../tests/common/registry.rs"]
 pub mod registry;
+#[path = "../../tests/common/workload.rs"]
+mod workload;
 
-mod chaos;
-mod chart;
 mod crowd;
-mod figures;
 mod image;
-mod meters;
 mod nomad;
 mod report;
 mod rows;
+mod samples;
 mod settings;
-mod workload;
 
 use std::path::Path;
 use std::process::ExitCode;
 
-const USAGE: &str = "Run `make bench` or `make soak`. They call this program with one of:
-  rows               list the rows, and say which leave the cluster crowded
-  run ROW FOLDER     measure a row, and keep its figures in FOLDER
-  report FOLDER      print the figures, and draw their chart; fail if a target was missed
-  publish FOLDER     put them in docs/performance.md
-  chaos              the chaos run";
+const USAGE: &str = "Run `make bench`. It calls this program with one of:
+  rows                    list the rows, and say which leave the cluster crowded
+  run ROW FOLDER          measure a row, and keep its figures in FOLDER
+  report FOLDER           print the figures, and draw their chart; fail if a target was missed
+  publish FOLDER ROW...   put these rows' figures in README.md and docs/performance.md";
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -38,8 +41,7 @@ fn main() -> ExitCode {
             report::keep(Path::new(folder), name, &(row.measure)());
         }
         ["report", folder] => return ExitCode::from(u8::from(!report::print(Path::new(folder)))),
-        ["publish", folder] => report::publish(Path::new(folder)),
-        ["chaos"] => chaos::run(),
+        ["publish", folder, ref names @ ..] => report::publish(Path::new(folder), names),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);

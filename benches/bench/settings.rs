@@ -1,11 +1,6 @@
 //! What the environment may change.
 
-pub fn number(name: &str, default: u64) -> u64 {
-    match std::env::var(name).ok().filter(|text| !text.is_empty()) {
-        Some(text) => text.parse().unwrap_or_else(|_| panic!("{name} is {text:?}; use a whole number")),
-        None => default,
-    }
-}
+pub use crate::env::number;
 
 /// How often to repeat a measurement: `usual`, or `BENCH_ROUNDS` if that is fewer.
 pub fn rounds(usual: usize) -> usize {

@@ -48,8 +48,9 @@ fn the_readme_describes_every_value() {
 #[test]
 fn chosen_namespaces_leave_only_cluster_scoped_kinds_cluster_wide() {
     let objects = render(&json!({"namespaces": ["a"], "imageLookup": {"readPullSecrets": true}})).unwrap();
-    let role =
-        objects.iter().find(|it| it["kind"] == "ClusterRole" && it["metadata"]["name"] == "trial-cadenza-controller");
+    let role = objects
+        .iter()
+        .find(|object| object["kind"] == "ClusterRole" && object["metadata"]["name"] == "trial-cadenza-controller");
     let rules = role.unwrap()["rules"].as_array().unwrap();
     let resources = rules.iter().flat_map(|rule| rule["resources"].as_array().unwrap()).filter_map(Value::as_str);
     let expected = ["customresourcedefinitions", "namespaces", "nodes", "subjectaccessreviews"];

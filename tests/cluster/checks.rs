@@ -28,7 +28,9 @@ fn check<'a>(allocation: &'a Value, name: &str) -> &'a Value {
 
 #[track_caller]
 fn wait_check(test: &Test, name: &str, field: &str, value: &str) -> Value {
-    test.wait_until(ALLOCATION, "a", &format!("check {name} to have {value}"), |it| check(it, name)[field] == value)
+    test.wait_until(ALLOCATION, "a", &format!("check {name} to have {value}"), |allocation| {
+        check(allocation, name)[field] == value
+    })
 }
 
 fn remove(test: &Test, name: &str) {
@@ -64,7 +66,9 @@ fn finished_and_waiting_hooks_leave_the_endpoint_to_the_checks() {
     test.trace.touch("warm");
     apply_behind_a_service(&test, &tasks);
 
-    test.wait_until(ALLOCATION, "a", "the poststart to end", |it| task_status(it, "notify")["outcome"] == "Succeeded");
+    test.wait_until(ALLOCATION, "a", "the poststart to end", |allocation| {
+        task_status(allocation, "notify")["outcome"] == "Succeeded"
+    });
     test.wait_ready(ALLOCATION, "a");
     test.wait_ready(POD, &test.pod_of("a"));
     wait_routed(&test, true);
@@ -101,7 +105,7 @@ fn a_stop_drops_the_endpoint_and_the_results_while_the_task_still_answers() {
     test.patch(ALLOCATION, "a", &json!({"spec": {"stop": true}}));
     wait_routed(&test, false);
     test.trace.touch("ask");
-    let purged = test.wait_until(ALLOCATION, "a", "no results", |it| check(it, "up").is_null());
+    let purged = test.wait_until(ALLOCATION, "a", "no results", |allocation| check(allocation, "up").is_null());
     assert_eq!(task_status(&purged, "web")["state"], "Running");
     test.trace.wait_for("web term");
     assert!(asked_at.elapsed() >= DELAY);
@@ -147,8 +151,8 @@ fn grace_runs_only_while_the_task_does() {
 
     test.processes(&test.pod_of("a"), "web")[1].signal("KILL");
     test.trace.wait_for_count("web start", 2);
-    let back = test.wait_until(ALLOCATION, "a", "to pass again", |it| {
-        task_status(it, "web")["restarts"] != 0 && check(it, "up")["state"] == "Passing"
+    let back = test.wait_until(ALLOCATION, "a", "to pass again", |allocation| {
+        task_status(allocation, "web")["restarts"] != 0 && check(allocation, "up")["state"] == "Passing"
     });
     assert_eq!(task_status(&back, "web")["restarts"], 1);
     test.trace.assert_counts(&[("web start", 2)]);
@@ -193,7 +197,10 @@ fn an_edit_of_checks_keeps_the_unchanged_and_ends_a_removed_one_in_flight() {
     wait_check(&test, "added", "state", "Pending");
     eventually("the removed check's process to go", || {
         let processes = test.processes(&test.pod_of("a"), "web");
-        processes.iter().find(|it| it.command.contains("echo removed")).map_or(Ok(()), |it| Err(it.command.clone()))
+        processes
+            .iter()
+            .find(|process| process.command.contains("echo removed"))
+            .map_or(Ok(()), |process| Err(process.command.clone()))
     });
     test.trace.touch("added");
     test.trace.wait_for_count("added", 5);
@@ -212,8 +219,8 @@ fn a_service_that_misses_its_progress_deadline_is_stalled_by_name_and_recovers()
     let slow_init = [test.task("migrate", IDLE, json!({"hook": "Prestart"})), test.task("app", IDLE, json!({}))];
     test.apply(&test.allocation("b", json!({"progressDeadline": "3s", "tasks": slow_init})));
     for (name, culprits) in [("a", &["web", "database", "HTTP 404"][..]), ("b", &["migrate"])] {
-        test.wait_until(ALLOCATION, name, &format!("Stalled by {culprits:?}"), |it| {
-            let stalled = condition(it, "Stalled");
+        test.wait_until(ALLOCATION, name, &format!("Stalled by {culprits:?}"), |allocation| {
+            let stalled = condition(allocation, "Stalled");
             stalled["status"] == "True" && culprits.iter().all(|word| stalled["message"].to_string().contains(word))
         });
     }
@@ -340,6 +347,8 @@ fn checks_order_restart_and_route_with_the_controller_down() {
     wait_routed(&test, false);
 
     outage.heal();
-    test.wait_until(ALLOCATION, "a", "the restart to show", |it| task_status(it, "web")["restarts"] == 1);
+    test.wait_until(ALLOCATION, "a", "the restart to show", |allocation| {
+        task_status(allocation, "web")["restarts"] == 1
+    });
     test.trace.assert_counts(&[("web start", 2), ("warm", 1)]);
 }

@@ -21,8 +21,8 @@ fn a_service_routes_to_main_beside_finished_hooks_and_stops_routing_before_the_s
     let spec = json!({"selector": {"app": "web"}, "ports": [{"port": 80, "targetPort": 8080}]});
     let service =
         test.apply(&json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}, "spec": spec}));
-    test.wait_until(ALLOCATION, "web", "finished hooks", |it| {
-        outcomes(it) == ["Succeeded", "none", "Succeeded", "none"]
+    test.wait_until(ALLOCATION, "web", "finished hooks", |allocation| {
+        outcomes(allocation) == ["Succeeded", "none", "Succeeded", "none"]
     });
     let pod = test.wait_ready(POD, &test.pod_of("web"));
     let fetch = |address: &Value, port| {
@@ -61,7 +61,7 @@ fn logs_exec_variables_and_process_state_are_those_of_a_plain_pod() {
     let whole_log = |pod: &str| {
         eventually("the log", || {
             test.try_kubectl(&["logs", pod, "-c", "app"])
-                .and_then(|it| if it.ends_with("err\n") { Ok(it) } else { Err(it) })
+                .and_then(|log| if log.ends_with("err\n") { Ok(log) } else { Err(log) })
         })
     };
     let log = whole_log(&pod);

@@ -23,7 +23,8 @@ fn every_stage(test: &Test, kind: &str) -> Value {
 fn assert_ran_once_in_order(test: &Test) {
     let order = ["init start", "init end", "app start", "post end", "app end", "side term", "last start", "last end"];
     test.trace.assert_order(&order);
-    test.trace.assert_counts(&["init start", "side start", "app start", "post start", "last start"].map(|it| (it, 1)));
+    test.trace
+        .assert_counts(&["init start", "side start", "app start", "post start", "last start"].map(|line| (line, 1)));
 }
 
 /// The process under the container's pid 1.
@@ -84,7 +85,7 @@ fn killing_the_controller_in_each_stage_repeats_nothing() {
     test.apply(&test.allocation("a", every_stage(&test, "Batch")));
     for stage in STAGES {
         // A status that shows the stage proves that the last leader had a successor at work.
-        test.wait_until(ALLOCATION, "a", stage, |it| task_status(it, stage)["state"] == "Running");
+        test.wait_until(ALLOCATION, "a", stage, |allocation| task_status(allocation, stage)["state"] == "Running");
         test.kill_leader();
         // As if its 15 s had passed.
         Api::in_namespace(CONTROLLER_NAMESPACE).patch(
@@ -169,7 +170,7 @@ fn a_services_killed_shim_comes_back_and_counts_as_one_restart() {
     test.wait_ready(ALLOCATION, "a");
     test.processes(&test.pod_of("a"), "app")[0].signal("KILL");
     test.trace.wait_for_count("app start", 2);
-    test.wait_until(ALLOCATION, "a", "one restart", |it| it["status"]["restarts"] == 1);
+    test.wait_until(ALLOCATION, "a", "one restart", |allocation| allocation["status"]["restarts"] == 1);
     test.wait_ready_in_epoch("a", 1);
     test.trace.assert_counts(&[("init", 1), ("app start", 2)]);
 }

@@ -13,7 +13,7 @@ fn service(test: &Test, version: &str, fields: Value) -> Value {
 
 fn apply_and_wait_until_seen(test: &Test, manifest: &Value) -> Value {
     let generation = test.apply(manifest)["metadata"]["generation"].take();
-    test.wait_until(ALLOCATION, "a", "the edit", |it| it["status"]["observedGeneration"] == generation)
+    test.wait_until(ALLOCATION, "a", "the edit", |allocation| allocation["status"]["observedGeneration"] == generation)
 }
 
 #[test]

@@ -39,8 +39,8 @@ fn task_without_command(test: &Test, name: &str, image: &str, fields: Value) -> 
 
 #[track_caller]
 fn wait_message(test: &Test, name: &str, words: &[&str]) -> Value {
-    test.wait_until(ALLOCATION, name, &format!("a message with {words:?}"), |it| {
-        words.iter().all(|word| it["status"]["message"].to_string().contains(word))
+    test.wait_until(ALLOCATION, name, &format!("a message with {words:?}"), |allocation| {
+        words.iter().all(|word| allocation["status"]["message"].to_string().contains(word))
     })
 }
 

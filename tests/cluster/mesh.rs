@@ -84,7 +84,7 @@ fn an_injected_container_and_an_unreachable_api_do_not_keep_tasks_from_completin
     test.trace.wait_for("app start");
     assert_eq!(task_status(&test.get(ALLOCATION, "late"), "app")["state"], "Waiting");
     open.store(true, Ordering::Relaxed);
-    test.wait_until(ALLOCATION, "late", "a report", |it| task_status(it, "app")["state"] == "Running");
+    test.wait_until(ALLOCATION, "late", "a report", |allocation| task_status(allocation, "app")["state"] == "Running");
     test.trace.touch("app");
     assert_eq!(outcomes(&test.wait_phase(ALLOCATION, "late", "Complete")), ["Succeeded", "Succeeded"]);
     test.trace.wait_for_count("mesh term", 4);
@@ -102,7 +102,9 @@ fn a_pod_whose_traffic_is_redirected_long_before_its_proxy_runs_is_not_lost() {
         &test.allocation("a", json!({"disconnect": disconnect, "tasks": [test.task("app", &serve("app"), json!({}))]})),
     );
     let pod = test.pod_of("a");
-    test.wait_until(LEASE, &pod, "a report", |it| it["metadata"]["annotations"]["cadenza.dev/report"].is_string());
+    test.wait_until(LEASE, &pod, "a report", |lease| {
+        lease["metadata"]["annotations"]["cadenza.dev/report"].is_string()
+    });
 
     open.store(false, Ordering::Relaxed);
     test.trace.touch("pull");
@@ -123,6 +125,6 @@ fn a_pod_whose_post_start_hook_is_skipped_runs_all_the_same() {
         Webhook::patching(&test, json!([{"op": "remove", "path": "/spec/initContainers/0/lifecycle"}, pause]));
     let batch = json!({"type": "Batch", "tasks": [test.task("app", "mark app", json!({}))]});
     test.apply(&test.allocation("a", no_second_chance(batch)));
-    test.wait_until(ALLOCATION, "a", "an end", |it| !endings(it).is_empty());
+    test.wait_until(ALLOCATION, "a", "an end", |allocation| !endings(allocation).is_empty());
     assert_eq!((endings(&test.get(ALLOCATION, "a")), test.trace.count("app")), (vec!["Complete"], 1));
 }

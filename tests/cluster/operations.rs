@@ -49,9 +49,9 @@ fn a_packaged_chart_installs_upgrades_rolls_back_and_uninstalls_under_a_running_
     assert_served("installed");
     helm(&["test", "cadenza"]).unwrap();
     helm(&["upgrade", "cadenza", package, "--wait", "--reuse-values", "--set", "image.tag=next"]).unwrap();
-    Api::in_namespace(CONTROLLER_NAMESPACE).wait_until(DEPLOYMENT, "cadenza", "one version", |it| {
-        it["status"]["replicas"] == it["status"]["updatedReplicas"]
-            && it["status"]["replicas"] == it["spec"]["replicas"]
+    Api::in_namespace(CONTROLLER_NAMESPACE).wait_until(DEPLOYMENT, "cadenza", "one version", |deployment| {
+        deployment["status"]["replicas"] == deployment["status"]["updatedReplicas"]
+            && deployment["status"]["replicas"] == deployment["spec"]["replicas"]
     });
     assert_served("upgraded");
     helm(&["rollback", "cadenza", "--wait"]).unwrap();
@@ -87,10 +87,10 @@ fn with_chosen_namespaces_only_those_are_served_and_the_leader_has_every_metric_
     let node = leader["spec"]["nodeName"].as_str().unwrap();
     let metrics = cluster(&["node-exec", node, "/cadenza-test/bin/busybox", "wget", "-qO-", &url]);
     for line in ["cadenza_leader 1", "cadenza_allocations{phase=\"Complete\"} 1", "cadenza_gate_wait_seconds_count 1"] {
-        assert!(metrics.lines().any(|it| it == line), "no {line} in {metrics}");
+        assert!(metrics.lines().any(|metric| metric == line), "no {line} in {metrics}");
     }
     let alerts = fs::read_to_string(checkout().join("charts/cadenza/files/alerts.yaml")).unwrap();
-    let words = alerts.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
+    let words = alerts.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
     for name in words.filter(|word| word.starts_with("cadenza_")) {
         assert!(metrics.lines().any(|line| line.split(['{', ' ']).next() == Some(name)), "no {name} in {metrics}");
     }
@@ -99,7 +99,9 @@ fn with_chosen_namespaces_only_those_are_served_and_the_leader_has_every_metric_
 fn lua_literal(value: &Value) -> String {
     let table = |entries: Vec<String>| format!("{{{}}}", entries.join(","));
     match value {
-        Value::Object(map) => table(map.iter().map(|(key, it)| format!("[{key:?}]={}", lua_literal(it))).collect()),
+        Value::Object(map) => {
+            table(map.iter().map(|(key, field)| format!("[{key:?}]={}", lua_literal(field))).collect())
+        }
         Value::Array(list) => table(list.iter().map(lua_literal).collect()),
         Value::Null => "nil".into(),
         scalar => scalar.to_string(),

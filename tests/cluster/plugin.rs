@@ -113,7 +113,8 @@ fn a_batch_is_awaited_then_its_logs_are_merged_and_its_run_is_charted() {
         ]}),
     ));
     let events = Plugin::start(&test, "wait job -o json").end().json_lines();
-    let names: Vec<_> = events.iter().map(|it| it["event"].as_str().unwrap()).filter(|it| *it != "Progress").collect();
+    let names: Vec<_> =
+        events.iter().map(|event| event["event"].as_str().unwrap()).filter(|name| *name != "Progress").collect();
     assert_eq!(names, ["Synced", "Started", "Reached", "Finished"]);
     assert_eq!(test.get(ALLOCATION, "job")["status"]["phase"], "Complete");
 
@@ -126,7 +127,9 @@ fn a_batch_is_awaited_then_its_logs_are_merged_and_its_run_is_charted() {
     fails(&test, "logs job --epoch 2", "has had no epoch 2");
 
     let chart = succeeds(&test, "timeline job");
-    let start = |task| chart.lines().find(|it| it.starts_with(task)).unwrap().chars().position(|it| it == '█').unwrap();
+    let start = |task| {
+        chart.lines().find(|line| line.starts_with(task)).unwrap().chars().position(|stroke| stroke == '█').unwrap()
+    };
     assert!(start("init") <= start("ping") && start("init") < start("last"), "{chart}");
     fails(&test, "wait job --for ready", "will not be ready");
     fails(&test, "start job", "--new-pod");
@@ -204,7 +207,7 @@ fn status_tells_a_quota_from_an_admission_policy() {
     let (limited, restricted) = (Test::start(), "pod-security.kubernetes.io/enforce=restricted");
     let guarded = limited.sibling();
     limited.kubectl(&["create", "quota", "none", "--hard=pods=0"]);
-    limited.wait_until(Kind("v1", "ResourceQuota"), "none", "to count", |it| it["status"]["used"].is_object());
+    limited.wait_until(Kind("v1", "ResourceQuota"), "none", "to count", |quota| quota["status"]["used"].is_object());
     guarded.kubectl(&["label", "namespace", &guarded.namespace, restricted]);
     for (test, words) in
         [(&limited, ["exceeded quota", "describe quota"]), (&guarded, ["PodSecurity", "Give the tasks"])]
@@ -296,7 +299,9 @@ fn status_names_a_budget_that_allows_no_eviction_and_its_remedy_lets_one_through
         assert!(!succeeds(&test, &format!("status {name}")).contains("PodDisruptionBudget"));
         let spec = merged(spec, json!({"selector": {"matchLabels": {"app": name}}}));
         test.apply(&json!({"apiVersion": BUDGET.0, "kind": BUDGET.1, "metadata": {"name": name}, "spec": spec}));
-        test.wait_until(BUDGET, name, "to fail", |it| condition(it, "DisruptionAllowed")["reason"] == "SyncFailed");
+        test.wait_until(BUDGET, name, "to fail", |budget| {
+            condition(budget, "DisruptionAllowed")["reason"] == "SyncFailed"
+        });
         let pod = test.pod_of(name);
         assert!(evict(&pod).unwrap_err().contains("disruption budget"));
 
@@ -310,7 +315,7 @@ fn status_names_a_budget_that_allows_no_eviction_and_its_remedy_lets_one_through
         run("sh", &["-c", page.lines().find(|line| line.contains("patch pdb")).unwrap()]);
         assert!(!succeeds(&test, &format!("status {name}")).contains(&warning));
         eventually("the eviction", || evict(&pod));
-        test.wait_until(ALLOCATION, name, "a new pod", |it| it["status"]["epoch"] == 2);
+        test.wait_until(ALLOCATION, name, "a new pod", |allocation| allocation["status"]["epoch"] == 2);
     }
 }
 

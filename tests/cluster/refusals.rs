@@ -112,7 +112,8 @@ fn what_only_the_controller_can_refuse_stalls_with_no_pod_and_can_be_deleted() {
         test.apply(&allocation(name, spec.clone()));
     }
     for (name, (_, field, remedy)) in &rows {
-        let found = test.wait_until(ALLOCATION, name, "Stalled", |it| condition(it, "Stalled")["status"] == "True");
+        let found = test
+            .wait_until(ALLOCATION, name, "Stalled", |allocation| condition(allocation, "Stalled")["status"] == "True");
         let stalled = condition(&found, "Stalled");
         let message = stalled["message"].as_str().unwrap();
         assert!(stalled["reason"] == "InvalidSpec" && message.contains(field) && message.contains(remedy), "{stalled}");

@@ -23,13 +23,13 @@ fn run_scenario(name: &str) {
         || scenario.differences(&test.get(ALLOCATION, "scenario")["status"], &test.trace.lines().join("\n"));
     if scenario.expect.phase == "Running" {
         eventually("the steady state", || {
-            Some(differences()).filter(|it| !it.is_empty()).map_or(Ok(()), |it| Err(it.join("; ")))
+            Some(differences()).filter(|found| !found.is_empty()).map_or(Ok(()), |found| Err(found.join("; ")))
         });
         holds_for(Duration::from_secs(2), "the state is steady", || differences().is_empty());
     } else {
         let is_final = |phase: &str| ["Complete", "Failed", "Stopped"].contains(&phase);
-        test.wait_until(ALLOCATION, "scenario", "a final phase", |it| {
-            it["status"]["phase"].as_str().is_some_and(is_final)
+        test.wait_until(ALLOCATION, "scenario", "a final phase", |allocation| {
+            allocation["status"]["phase"].as_str().is_some_and(is_final)
         });
         assert_eq!(differences(), [""; 0]);
     }

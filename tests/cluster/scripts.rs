@@ -43,12 +43,14 @@ pub fn assert_mentions(text: &Value, words: &str) {
 impl Test {
     #[track_caller]
     pub fn wait_reason(&self, allocation: &str, reason: &str) -> Value {
-        self.wait_until(ALLOCATION, allocation, reason, |it| it["status"]["reason"] == reason)
+        self.wait_until(ALLOCATION, allocation, reason, |allocation| allocation["status"]["reason"] == reason)
     }
 
     #[track_caller]
     pub fn wait_ready_in_epoch(&self, allocation: &str, epoch: u32) -> Value {
-        let is_ready = |it: &Value| it["status"]["epoch"] == epoch && condition(it, "Ready")["status"] == "True";
+        let is_ready = |allocation: &Value| {
+            allocation["status"]["epoch"] == epoch && condition(allocation, "Ready")["status"] == "True"
+        };
         self.wait_until(ALLOCATION, allocation, &format!("Ready in epoch {epoch}"), is_ready)
     }
 
@@ -57,7 +59,7 @@ impl Test {
     pub fn wait_for_only(&self, kind: Kind, selector: &str, expected: &[&str]) {
         eventually(&format!("{}s {expected:?}", kind.1), || {
             let found = self.list(kind, selector);
-            let names: Vec<_> = found.iter().map(|it| it["metadata"]["name"].as_str().unwrap()).collect();
+            let names: Vec<_> = found.iter().map(|object| object["metadata"]["name"].as_str().unwrap()).collect();
             if names == expected { Ok(()) } else { Err(format!("{names:?}")) }
         });
     }
@@ -75,8 +77,9 @@ impl Test {
     pub fn request_restart(&self, allocation: &str, id: &str, scope: &str) -> Value {
         let annotations = json!({"cadenza.dev/restart": format!("id={id}{scope}")});
         self.patch(ALLOCATION, allocation, &json!({"metadata": {"annotations": annotations}}));
-        let is_answered =
-            |it: &Value| it["status"]["restart"]["id"] == id && it["status"]["restart"]["state"] != "Pending";
+        let is_answered = |allocation: &Value| {
+            allocation["status"]["restart"]["id"] == id && allocation["status"]["restart"]["state"] != "Pending"
+        };
         self.wait_until(ALLOCATION, allocation, "an answer", is_answered)["status"]["restart"].take()
     }
 }

@@ -122,14 +122,18 @@ fn a_timeout_fails_a_task_and_events_tell_the_story() {
         (outcomes(&failed), &task_status(&failed, "slow")["reason"]),
         (vec!["Failed", "Skipped"], &json!("TimedOut"))
     );
-    let conditions = ["Ready", "Failed", "Reconciling", "Stalled"].map(|it| &condition(&failed, it)["status"]);
+    let conditions = ["Ready", "Failed", "Reconciling", "Stalled"].map(|kind| &condition(&failed, kind)["status"]);
     assert_eq!(conditions, ["False", "True", "False", "True"]);
     eventually("the Events", || {
         let events = test.list(EVENT, "");
         let ours = events.iter().filter(|event| event["regarding"]["kind"] == "Allocation");
         let reasons: Vec<&Value> = ours.map(|event| &event["reason"]).collect();
         let expected = ["PodCreated", "TaskStarted", "TaskKilling", "TaskFailed", "Failed"];
-        if expected.iter().all(|it| reasons.contains(&&json!(it))) { Ok(()) } else { Err(format!("{reasons:?}")) }
+        if expected.iter().all(|reason| reasons.contains(&&json!(reason))) {
+            Ok(())
+        } else {
+            Err(format!("{reasons:?}"))
+        }
     });
 }
 

@@ -78,7 +78,7 @@ impl Registry {
     /// Stores an image for a platform such as `linux/amd64`, whose configuration has `process`.
     pub fn layered_image(&self, repository: &str, platform: &str, process: Value, layers: &[Value]) -> Value {
         let (os, architecture) = platform.split_once('/').unwrap();
-        let rootfs = json!({"type": "layers", "diff_ids": Vec::from_iter(layers.iter().map(|it| &it["digest"]))});
+        let rootfs = json!({"type": "layers", "diff_ids": Vec::from_iter(layers.iter().map(|layer| &layer["digest"]))});
         let config = json!({"os": os, "architecture": architecture, "config": process, "rootfs": rootfs});
         let config = self.store(repository, "config.v1+json", config.to_string().as_bytes());
         let mut image = self.document(repository, "manifest.v1+json", json!({"config": config, "layers": layers}));

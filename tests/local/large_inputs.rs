@@ -34,7 +34,10 @@ fn confined(program: &[&str], file: &str) -> (Option<i32>, String) {
 fn assert_ends(program: &[&str], file: &str, code: i32, phrases: &[&str]) -> String {
     let (found, output) = confined(program, file);
     let start: String = output.chars().take(2000).collect();
-    assert!(found == Some(code) && phrases.iter().all(|it| output.contains(it)), "{program:?}: {found:?}: {start}");
+    assert!(
+        found == Some(code) && phrases.iter().all(|phrase| output.contains(phrase)),
+        "{program:?}: {found:?}: {start}"
+    );
     output
 }
 

@@ -1,7 +1,10 @@
 //! Tests of `cadenza run`, with real shims and processes. They need busybox, and neither a cluster nor root.
 
-mod chaos_judge;
+mod bench_figures;
+mod chaos_invariants;
 mod checks;
+#[path = "../common/figures/mod.rs"]
+pub mod figures;
 mod files;
 mod harness;
 mod large_inputs;

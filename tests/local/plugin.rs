@@ -65,7 +65,7 @@ fn every_example_is_valid_and_has_a_plan() {
 fn validate_gives_every_error_of_every_input_with_its_line_and_exits_2() {
     let (code, output, _) = run(&mut command("validate -f - -f missing.yaml -o json"), &broken());
     let errors = serde_json::from_str::<Value>(&output).unwrap()["errors"].take();
-    let places: Value = errors.as_array().unwrap().iter().map(|it| json!([it["line"], it["field"]])).collect();
+    let places: Value = errors.as_array().unwrap().iter().map(|error| json!([error["line"], error["field"]])).collect();
     let expected =
         json!([[9, "spec.tasks[0].killTimeout"], [10, "spec.tasks[0].leeder"], [17, "spec.tasks[0].name"], [null, ""]]);
     assert_eq!((code, places), (2, expected));

@@ -13,7 +13,7 @@ const HOSTILE: &str = "a\u{202e}b\u{2067}c\u{200f}d\u{61c}e\u{85}f\x1b]0;title\x
 
 #[track_caller]
 fn assert_only_text(output: &str) {
-    assert!(output.chars().all(|it| it.is_ascii_graphic() || " \r\n".contains(it)), "{output:?}");
+    assert!(output.chars().all(|letter| letter.is_ascii_graphic() || " \r\n".contains(letter)), "{output:?}");
 }
 
 fn printing_task() -> String {

@@ -60,7 +60,7 @@ impl Log {
 fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let [path, shape, options @ ..] = &arguments[..] else { panic!("usage: crowd FILE SHAPE [OPTION...]") };
-    let has = |option: &str| options.iter().any(|it| it == option);
+    let has = |option: &str| options.iter().any(|given| given == option);
     let file = File::options().append(true).open(path).expect("the file exists");
     let log: &Log = Box::leak(Box::new(Log { file, pod: std::env::var("POD_UID").unwrap() }));
     let wait_for = |step: &str| {
@@ -77,8 +77,14 @@ fn main() {
     assert!(!has("change-user") || system::setuid(4321) == 0, "cannot change user");
     if File::create_new(format!("{path}.first")).is_ok() {
         wait_for("grow");
-        assert!(limit(["cpu.max", "cpu/cpu.cfs_quota_us"]).is_some_and(|it| it <= 50_000), "there is no CPU limit");
-        assert!(shape != "forks" || limit(["pids.max", "pids/pids.max"]).is_some_and(|it| it <= 500), "no pids limit");
+        assert!(
+            limit(["cpu.max", "cpu/cpu.cfs_quota_us"]).is_some_and(|quota| quota <= 50_000),
+            "there is no CPU limit"
+        );
+        assert!(
+            shape != "forks" || limit(["pids.max", "pids/pids.max"]).is_some_and(|most| most <= 500),
+            "no pids limit"
+        );
         let go = grow(shape, log);
         File::create(format!("{path}.grown")).unwrap();
         wait_for("go");

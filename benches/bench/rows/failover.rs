@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::crowd;
-use crate::figures::{Figures, Line, Target};
+use crate::figures::Target;
 use crate::harness::{ALLOCATION, Alone, Api, CONTROLLER_NAMESPACE, DEPLOYMENT, LEASE, POD, Test, merged, workers};
 use crate::image::Image;
+use crate::samples::{Line, Measurement};
 use crate::settings::{number, rounds, size};
 use crate::workload::{POD_UID, Workload, now, seconds_since, settle, sleep_until};
 
@@ -75,7 +76,7 @@ fn what(circumstance: &str) -> String {
     format!("A node cut off{circumstance}, to the replacement running (`stopAfter` {STOP_AFTER} s, `grace` {GRACE} s)")
 }
 
-pub fn beside_a_deployment() -> Figures {
+pub fn beside_a_deployment() -> Measurement {
     let test = Alone::start();
     let (work, [victim, refuge]) = (Workload::new(&test), workers());
     let labels = json!({"app": "deployment"});
@@ -113,7 +114,7 @@ pub fn beside_a_deployment() -> Figures {
 }
 
 /// The registry is gone before the last cut.
-pub fn with_a_looked_up_image() -> Figures {
+pub fn with_a_looked_up_image() -> Measurement {
     let test = Alone::start();
     let (work, [victim, refuge]) = (Workload::new(&test), workers());
     // The program and its file come from the image, and the label and the steps from the task's `args`.
@@ -137,7 +138,7 @@ pub fn with_a_looked_up_image() -> Figures {
     vec![Line::new(what(" under a task with no `command`"), "s", &ours).at_most(Target::Each(TARGET))].into()
 }
 
-pub fn with_the_leader() -> Figures {
+pub fn with_the_leader() -> Measurement {
     let test = Alone::start();
     let (work, system) = (Workload::new(&test), Api::in_namespace(CONTROLLER_NAMESPACE));
     let on_workers = json!({"nodeSelector": null, "tolerations": []});
@@ -158,7 +159,7 @@ pub fn with_the_leader() -> Figures {
     vec![Line::new(what(" with the leading controller"), "s", &ours).at_most(Target::Each(TARGET + ELECTION))].into()
 }
 
-pub fn during_a_burst() -> Figures {
+pub fn during_a_burst() -> Measurement {
     let test = Alone::start();
     let (work, [victim, refuge], count) = (Workload::new(&test), workers(), size(1000));
     let bystanders = Vec::from_iter((0..5).map(|number| format!("healthy-{number}")));

@@ -2,15 +2,16 @@
 
 use serde_json::json;
 
-use crate::figures::{Figures, Line, Target, median, percentile};
+use crate::figures::Target;
 use crate::harness::Test;
 use crate::nomad::Nomad;
+use crate::samples::{Line, Measurement, median, percentile};
 use crate::settings::{rounds, size};
 use crate::workload::{Workload, settle};
 
 const WORK: &str = "sleep=100";
 
-pub fn measure() -> Figures {
+pub fn measure() -> Measurement {
     let (test, nomad) = (Test::start(), Nomad::start());
     let work = Workload::new(&test);
     let (mut ours, mut shell, mut init, mut theirs) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -27,7 +28,7 @@ pub fn measure() -> Figures {
     };
     let tail = Line::new("Its 99th percentile", "ms", &[percentile(&ours, 99)]).beside("its median", &[median(&ours)]);
     let shell_tail = Line::new("The same", "ms", &tail.ours).beside("a shell's", &[percentile(&shell, 99)]);
-    Figures::from(vec![
+    Measurement::from(vec![
         line("a shell", &shell, 2.0),
         line("Nomad", &theirs, 1.0 / 50.0),
         line("init containers", &init, 1.0 / 100.0),

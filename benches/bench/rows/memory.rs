@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::figures::{Cost, Figures, Line, Target, median};
+use crate::figures::{Cost, Target};
 use crate::harness::{ALLOCATION, Process, Test, condition};
 use crate::meters::{Metrics, context_switches, cpu_seconds, pss_mib, writes_once_quiet};
 use crate::nomad::Nomad;
+use crate::samples::{Line, Measurement, median};
 use crate::settings::{rounds, size};
 use crate::workload::{Workload, now, seconds_since, settle};
 
@@ -38,7 +39,7 @@ fn total(processes: &[Process], meter: fn(&Process) -> f64) -> f64 {
     processes.iter().map(meter).sum()
 }
 
-pub fn four_tasks() -> Figures {
+pub fn four_tasks() -> Measurement {
     let (test, nomad) = (Test::start(), Nomad::start());
     let work = Workload::new(&test);
     let (mut shims, mut supervisors, mut pods, mut theirs) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -67,10 +68,10 @@ pub fn four_tasks() -> Figures {
         Line::new("Of that, a shim", "MiB", &shims).at_most(Target::Each(1.0)),
         Line::new("Of that, the supervisor", "MiB", &supervisors).at_most(Target::Each(10.0)),
     ];
-    Figures { lines, costs: [(Cost::PodMib, median(&pods))].into() }
+    Measurement { lines, costs: [(Cost::PodMib, median(&pods))].into() }
 }
 
-pub fn idle() -> Figures {
+pub fn idle() -> Measurement {
     let test = Test::start();
     let before_start = Metrics::of_api_server(&test).writes();
     let (_, shims) = serve_four(&test, &Workload::new(&test), "idle");
@@ -85,13 +86,13 @@ pub fn idle() -> Figures {
         before = after;
     }
     remove(&test, "idle");
-    Figures::from(vec![
+    Measurement::from(vec![
         Line::new("An idle pod: wake-ups of its four shims in 10 s", "", &wakes).at_most(Target::Each(0.0)),
         Line::new("An idle pod: API writes in 10 s", "", &writes).at_most(Target::Each(0.0)),
     ])
 }
 
-pub fn most_checks() -> Figures {
+pub fn most_checks() -> Measurement {
     let test = Test::start();
     let work = Workload::new(&test);
     let task = |port: usize| {
@@ -113,7 +114,7 @@ pub fn most_checks() -> Figures {
     }
     remove(&test, "checked");
     let what = format!("A supervisor with {} tasks of 16 HTTP checks each", tasks.len());
-    Figures::from(vec![
+    Measurement::from(vec![
         Line::new(format!("{what}: memory (PSS)"), "MiB", &memory).at_most(Target::Each(20.0)),
         Line::new(format!("{what}: share of a core"), "%", &load).at_most(Target::Each(5.0)),
     ])

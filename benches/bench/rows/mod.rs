@@ -8,11 +8,11 @@ mod start;
 mod thousands;
 mod waiting;
 
-use crate::figures::Figures;
+use crate::samples::Measurement;
 
 pub struct Row {
     pub name: &'static str,
-    pub measure: fn() -> Figures,
+    pub measure: fn() -> Measurement,
     /// It leaves so much behind that a new cluster is quicker than cleaning up.
     pub crowds: bool,
 }

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::thousands::restart;
 use crate::crowd;
-use crate::figures::{Figures, Line, Target};
+use crate::figures::Target;
 use crate::harness::{ALLOCATION, Alone, POD, Test, Webhook, eventually};
 use crate::meters::{peak_mib, writes_once_quiet};
+use crate::samples::{Line, Measurement};
 use crate::settings::{number, rounds, size};
 use crate::workload::{now, seconds_since, settle};
 
@@ -35,7 +36,7 @@ fn wait_for_all(test: &Test, count: usize, what: &str, field: &str) {
     });
 }
 
-pub fn memory() -> Figures {
+pub fn memory() -> Measurement {
     let test = Alone::start();
     let (maps, specs) = (size(250), size(number("BENCH_LARGE_SPECS", 100) as usize));
     // Of the controller that sees them come, and of one that starts among them.
@@ -59,7 +60,9 @@ pub fn memory() -> Figures {
         // So many gates make the controller list the whole namespace, and half of them name large objects.
         let gates = [absent(32), Vec::from_iter((0..32).map(|number| gate(format!("large-{number}"))))].concat();
         test.apply(&crowd::with_spec(crowd::allocation(1), json!({"waitFor": gates})));
-        test.wait_until(ALLOCATION, "crowd-1", "an open gate", |it| it["status"]["gates"][32]["state"] == "Open");
+        test.wait_until(ALLOCATION, "crowd-1", "an open gate", |allocation| {
+            allocation["status"]["gates"][32]["state"] == "Open"
+        });
     });
     test.kubectl(&["delete", "allocations", "--all"]);
     let beside_specs = peaks(specs, &|| {
@@ -70,7 +73,7 @@ pub fn memory() -> Figures {
     let line = |what: String, peaks: [f64; 2]| {
         Line::new(format!("The controller's peak memory beside {what}"), "MiB", &peaks).at_most(Target::Each(MOST_MIB))
     };
-    Figures::from(vec![
+    Measurement::from(vec![
         line(format!("{maps} ConfigMaps of 1 MB under a gate"), beside_maps),
         line(format!("{specs} specs of the largest legal size†"), beside_specs),
     ])
@@ -87,7 +90,7 @@ fn wait_for_a_pod(test: &Test, number: usize) -> f64 {
     seconds_since(began_at)
 }
 
-pub fn wait() -> Figures {
+pub fn wait() -> Measurement {
     let test = Alone::start();
     let (stuck, bursting) = (test.sibling(), test.sibling());
     let (held, burst) = (size(100), size(2000));
@@ -121,7 +124,7 @@ pub fn wait() -> Figures {
             format!("A new Allocation, until its pod exists and is ungated, while another namespace has {what}†");
         Line::new(what, "s", samples).beside("with no neighbour", &alone).at_most(Target::Each(MOST_SECONDS))
     };
-    Figures::from(vec![
+    Measurement::from(vec![
         line(format!("a burst of {burst}"), &beside_burst),
         line(format!("{held} behind a hanging webhook"), &beside_webhook),
     ])

@@ -2,12 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::figures::{Figures, Line, Target};
+use crate::figures::Target;
 use crate::harness::Test;
+use crate::samples::{Line, Measurement};
 use crate::settings::rounds;
 use crate::workload::{Workload, now, sleep_until};
 
-pub fn alone() -> Figures {
+pub fn alone() -> Measurement {
     let test = Test::start();
     let work = Workload::new(&test);
     let (mut ours, mut plain, mut with_sidecar) = (Vec::new(), Vec::new(), Vec::new());
@@ -29,13 +30,13 @@ pub fn alone() -> Figures {
     let line = |what, peer, theirs| {
         Line::new(what, "ms", &ours).beside(peer, theirs).drawn_as("kubectl apply to main running")
     };
-    Figures::from(vec![
+    Measurement::from(vec![
         line("`kubectl apply` to main running", "a plain pod", &plain).at_most(Target::Ratio(1.5)),
         line("The same", "a pod with a native sidecar", &with_sidecar),
     ])
 }
 
-pub fn after_prestarts() -> Figures {
+pub fn after_prestarts() -> Measurement {
     let test = Test::start();
     let work = Workload::new(&test);
     let four = |owner: &str, fields: fn(usize) -> Value| {

@@ -6,13 +6,14 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::crowd;
-use crate::figures::{Cost, Figures, Line, Target, median, percentile};
+use crate::figures::{Cost, Target};
 use crate::harness::{Alone, Api, CONTROLLER_NAMESPACE, DEPLOYMENT, POD, Process, Test, cluster, eventually, run};
 use crate::meters::{Metrics, controllers, heap_mib, peak_mib, writes_once_quiet};
+use crate::samples::{Line, Measurement, median, percentile};
 use crate::settings::{rounds, size};
 use crate::workload::{now, seconds_since, settle};
 
-pub fn burst() -> Figures {
+pub fn burst() -> Measurement {
     let (test, count) = (Alone::start(), size(1000));
     // Kept to the end, since deleting them would disturb the next round.
     let mut namespaces = Vec::new();
@@ -44,10 +45,10 @@ pub fn burst() -> Figures {
         Line::new("API writes for each, with its creation and its Events†", "", &our_writes)
             .beside("a Job", &their_writes),
     ];
-    Figures { lines, costs: [(Cost::WritesEach, median(&our_writes))].into() }
+    Measurement { lines, costs: [(Cost::WritesEach, median(&our_writes))].into() }
 }
 
-pub fn gates() -> Figures {
+pub fn gates() -> Measurement {
     const GATES_EACH: usize = 20;
     let (test, count) = (Alone::start(), size(50).max(2));
     let leader = test.leader();
@@ -80,14 +81,14 @@ pub fn gates() -> Figures {
     let turns = Vec::from_iter(turns.windows(2).map(|pair| pair[1] - pair[0]));
     test.kubectl(&["delete", "allocations", "--all", "--wait=false"]);
     let what = format!("{} gates of {count} Allocations on one kind", count * GATES_EACH);
-    Figures::from(vec![
+    Measurement::from(vec![
         Line::new(format!("{what}: watches"), "", &[added]).at_most(Target::Each(1.0)),
         // One for the gate, and one if the watch tells of its new status before the write is answered.
         Line::new(format!("{what}: turns of work when one opens"), "", &turns).at_most(Target::Each(2.0)),
     ])
 }
 
-pub fn strangers() -> Figures {
+pub fn strangers() -> Measurement {
     let (test, count) = (Alone::start(), size(10_000));
     let mut before = Vec::from_iter((1..rounds(2)).map(|_| heap_mib(&restart(&test, 0).process)));
     let witness = restart(&test, 0).process;
@@ -97,14 +98,14 @@ pub fn strangers() -> Figures {
     let after = [heap_mib(&witness), heap_mib(&restart(&test, 0).process)];
     let growth = after.map(|after| after - median(&before));
     let what = format!("The controller's heap among {count} pods and {count} Leases of others†");
-    Figures::from(vec![
+    Measurement::from(vec![
         Line::new(what, "MiB", &after).beside("with none", &before),
         // Two starts of the same controller differ by about this much.
         Line::new("Its growth†", "MiB", &growth).at_most(Target::Each(0.25)),
     ])
 }
 
-pub fn scale() -> Figures {
+pub fn scale() -> Measurement {
     let test = Alone::start();
     let (few, many) = (size(500), size(5000));
     let small = grow(&test, restart(&test, 0).process, 0, few);
@@ -123,7 +124,7 @@ pub fn scale() -> Figures {
             .at_most(Target::Each(10.0)),
         Line::new(format!("{many} Allocations: writes after a restart†"), "", &large.writes).at_most(Target::Each(0.0)),
     ];
-    let [least, most] = [&small, &large].map(|it| percentile(&it.peaks, 100));
+    let [least, most] = [&small, &large].map(|size| percentile(&size.peaks, 100));
     let each = (most - least) / (many - few) as f64;
     let costs = [
         (Cost::ControllerBaseMib, least - each * few as f64),
@@ -131,7 +132,7 @@ pub fn scale() -> Figures {
         (Cost::RestartSecondsEach, (median(&large.restarts) - median(&small.restarts)) / (many - few) as f64),
         (Cost::CreationSecondsEach, creation / many as f64),
     ];
-    Figures { lines, costs: costs.into() }
+    Measurement { lines, costs: costs.into() }
 }
 
 #[derive(Default)]

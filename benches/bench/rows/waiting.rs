@@ -3,8 +3,9 @@
 
 use serde_json::json;
 
-use crate::figures::{Figures, Line, Target};
+use crate::figures::Target;
 use crate::harness::{ALLOCATION, Kind, Test};
+use crate::samples::{Line, Measurement};
 use crate::settings::rounds;
 use crate::workload::{Workload, now, settle, sleep_until};
 
@@ -13,7 +14,7 @@ fn offsets(period: usize) -> impl Iterator<Item = usize> {
     (0..rounds).map(move |round| period * (2 * round + 1) / (2 * rounds))
 }
 
-pub fn for_a_port() -> Figures {
+pub fn for_a_port() -> Measurement {
     let test = Test::start();
     let work = Workload::new(&test);
     let delay = |name: &str| work.time(&format!("{name}/main"), "start") - work.time(&format!("{name}/server"), "open");
@@ -38,7 +39,7 @@ pub fn for_a_port() -> Figures {
     vec![line.at_most(Target::Median(100.0)).at_most(Target::Ratio(1.0 / 5.0)).drawn_as(what)].into()
 }
 
-pub fn for_an_object() -> Figures {
+pub fn for_an_object() -> Measurement {
     let test = Test::start();
     let work = Workload::new(&test);
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
@@ -53,7 +54,9 @@ pub fn for_an_object() -> Figures {
         let poller = work.task(&peer, "poller", &format!("poll=$SHARED/{peer}"), json!({}));
         test.apply(&work.pod(&peer, &[poller], work.task(&peer, "main", "", json!({}))));
 
-        test.wait_until(ALLOCATION, &name, "a waiting gate", |it| it["status"]["gates"][0]["state"] == "Waiting");
+        test.wait_until(ALLOCATION, &name, "a waiting gate", |allocation| {
+            allocation["status"]["gates"][0]["state"] == "Waiting"
+        });
         work.wait_for_containers(&test.pod_of(&name));
         let first_poll = work.time(&format!("{peer}/poller"), "start");
         settle();

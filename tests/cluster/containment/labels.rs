@@ -15,7 +15,7 @@ fn a_pod_that_is_labelled_as_another_allocations_gets_its_label_back_and_its_end
     let pod = test.pod_of("a");
     let relabel = || test.kubectl(&["label", "pod", &pod, "cadenza.dev/allocation=debug", "--overwrite"]);
     relabel();
-    test.wait_until(POD, &pod, "its label", |it| it["metadata"]["labels"]["cadenza.dev/allocation"] == "a");
+    test.wait_until(POD, &pod, "its label", |pod| pod["metadata"]["labels"]["cadenza.dev/allocation"] == "a");
 
     test.delete(ALLOCATION, "a");
     test.trace.wait_for("term");

@@ -20,13 +20,14 @@ fn a_new_allocation_does_not_wait_behind_namespaces_whose_webhooks_hang() {
     };
     let _webhooks = stuck.each_ref().map(|namespace| Webhook::start(namespace, hang));
     let names = || (0..EACH).map(|number| format!("a{number}"));
-    names().for_each(|name| stuck.iter().for_each(|it| drop(it.apply(&unscheduled(it, &name)))));
+    names().for_each(|name| stuck.iter().for_each(|namespace| drop(namespace.apply(&unscheduled(namespace, &name)))));
 
     test.apply(&unscheduled(&test, "new"));
     test.pod_of("new");
     // In one line for all, it would have come after the first try of every one of them.
     for namespace in &stuck {
-        let untried = namespace.list(ALLOCATION, "").iter().filter(|it| it["status"]["reason"].is_null()).count();
+        let untried =
+            namespace.list(ALLOCATION, "").iter().filter(|object| object["status"]["reason"].is_null()).count();
         assert!(untried > EACH / 3, "only {untried} had not yet been tried");
     }
 }

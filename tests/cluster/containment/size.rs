@@ -47,10 +47,10 @@ fn the_largest_spec_starts_and_is_edited_in_place_under_the_largest_report() {
     };
     test.wait_until(ALLOCATION, "a", "512 failing checks", has_all_output);
     try_kubectl_on(&test, "apply", &largest(&test, "55m")).unwrap();
-    let edited = test.wait_until(ALLOCATION, "a", "the edit", |it| {
-        it["status"]["observedGeneration"] == 2
-            && it["status"]["directive"]["settings"].is_object()
-            && has_all_output(it)
+    let edited = test.wait_until(ALLOCATION, "a", "the edit", |allocation| {
+        allocation["status"]["observedGeneration"] == 2
+            && allocation["status"]["directive"]["settings"].is_object()
+            && has_all_output(allocation)
     });
     assert_eq!(edited["status"]["epoch"], 1);
     println!("the API server stores {} bytes", stored_bytes(&edited));
@@ -119,7 +119,9 @@ fn a_spec_that_was_stored_before_the_rules_still_gets_its_status_and_can_be_dele
     });
 
     let generation = test.patch(ALLOCATION, "old", &json!({"spec": {"stop": true}}))["metadata"]["generation"].take();
-    let refused = test.wait_until(ALLOCATION, "old", "a status", |it| it["status"]["observedGeneration"] == generation);
+    let refused = test.wait_until(ALLOCATION, "old", "a status", |allocation| {
+        allocation["status"]["observedGeneration"] == generation
+    });
     assert_mentions(&refused["status"]["message"], "spec.pod.volumes: has more than 1000 entries");
     test.delete(ALLOCATION, "old");
     test.wait_gone(ALLOCATION, "old");

@@ -12,19 +12,21 @@ use crate::scripts::*;
 fn a_status_that_cannot_be_read_is_left_alone_with_its_grant_and_one_warning() {
     let test = Test::start();
     test.apply(&service(&test, "a", json!({})));
-    let ready = test.wait_until(ALLOCATION, "a", "a report", |it| {
-        it["status"]["reason"] == "Ready" && task_status(it, "app")["state"] == "Running"
+    let ready = test.wait_until(ALLOCATION, "a", "a report", |allocation| {
+        allocation["status"]["reason"] == "Ready" && task_status(allocation, "app")["state"] == "Running"
     });
     // The CRD would refuse a later version's phase, but takes this time, which is past the last that Cadenza knows.
     let written = test.patch_status(ALLOCATION, "a", &json!({"pod": {"createdAt": "9999-12-31T23:59:59Z"}}));
-    let is_the_warning = |it: &Value| it["type"] == "Warning" && it["reason"] == "UnreadableStatus";
+    let is_the_warning = |event: &Value| event["type"] == "Warning" && event["reason"] == "UnreadableStatus";
     let warnings = || Vec::from_iter(test.list(EVENT, "").into_iter().filter(is_the_warning));
     assert_mentions(&eventually("a Warning", || warnings().pop().ok_or("none".into()))["note"], "status.pod.createdAt");
 
     test.patch(ALLOCATION, "a", &json!({"spec": {"stop": true}}));
     test.delete(ROLE, "cadenza-pods-default");
     let pod = test.pod_of("a");
-    test.wait_until(ROLE, "cadenza-pods-default", "the grant", |it| it["rules"][1]["resourceNames"] == json!([pod]));
+    test.wait_until(ROLE, "cadenza-pods-default", "the grant", |role| {
+        role["rules"][1]["resourceNames"] == json!([pod])
+    });
     holds_for(Duration::from_secs(2), "nothing was written", || {
         test.get(ALLOCATION, "a")["status"] == written["status"]
     });

@@ -32,7 +32,7 @@ fn a_network_that_heals_around_any_deadline_leaves_one_writer() {
         // A pod whose permit has lapsed never renews, so a renewal since the healing is by the one that will stay.
         eventually("a renewal", || {
             let lease = test.try_get(LEASE, &writer.pod()).map_err(|refusal| refusal.to_string())?;
-            let renewed_at = lease["spec"]["renewTime"].as_str().and_then(|it| it.parse::<jiff::Timestamp>().ok());
+            let renewed_at = lease["spec"]["renewTime"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
             let is_steady = renewed_at > Some(healed_at) && writer.status()["reason"] == "Ready";
             is_steady.then_some(()).ok_or_else(|| writer.status().to_string())
         });

@@ -201,7 +201,7 @@ fn cut_off(test: &Alone, round: usize, kinds: &[Kind]) -> Vec<f64> {
             wait_grown(writer);
         }
         let (last_at, status) = (writer.turns()[0].last_at, writer.status());
-        let lost = status["history"].as_array().unwrap().iter().find(|it| it["podName"] == pods[index]).unwrap();
+        let lost = status["history"].as_array().unwrap().iter().find(|ended| ended["podName"] == pods[index]).unwrap();
         assert!(last_at > lapses_at, "it did not write until it was killed");
         assert!(last_at < seconds(&lost["endedAt"]), "it wrote after {lost}");
         lateness.lock().unwrap()[index] = last_at - lapses_at - f64::from(GRACE);

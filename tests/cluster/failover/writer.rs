@@ -88,7 +88,7 @@ impl<'a> Writer<'a> {
 
     #[track_caller]
     pub fn wait_status(&self, what: &str, check: impl Fn(&Value) -> bool) -> Value {
-        self.test.wait_until(ALLOCATION, &self.name, what, |it| check(&it["status"]))["status"].take()
+        self.test.wait_until(ALLOCATION, &self.name, what, |allocation| check(&allocation["status"]))["status"].take()
     }
 
     pub fn pod(&self) -> String {

@@ -29,7 +29,7 @@ pub struct Process {
 
 impl Process {
     fn depth_among(&self, all: &[Process]) -> usize {
-        std::iter::successors(Some(self), |child| all.iter().find(|it| it.pid == child.parent)).count()
+        std::iter::successors(Some(self), |child| all.iter().find(|process| process.pid == child.parent)).count()
     }
 
     /// Sends a signal such as `KILL` or `STOP`.

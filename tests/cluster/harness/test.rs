@@ -81,7 +81,8 @@ impl Test {
     /// Waits for an Allocation to have a pod, and gives the name of its current one.
     #[track_caller]
     pub fn pod_of(&self, allocation: &str) -> String {
-        let found = self.wait_until(ALLOCATION, allocation, "a pod", |it| it["status"]["podName"].is_string());
+        let found =
+            self.wait_until(ALLOCATION, allocation, "a pod", |allocation| allocation["status"]["podName"].is_string());
         found["status"]["podName"].as_str().unwrap().into()
     }
 

@@ -55,13 +55,13 @@ impl Trace {
         // A line that is still being written does not count.
         String::from_utf8_lossy(&text)
             .split_inclusive('\n')
-            .filter_map(|it| it.strip_suffix('\n'))
+            .filter_map(|whole| whole.strip_suffix('\n'))
             .map(Into::into)
             .collect()
     }
 
     pub fn count(&self, line: &str) -> usize {
-        self.lines().iter().filter(|it| *it == line).count()
+        self.lines().iter().filter(|written| *written == line).count()
     }
 
     #[track_caller]
@@ -82,8 +82,9 @@ impl Trace {
     #[track_caller]
     pub fn assert_order(&self, expected: &[&str]) {
         let lines = self.lines();
-        let firsts: Option<Vec<_>> = expected.iter().map(|line| lines.iter().position(|it| it == line)).collect();
-        assert!(firsts.is_some_and(|it| it.is_sorted()), "expected the order {expected:?} in {lines:?}");
+        let firsts: Option<Vec<_>> =
+            expected.iter().map(|line| lines.iter().position(|written| written == line)).collect();
+        assert!(firsts.is_some_and(|places| places.is_sorted()), "expected the order {expected:?} in {lines:?}");
     }
 
     #[track_caller]

@@ -17,10 +17,11 @@ fn pins(pod: &Value) -> Vec<&str> {
     let owner = pod["metadata"]["ownerReferences"][0]["kind"].as_str().unwrap_or_default();
     let is_replicated = ["ReplicationController", "ReplicaSet", "StatefulSet", "Job"].contains(&owner);
     let disposable: Vec<_> = annotations[DISPOSABLE].as_str().unwrap_or_default().split(',').collect();
-    let is_local =
-        |it: &&Value| it["hostPath"].is_object() || it["emptyDir"].is_object() && it["emptyDir"]["medium"] != "Memory";
+    let is_local = |volume: &&Value| {
+        volume["hostPath"].is_object() || volume["emptyDir"].is_object() && volume["emptyDir"]["medium"] != "Memory"
+    };
     let local = pod["spec"]["volumes"].as_array().unwrap().iter().filter(is_local);
-    let volumes = local.map(|it| it["name"].as_str().unwrap()).filter(|name| !disposable.contains(name));
+    let volumes = local.map(|volume| volume["name"].as_str().unwrap()).filter(|name| !disposable.contains(name));
     let others = [(!is_replicated).then_some("owner"), (annotations[SAFE] == "false").then_some("author")];
     others.into_iter().flatten().chain(volumes).collect()
 }

@@ -9,7 +9,7 @@ use crate::harness::*;
 /// A pod's addresses, which must be of the cluster's families.
 fn addresses(pod: &Value) -> Vec<IpAddr> {
     let entries = pod["status"]["podIPs"].as_array().unwrap().iter();
-    let addresses: Vec<IpAddr> = entries.map(|it| it["ip"].as_str().unwrap().parse().unwrap()).collect();
+    let addresses: Vec<IpAddr> = entries.map(|entry| entry["ip"].as_str().unwrap().parse().unwrap()).collect();
     let family = match addresses[..] {
         [IpAddr::V4(_)] => "ipv4",
         [IpAddr::V6(_)] => "ipv6",
@@ -35,7 +35,9 @@ fn the_controller_and_a_gated_service_with_every_kind_of_check_work_at_each_addr
         test.task("web", web, json!({"checks": checks, "waitFor": gate})),
     ];
     test.apply(&test.allocation("a", json!({"disconnect": {"stopAfter": "60s"}, "tasks": tasks})));
-    test.wait_until(ALLOCATION, "a", "etcd to pass", |it| task_status(it, "etcd")["checks"][0]["state"] == "Passing");
+    test.wait_until(ALLOCATION, "a", "etcd to pass", |allocation| {
+        task_status(allocation, "etcd")["checks"][0]["state"] == "Passing"
+    });
     test.trace.assert_counts(&[("web start", 0)]);
 
     test.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "go"}}));

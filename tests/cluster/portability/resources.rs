@@ -130,12 +130,12 @@ fn our_files_do_not_get_a_pod_evicted_for_its_limit_on_storage() {
         let node = pod["spec"]["nodeName"].as_str().unwrap();
         let used = eventually("the kubelet to measure the shim's copy", || {
             let summary = test.try_get_text(&format!("/api/v1/nodes/{node}/proxy/stats/summary"));
-            let summary: Value = serde_json::from_str(&summary.map_err(|it| it.to_string())?).unwrap();
+            let summary: Value = serde_json::from_str(&summary.map_err(|error| error.to_string())?).unwrap();
             let mut pods = summary["pods"].as_array().into_iter().flatten();
-            let stats = pods.find(|it| it["podRef"]["uid"] == pod["metadata"]["uid"]).unwrap_or(&Value::Null);
+            let stats = pods.find(|entry| entry["podRef"]["uid"] == pod["metadata"]["uid"]).unwrap_or(&Value::Null);
             let mut volumes = stats["volume"].as_array().into_iter().flatten();
             let is_measured =
-                volumes.any(|it| it["name"] == "cadenza-shim" && it["usedBytes"].as_u64() > Some(1 << 18));
+                volumes.any(|volume| volume["name"] == "cadenza-shim" && volume["usedBytes"].as_u64() > Some(1 << 18));
             stats["ephemeral-storage"]["usedBytes"].as_u64().filter(|_| is_measured).ok_or_else(|| stats.to_string())
         });
         assert!(used < 128 * 1024, "the pod is charged {used} bytes");

@@ -25,10 +25,10 @@ fn the_linters_of_lua_come_without_root() {
     fs::write(path.join("apt-get"), APT_GET).unwrap();
     fs::set_permissions(path.join("apt-get"), fs::Permissions::from_mode(0o755)).unwrap();
     // Every program that this machine has, but for Lua's and for conda's installers.
-    let programs = [&Path::new(&tools).join("bin"), Path::new("/usr/bin")].map(|it| fs::read_dir(it).unwrap());
+    let programs = [&Path::new(&tools).join("bin"), Path::new("/usr/bin")].map(|folder| fs::read_dir(folder).unwrap());
     for program in programs.into_iter().flatten().map(Result::unwrap) {
         let (name, link) = (program.file_name(), path.join(program.file_name()));
-        if !["luacheck", "lua5.1", "micromamba", "mamba", "conda"].iter().any(|it| name == *it) && !link.exists() {
+        if !["luacheck", "lua5.1", "micromamba", "mamba", "conda"].iter().any(|tool| name == *tool) && !link.exists() {
             let _ = symlink(program.path(), link);
         }
     }

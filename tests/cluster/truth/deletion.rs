@@ -54,7 +54,7 @@ fn nothing_is_tried_in_a_namespace_that_is_being_deleted() {
 
     let waiting = test.wait_reason("a", "NamespaceTerminating");
     assert_eq!((endings(&waiting), &waiting["status"]["epoch"]), (vec!["PodDeleted"], &json!(1)));
-    assert!(warnings(&test, "a").iter().all(|it| !it.contains("Refused")));
+    assert!(warnings(&test, "a").iter().all(|warning| !warning.contains("Refused")));
     test.trace.touch("hold");
     test.wait_gone(namespace, &test.namespace);
     test.trace.assert_counts(&[("a start", 1), ("a term", 1)]);

@@ -33,7 +33,7 @@ fn what_a_pod_brings_on_itself_spends_an_attempt_and_shows_the_cause() {
         test.apply(&test.allocation(name, no_second_chance(merged(batch, spec.clone()))));
     }
     for (name, .., cause) in cases {
-        let ended = test.wait_until(ALLOCATION, name, "an end", |it| !endings(it).is_empty());
+        let ended = test.wait_until(ALLOCATION, name, "an end", |allocation| !endings(allocation).is_empty());
         assert_eq!(endings(&ended)[0], "TaskFailed", "{name}: {}", ended["status"]["history"]);
         let failed = test.wait_phase(ALLOCATION, name, "Failed");
         assert_eq!(failed["status"]["epoch"], 1);
@@ -53,9 +53,9 @@ fn a_crash_loop_shows_in_kubectl_get_and_its_first_failure_survives() {
     });
     test.apply(&test.allocation("a", spec));
     let first_pod = test.pod_of("a");
-    let looping = test.wait_until(ALLOCATION, "a", "a stalled loop in a fourth pod", |it| {
-        let is_stalled = condition(it, "Stalled")["status"] == "True";
-        is_stalled && it["status"]["reason"] == "CrashLoop" && it["status"]["epoch"].as_u64() >= Some(4)
+    let looping = test.wait_until(ALLOCATION, "a", "a stalled loop in a fourth pod", |allocation| {
+        let is_stalled = condition(allocation, "Stalled")["status"] == "True";
+        is_stalled && allocation["status"]["reason"] == "CrashLoop" && allocation["status"]["epoch"].as_u64() >= Some(4)
     });
     assert_mentions(&looping["status"]["message"], "exited with code 3");
     assert_eq!(looping["status"]["run"]["firstFailure"]["podName"], first_pod);

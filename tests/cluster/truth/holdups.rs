@@ -13,8 +13,8 @@ const QUOTA: Kind = Kind("v1", "ResourceQuota");
 
 fn set_quota(test: &Test, hard: Value) {
     test.apply(&json!({"apiVersion": QUOTA.0, "kind": QUOTA.1, "metadata": {"name": "quota"}, "spec": {"hard": hard}}));
-    test.wait_until(QUOTA, "quota", "to be in force", |it| {
-        it["status"]["hard"] == hard && it["status"]["used"].is_object()
+    test.wait_until(QUOTA, "quota", "to be in force", |quota| {
+        quota["status"]["hard"] == hard && quota["status"]["used"].is_object()
     });
 }
 
@@ -85,8 +85,8 @@ fn a_refused_lease_and_a_foreign_role_are_not_blamed_on_the_pod_or_the_network()
     test.delete(QUOTA, "quota");
     assert_mentions(&test.wait_reason("a", "GrantFailed")["status"]["message"], "cadenza-pods-default");
     test.delete(role, "cadenza-pods-default");
-    test.wait_until(ALLOCATION, "a", "a report", |it| {
-        it["status"]["reason"] == "Ready" && task_status(it, "app")["state"] == "Running"
+    test.wait_until(ALLOCATION, "a", "a report", |allocation| {
+        allocation["status"]["reason"] == "Ready" && task_status(allocation, "app")["state"] == "Running"
     });
 }
 

@@ -33,8 +33,8 @@ fn wait_for_warning(test: &Test, allocation: &str, reason: &str) -> Value {
     eventually(&format!("a Warning {reason} on {allocation}"), || {
         let all = warnings(test, allocation);
         all.iter()
-            .find(|it| it.starts_with(&format!("{reason}:")))
-            .map(|it| json!(it))
+            .find(|warning| warning.starts_with(&format!("{reason}:")))
+            .map(|warning| json!(warning))
             .ok_or_else(|| format!("{all:?}"))
     })
 }

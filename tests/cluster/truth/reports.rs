@@ -23,13 +23,13 @@ fn a_service_account_that_is_made_again_is_named_as_why_reports_stopped_and_a_ne
     wait_for_warning(&test, "a", "ReportsStopped");
 
     // From here on the old token is surely void, and only the kubelet can say that the check passes.
-    test.wait_until(ALLOCATION, "a", "a ping", |it| it["status"]["directive"]["newLease"].is_string());
+    test.wait_until(ALLOCATION, "a", "a ping", |allocation| allocation["status"]["directive"]["newLease"].is_string());
     test.trace.touch("up");
     assert_eq!(test.wait_ready(ALLOCATION, "a")["status"]["reason"], "ReportsStopped");
 
     test.request_restart("a", "1", ",scope=new-pod");
-    let mended = test.wait_until(ALLOCATION, "a", "a passing check", |it| {
-        it["status"]["reason"] == "Ready" && task_status(it, "app")["checks"][0]["state"] == "Passing"
+    let mended = test.wait_until(ALLOCATION, "a", "a passing check", |allocation| {
+        allocation["status"]["reason"] == "Ready" && task_status(allocation, "app")["checks"][0]["state"] == "Passing"
     });
     assert_eq!(endings(&mended), ["RestartRequested"]);
     assert_eq!(test.trace.lines(), ["a start", "a term", "a start"]);

@@ -69,8 +69,8 @@ fn a_finished_batch_that_is_restored_stopped_and_given_its_status_does_not_run_a
     target.apply(&merged(restored(&finished), json!({"spec": {"stop": true}})));
     target.wait_phase(ALLOCATION, "a", "Stopped");
     target.patch_status(ALLOCATION, "a", &finished["status"]);
-    let complete = target.wait_until(ALLOCATION, "a", "its old result", |it| {
-        it["status"]["run"]["stopped"] == true && it["status"]["phase"] == "Complete"
+    let complete = target.wait_until(ALLOCATION, "a", "its old result", |allocation| {
+        allocation["status"]["run"]["stopped"] == true && allocation["status"]["phase"] == "Complete"
     });
     assert_eq!((endings(&complete), target.list(POD, "").len()), (vec!["Complete"], 0));
     assert_eq!(source.trace.lines(), ["work"]);

@@ -114,7 +114,7 @@ impl<'a> Fleet<'a> {
         test.wait_until(NODE, &first, "to recover", |node| {
             let mut taints = node["spec"]["taints"].as_array().into_iter().flatten();
             condition(node, "Ready")["status"] == "True"
-                && taints.all(|it| it["key"] == "node.kubernetes.io/unschedulable")
+                && taints.all(|taint| taint["key"] == "node.kubernetes.io/unschedulable")
         });
         cordon.heal();
     }
@@ -136,7 +136,9 @@ impl<'a> Fleet<'a> {
         let (mut versions, mut since, mut written) = (BTreeMap::new(), Instant::now(), BTreeMap::new());
         let allocations = eventually("the writes to cease", || {
             let allocations = self.test.list(ALLOCATION, "");
-            let version = |it: &Value| (it["metadata"]["name"].to_string(), it["metadata"]["resourceVersion"].clone());
+            let version = |object: &Value| {
+                (object["metadata"]["name"].to_string(), object["metadata"]["resourceVersion"].clone())
+            };
             let latest: BTreeMap<_, _> = allocations.iter().map(version).collect();
             let changed: Vec<_> =
                 latest.keys().filter(|name| versions.get(*name) != latest.get(*name)).cloned().collect();

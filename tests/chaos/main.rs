@@ -1,23 +1,44 @@
-//! The chaos run: Allocations under random faults, judged from their tasks' own trace. It panics if it fails.
+//! The chaos run: Allocations under random faults, checked against their tasks' own trace. It panics if it fails.
+//!
+//! `hack/chaos` gives it a cluster of its own.
+
+#[path = "../common/env.rs"]
+mod env;
+#[path = "../cluster/harness/mod.rs"]
+pub mod harness;
+#[path = "../common/meters.rs"]
+pub mod meters;
+#[path = "../common/workload.rs"]
+pub mod workload;
 
 mod faults;
-mod judge;
+mod invariants;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use self::faults::{Dice, Fault};
-use crate::crowd::with_spec;
-use crate::harness::{ALLOCATION, Alone, Kind, LEASE, POD, Test, eventually};
+use crate::env::number;
+use crate::faults::{FaultKind, Rng};
+use crate::harness::{ALLOCATION, Alone, Kind, LEASE, POD, Test, eventually, merged};
 use crate::meters::{controllers, heap_mib, writes_once_quiet};
-use crate::settings::number;
 use crate::workload::{POD_UID, Workload, now, seconds_since};
 
 const GRANTS: [Kind; 2] =
     [Kind("rbac.authorization.k8s.io/v1", "Role"), Kind("rbac.authorization.k8s.io/v1", "RoleBinding")];
 
-pub fn run() {
+fn main() -> ExitCode {
+    // Cargo passes no such word, so none of its commands can turn these faults on whatever cluster is at hand.
+    if !std::env::args().skip(1).eq(["run"]) {
+        eprintln!("Run `hack/chaos` or `make soak`.");
+        return ExitCode::from(2);
+    }
+    run();
+    ExitCode::SUCCESS
+}
+
+fn run() {
     let seed = number("CHAOS_SEED", now() as u64);
     let (count, seconds) = (number("CHAOS_ALLOCATIONS", 30) as usize, number("CHAOS_SECONDS", 1200) as f64);
     println!("{count} Allocations for {seconds} s. CHAOS_SEED={seed} draws the same faults again.");
@@ -27,11 +48,11 @@ pub fn run() {
     manifests.iter().for_each(|manifest| drop(test.apply(manifest)));
     converge(&test, &manifests);
 
-    let Storm { struck, heaps, kubelet_deaths } = storm(&test, &mut Dice(seed), seconds);
-    println!("Faults: {struck:?}");
+    let FaultLog { injected, heaps, kubelet_deaths } = inject_faults(&test, &mut Rng(seed), seconds);
+    println!("Faults: {injected:?}");
     converge(&test, &manifests);
     let calm_at = now();
-    for manifest in manifests.iter().filter(|it| it["spec"]["type"] == "Service") {
+    for manifest in manifests.iter().filter(|manifest| manifest["spec"]["type"] == "Service") {
         let prefix = format!("{}/", manifest["metadata"]["name"].as_str().unwrap());
         let is_beat = |line: &String| line.starts_with(&prefix) && line.contains("/main beat ");
         let time = |line: &String| line.rsplit(' ').next()?.parse::<f64>().ok();
@@ -51,23 +72,19 @@ pub fn run() {
     writes_once_quiet(&test);
     println!("All recovered. Once deleted, they left no pod, Lease, grant or finalizer.");
 
-    let lines = judge_trace(&test, &kubelet_deaths);
+    let lines = check_trace(&test, &kubelet_deaths);
     let pods: BTreeSet<_> = lines.iter().filter_map(|line| line.split('/').nth(1)).collect();
     assert!(pods.len() > count, "no fault replaced a pod, so the run shows nothing; raise CHAOS_SECONDS");
     println!("{} lines from {} pods: no order broken, no task repeated, no overlap.", lines.len(), pods.len());
-    judge_memory(&heaps);
+    check_memory(&heaps);
 }
 
-/// Two in three have heartbeats, with timings that some outages exceed and some do not. One in five is a Batch.
+/// The manifest of one Allocation. Two in three have heartbeats, with timings that some outages exceed and some do not.
+/// One in five is a Batch.
 fn allocation(test: &Test, work: &Workload, number: usize) -> Value {
     let (name, is_batch) = (format!("a{number}"), number % 5 == 4);
     let task = |task, steps, fields| {
-        work.task(
-            &format!("{name}/{POD_UID}"),
-            task,
-            steps,
-            crate::harness::merged(json!({"killTimeout": "1s"}), fields),
-        )
+        work.task(&format!("{name}/{POD_UID}"), task, steps, merged(json!({"killTimeout": "1s"}), fields))
     };
     let checks = |port: u16| json!([{"name": "open", "tcp": {"port": port}}]);
     let after = |task: &str, state: &str| json!([{"task": task, "state": state}]);
@@ -88,7 +105,7 @@ fn allocation(test: &Test, work: &Workload, number: usize) -> Value {
     let reschedule = json!({"delay": "1s", "maxDelay": "10s"});
     let manifest = test.allocation(&name, json!({"type": kind, "reschedule": reschedule, "tasks": tasks}));
     match [Some("10s"), Some("25s"), None][number % 3] {
-        Some(stop_after) => with_spec(manifest, json!({"disconnect": {"stopAfter": stop_after, "grace": "4s"}})),
+        Some(stop_after) => merged(manifest, json!({"spec": {"disconnect": {"stopAfter": stop_after, "grace": "4s"}}})),
         None => manifest,
     }
 }
@@ -104,50 +121,55 @@ fn converge(test: &Test, manifests: &[Value]) {
     }
 }
 
+/// What happened while faults were injected.
 #[derive(Default)]
-struct Storm {
-    struck: BTreeMap<Fault, usize>,
+struct FaultLog {
+    injected: BTreeMap<FaultKind, usize>,
     /// The largest controller's heap after each fault, by the share of the time gone.
     heaps: Vec<(f64, f64)>,
     kubelet_deaths: Vec<f64>,
 }
 
-fn storm(test: &Alone, dice: &mut Dice, seconds: f64) -> Storm {
-    let (began_at, mut deck, mut storm) = (now(), Vec::new(), Storm::default());
+fn inject_faults(test: &Alone, rng: &mut Rng, seconds: f64) -> FaultLog {
+    let (began_at, mut deck, mut log) = (now(), Vec::new(), FaultLog::default());
     let progress = || seconds_since(began_at) / seconds;
     loop {
-        storm.heaps.push((progress(), controllers().iter().map(heap_mib).fold(0.0, f64::max)));
+        log.heaps.push((progress(), controllers().iter().map(heap_mib).fold(0.0, f64::max)));
         if progress() >= 1.0 {
-            return storm;
+            return log;
         }
         if deck.is_empty() {
-            deck = Fault::deck(dice);
-            judge_trace(test, &storm.kubelet_deaths);
+            deck = FaultKind::deck(rng);
+            check_trace(test, &log.kubelet_deaths);
         }
-        let (fault, mut dice) = (deck.pop().unwrap(), Dice(dice.below(usize::MAX) as u64));
+        let (fault, mut rng) = (deck.pop().unwrap(), Rng(rng.below(usize::MAX) as u64));
         // A leak shows only in a process that lives long.
-        if fault == Fault::KillController && progress() > 0.5 {
+        if fault == FaultKind::KillController && progress() > 0.5 {
             continue;
         }
         println!("{:>5.0} s  {fault:?}", seconds_since(began_at));
-        storm.kubelet_deaths.extend((fault == Fault::RestartKubelet).then(now));
-        match fault.strike(test, &mut dice) {
-            Ok(()) => *storm.struck.entry(fault).or_default() += 1,
+        if fault == FaultKind::RestartKubelet {
+            log.kubelet_deaths.push(now());
+        }
+        match fault.inject(test, &mut rng) {
+            Ok(()) => *log.injected.entry(fault).or_default() += 1,
             Err(why) => println!("         missed: {}", why.trim()),
         }
-        dice.pause(20);
+        rng.pause(20);
     }
 }
 
-fn judge_trace(test: &Test, kubelet_deaths: &[f64]) -> Vec<String> {
+fn check_trace(test: &Test, kubelet_deaths: &[f64]) -> Vec<String> {
     let lines = test.trace.lines();
-    let violations = judge::violations(&lines, kubelet_deaths);
+    let violations = invariants::violations(&lines, kubelet_deaths);
     assert!(violations.is_empty(), "in {}:\n{}", test.trace.shared("../trace").display(), violations.join("\n"));
     lines
 }
 
-fn judge_memory(heaps: &[(f64, f64)]) {
-    let most = |is_late: bool| heaps.iter().filter(|it| (it.0 > 0.75) == is_late).map(|it| it.1).fold(0.0, f64::max);
+fn check_memory(heaps: &[(f64, f64)]) {
+    let most = |is_late: bool| {
+        heaps.iter().filter(|(progress, _)| (*progress > 0.75) == is_late).map(|(_, heap)| *heap).fold(0.0, f64::max)
+    };
     let (early, late) = (most(false), most(true));
     println!("The controller's heap: at most {early:.1} MiB, and {late:.1} MiB in the last quarter.");
     assert!(late > 0.0 && late <= early * 1.1 + 1.0, "the controller's memory is not flat: {heaps:.2?}");

@@ -1,20 +1,21 @@
-//! Medians as bars, in SVG. Each group of bars has its own linear scale. Pure.
+//! Medians as bars, in SVG. Each group of bars has its own linear scale.
 
-use crate::figures::{Line, median, short};
+use super::results::{Figure, RowResult, short};
 
 const STEP: usize = 20;
 const BAR_START: f64 = 230.0;
 const LONGEST_BAR: f64 = 400.0;
 
-pub fn draw(lines: &[Line]) -> String {
-    let drawn: Vec<_> = lines.iter().filter(|line| line.caption.is_some() && !line.theirs.is_empty()).collect();
+pub fn draw(results: &[RowResult]) -> String {
+    let figures = results.iter().flat_map(|result| &result.figures);
+    let drawn: Vec<_> = figures.filter(|figure| figure.caption.is_some() && figure.theirs.is_some()).collect();
     let (mut body, mut y) = (String::new(), 0);
     for group in drawn.chunk_by(|one, other| one.caption == other.caption) {
-        let Line { caption, unit, ours, .. } = group[0];
+        let Figure { caption, unit, ours, .. } = group[0];
         y += STEP + 10;
         body += &format!("<text x='12' y='{y}' font-weight='bold'>{}</text>\n", caption.as_deref().unwrap_or_default());
-        let peers = group.iter().map(|line| (line.peer.as_str(), median(&line.theirs), "#9aa4af"));
-        let bars: Vec<_> = std::iter::once(("Cadenza", median(ours), "#0969da")).chain(peers).collect();
+        let peers = group.iter().filter_map(|figure| Some((figure.peer.as_str(), figure.theirs?.median, "#9aa4af")));
+        let bars: Vec<_> = std::iter::once(("Cadenza", ours.median, "#0969da")).chain(peers).collect();
         let greatest = bars.iter().map(|bar| bar.1).fold(f64::MIN_POSITIVE, f64::max);
         for (name, value, colour) in bars {
             y += STEP;

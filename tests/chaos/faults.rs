@@ -8,10 +8,10 @@ use serde_json::json;
 use crate::harness::{ALLOCATION, Alone, POD, workers};
 use crate::meters::{on_node, running};
 
-/// SplitMix64.
-pub struct Dice(pub u64);
+/// A random number generator, SplitMix64.
+pub struct Rng(pub u64);
 
-impl Dice {
+impl Rng {
     pub fn below(&mut self, bound: usize) -> usize {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -19,7 +19,8 @@ impl Dice {
         ((mixed ^ (mixed >> 31)) % bound as u64) as usize
     }
 
-    /// It throws once even if there is nothing to pick, so that the cluster's state does not change later throws.
+    /// A random item. It draws once even if there is nothing to pick, so that the cluster's state does not change
+    /// later draws.
     fn pick<'a, T>(&mut self, items: &'a [T]) -> Option<&'a T> {
         items.get(self.below(items.len().max(1)))
     }
@@ -30,7 +31,7 @@ impl Dice {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fault {
+pub enum FaultKind {
     KillController,
     KillSupervisors,
     KillSupervisorContainer,
@@ -43,9 +44,9 @@ pub enum Fault {
     RestartKubelet,
 }
 
-impl Fault {
+impl FaultKind {
     /// Every fault, in a random order.
-    pub fn deck(dice: &mut Dice) -> Vec<Self> {
+    pub fn deck(rng: &mut Rng) -> Vec<Self> {
         let mut deck = vec![
             Self::KillController,
             Self::KillSupervisors,
@@ -58,23 +59,23 @@ impl Fault {
             Self::RestartApiServer,
             Self::RestartKubelet,
         ];
-        (1..deck.len()).for_each(|last| deck.swap(last, dice.below(last + 1)));
+        (1..deck.len()).for_each(|last| deck.swap(last, rng.below(last + 1)));
         deck
     }
 
-    /// Fails if it found nothing to strike, as when a pod has just gone.
-    pub fn strike(self, test: &Alone, dice: &mut Dice) -> Result<(), String> {
-        let node = &workers()[dice.below(2)];
+    /// Injects the fault. It fails if it finds nothing to aim at, as when a pod has just gone.
+    pub fn inject(self, test: &Alone, rng: &mut Rng) -> Result<(), String> {
+        let node = &workers()[rng.below(2)];
         match self {
             Self::KillController => drop(test.kill_leader()),
-            Self::KillSupervisors => return kill(node, "/cadenza-supervisor", 5, dice),
-            Self::KillSupervisorContainer => return kill(node, "/cadenza-shim keep", 1, dice),
-            Self::Evict => return evict(test, dice),
+            Self::KillSupervisors => return kill(node, "/cadenza-supervisor", 5, rng),
+            Self::KillSupervisorContainer => return kill(node, "/cadenza-shim keep", 1, rng),
+            Self::Evict => return evict(test, rng),
             Self::AskForNewPod => {
-                let request = format!("id={},scope=new-pod", dice.below(usize::MAX));
+                let request = format!("id={},scope=new-pod", rng.below(usize::MAX));
                 let patch = json!({"metadata": {"annotations": {"cadenza.dev/restart": request}}});
                 let all = test.list(ALLOCATION, "");
-                test.patch(ALLOCATION, dice.pick(&all).unwrap()["metadata"]["name"].as_str().unwrap(), &patch);
+                test.patch(ALLOCATION, rng.pick(&all).unwrap()["metadata"]["name"].as_str().unwrap(), &patch);
             }
             Self::Drain => {
                 let _cordon = test.cordon(node);
@@ -82,14 +83,14 @@ impl Fault {
             }
             Self::Partition | Self::DropReplies => {
                 let _fault = if self == Self::Partition { test.cut(node) } else { test.drop_replies(node) };
-                dice.pause(15);
+                rng.pause(15);
                 // A supervisor that restarts must not gain time by it. The node may have none.
-                let _ = kill(node, "/cadenza-supervisor", 3, dice);
-                dice.pause(25);
+                let _ = kill(node, "/cadenza-supervisor", 3, rng);
+                rng.pause(25);
             }
             Self::RestartApiServer => {
                 let _outage = test.stop_api();
-                dice.pause(12);
+                rng.pause(12);
             }
             Self::RestartKubelet => test.restart_kubelet(node),
         }
@@ -97,9 +98,9 @@ impl Fault {
     }
 }
 
-fn kill(node: &str, command: &str, count: usize, dice: &mut Dice) -> Result<(), String> {
+fn kill(node: &str, command: &str, count: usize, rng: &mut Rng) -> Result<(), String> {
     let all = running(node, command);
-    let mut victims = Vec::from_iter((0..count).filter_map(|_| dice.pick(&all)).map(|it| it.pid.to_string()));
+    let mut victims = Vec::from_iter((0..count).filter_map(|_| rng.pick(&all)).map(|process| process.pid.to_string()));
     victims.sort();
     victims.dedup();
     if victims.is_empty() {
@@ -109,9 +110,9 @@ fn kill(node: &str, command: &str, count: usize, dice: &mut Dice) -> Result<(), 
         .map(drop)
 }
 
-fn evict(test: &Alone, dice: &mut Dice) -> Result<(), String> {
+fn evict(test: &Alone, rng: &mut Rng) -> Result<(), String> {
     let pods = test.list(POD, "");
-    let name = dice.pick(&pods).ok_or("there is no pod")?["metadata"]["name"].as_str().unwrap();
+    let name = rng.pick(&pods).ok_or("there is no pod")?["metadata"]["name"].as_str().unwrap();
     let file = test.trace.shared("eviction.json");
     let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
     std::fs::write(&file, eviction.to_string()).unwrap();

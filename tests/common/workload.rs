@@ -77,7 +77,7 @@ impl<'a> Workload<'a> {
     /// The times of an event, for every label that begins with `prefix`.
     pub fn times(&self, prefix: &str, event: &str) -> Vec<f64> {
         let stamps = self.stamps().into_iter();
-        stamps.filter(|it| it.label.starts_with(prefix) && it.event == event).map(|it| it.time).collect()
+        stamps.filter(|stamp| stamp.label.starts_with(prefix) && stamp.event == event).map(|stamp| stamp.time).collect()
     }
 
     /// Waits for an event to have happened `count` times, and gives the time of that one.
@@ -97,7 +97,7 @@ impl<'a> Workload<'a> {
     pub fn wait_for_containers(&self, pod: &str) {
         self.0.wait_until(POD, pod, "every container running", |pod| {
             let statuses = pod["status"]["containerStatuses"].as_array();
-            statuses.is_some_and(|all| all.iter().all(|it| it["state"]["running"].is_object()))
+            statuses.is_some_and(|all| all.iter().all(|status| status["state"]["running"].is_object()))
         });
     }
 

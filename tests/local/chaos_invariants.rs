@@ -1,7 +1,7 @@
-//! The chaos run's judge finds each kind of fault. If it did not, that run would pass for nothing.
+//! The chaos run finds each kind of violation. If it did not, that run would pass for nothing.
 
-#[path = "../../benches/bench/chaos/judge.rs"]
-mod judge;
+#[path = "../chaos/invariants.rs"]
+mod invariants;
 
 const LIFE: &str = "proxy start, first start, first end, second start, proxy open, second end, main start, main open, \
     warm start, warm end, main beat, last start, last end";
@@ -11,7 +11,10 @@ fn pod(name: &str, events: &str) -> Vec<String> {
 }
 
 fn rules_broken(pods: &[Vec<String>]) -> Vec<String> {
-    judge::violations(&pods.concat(), &[]).iter().map(|it| it.split(':').next().unwrap().into()).collect()
+    invariants::violations(&pods.concat(), &[])
+        .iter()
+        .map(|violation| violation.split(':').next().unwrap().into())
+        .collect()
 }
 
 #[test]
@@ -40,7 +43,7 @@ fn a_hook_that_runs_again_in_its_pod_is_found() {
 
 #[test]
 fn a_dying_kubelet_excuses_only_an_unfinished_task_that_was_just_starting() {
-    let offences = |events, death| judge::violations(&pod("a/1", events), &[death]).len();
+    let offences = |events, death| invariants::violations(&pod("a/1", events), &[death]).len();
     assert_eq!(offences("first start, first start", 100.0), 0);
     assert_eq!(offences("first start, first start", 60_000.0), 1);
     assert_eq!(offences("first start, first end, first start", 100.0), 1);

@@ -1,4 +1,4 @@
-//! Judges a chaos run from the lines that its tasks wrote, in the order in which they wrote them. Pure.
+//! Checks the invariants against the lines that the tasks wrote, in the order in which they wrote them. Pure.
 //!
 //! A line is `ALLOCATION/POD/TASK EVENT TIME`. No task of the run fails or is asked to restart, so none has a reason
 //! to start twice in a pod. There is one exception: when the kubelet dies, the runtime kills the containers that it was
