@@ -3,22 +3,22 @@
 //! What all kinds share is at the top, each kind has a folder, and [`schema`] has the machinery that knows no kind.
 
 mod allocation;
+mod conditions;
 mod generated;
 mod labels;
 mod names;
 mod reason;
 mod schema;
-mod status;
 
 pub use allocation::*;
+pub use conditions::{Condition, ConditionType};
 pub use generated::{crd_yaml, generated_files};
 pub use labels::*;
 pub use names::*;
-pub use reason::{ConditionType, Reason};
+pub use reason::Reason;
 pub use schema::duration::parse as parse_duration;
 pub use schema::envelope::check_envelope;
 pub use schema::problems::{Problem, field_path};
 pub use schema::size::{Count, stored_bytes};
-pub use status::*;
 
 pub use crate::kstatus::Until;

@@ -1,4 +1,4 @@
-//! The words of a status that programs act on: its reasons, and the types of its conditions.
+//! The reasons in a status, which programs act on.
 
 use crate::base::open_enum;
 
@@ -118,21 +118,5 @@ open_enum! {
         Failed,
         /// The phase is Lost.
         Lost,
-    }
-}
-
-open_enum! {
-    /// The type of one of an Allocation's conditions.
-    pub enum ConditionType {
-        /// The tasks are ready, and Services route to the pod.
-        Ready,
-        /// The phase is Complete.
-        Complete,
-        /// The phase is Failed or Lost.
-        Failed,
-        /// It is on its way to what the spec asks for.
-        Reconciling,
-        /// It will not get there without someone's help.
-        Stalled,
     }
 }

@@ -63,11 +63,11 @@ impl From<Stored> for Allocation {
             return Self { metadata, spec, status, unknown, stored_status: None };
         }
         let mut status = stored.clone();
-        for (path, is_known, stand_in) in ENUMS {
+        for (path, is_known, placeholder) in ENUMS {
             visit(&mut status, path, "", &mut |place, word| {
                 if let Some(text) = word.as_str().filter(|_| !is_known(word)) {
                     unknown.insert(place.to_owned(), text.to_owned());
-                    *word = json!(stand_in);
+                    *word = json!(placeholder);
                 }
             });
         }
@@ -75,7 +75,9 @@ impl From<Stored> for Allocation {
         if let Value::Object(fields) = &mut status {
             fields.retain(|name, value| {
                 let is_readable = reads_as::<Status>(&json!({name: value}));
-                unknown.extend((!is_readable).then(|| (format!(".{name}"), "Unknown".into())));
+                if !is_readable {
+                    unknown.insert(format!(".{name}"), "Unknown".into());
+                }
                 is_readable
             });
         }
@@ -121,7 +123,7 @@ impl Allocation {
         self.unknown.keys().map(String::as_str)
     }
 
-    /// The status for `-o`, with no stand-ins.
+    /// The status for `-o`, with no placeholders.
     pub fn status_data(&self) -> Value {
         self.stored_status.clone().unwrap_or_else(|| json!(self.status))
     }

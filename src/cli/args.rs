@@ -1,55 +1,11 @@
-//! The command line, and the readers of the values that several verbs take.
+//! Reads a command line, and the values that several verbs take.
 
 use std::io::{self, Write};
 
-use clap::{Parser, Subcommand};
+use clap::Parser;
 
-use super::connection::Connection;
-use super::output::Format;
-use super::{control, logs, plan, status, timeline, validate, wait};
 use crate::api;
 use crate::base::{Millis, escaped, is_unsafe_to_show};
-
-/// Inspect and control Cadenza Allocations
-#[derive(Parser)]
-#[command(name = "kubectl-alloc", bin_name = "kubectl alloc", version, max_term_width = 100)]
-pub struct CommandLine {
-    #[command(subcommand)]
-    pub verb: Verb,
-    /// Print data, not a page for people
-    #[arg(short, long, global = true, value_name = "FORMAT", display_order = 100)]
-    pub output: Option<Format>,
-    #[command(flatten)]
-    pub connection: Connection,
-}
-
-#[derive(Subcommand)]
-pub enum Verb {
-    /// Show what holds an Allocation up, and its tasks, checks and gates
-    Status(status::Args),
-    /// Print the logs of all tasks, merged in time order
-    Logs(logs::Args),
-    /// Chart when each task waited, ran and stopped
-    Timeline(timeline::Args),
-    /// Wait until Allocations are ready, complete, stopped or deleted
-    Wait(wait::Args),
-    /// Restart the running tasks, one task, all tasks, or the whole pod
-    Restart(control::RestartArgs),
-    /// Stop the tasks in order, and keep the Allocation
-    Stop(control::Args),
-    /// Run a stopped Allocation anew
-    Start(control::Args),
-    /// Check manifests, with no cluster
-    Validate(validate::Files),
-    /// Show the start and stop order, or with -o the pod, with no cluster
-    Plan(plan::Args),
-    /// Print the script that lets kubectl complete this plugin's words
-    ///
-    /// Save it as an executable file named kubectl_complete-alloc, in a folder on your PATH.
-    Completion,
-    /// Print the plugin's version
-    Version,
-}
 
 /// Reads a program's command line, or exits with the mistake. The words that the error quotes stay text.
 pub fn parse<T: Parser>() -> T {
@@ -70,16 +26,19 @@ pub fn allocation_name(text: &str) -> Result<String, String> {
     name(text.split_once('/').filter(|(kind, _)| is_ours(kind)).map_or(text, |(_, name)| name))
 }
 
-/// Names go into paths and selectors, where any other character could mean something.
+/// An object's name. It goes into paths and selectors, where any other character could mean something.
 pub fn name(text: &str) -> Result<String, String> {
     let is_plain = |character: char| character.is_ascii_lowercase() || character.is_ascii_digit();
-    if text.len() <= 253 && text.starts_with(is_plain) && text.chars().all(|it| is_plain(it) || "-.".contains(it)) {
+    if text.len() <= 253
+        && text.starts_with(is_plain)
+        && text.chars().all(|letter| is_plain(letter) || "-.".contains(letter))
+    {
         return Ok(text.into());
     }
     Err("a name has only lower-case letters, digits, '-' and '.', and begins with a letter or a digit".into())
 }
 
-/// As in kubectl, a bare number counts seconds.
+/// A duration. As in kubectl, a bare number counts seconds.
 pub fn duration(text: &str) -> Result<Millis, String> {
     let read = |text: &str| api::parse_duration(text, Millis(0));
     let seconds = || text.parse::<u32>().ok().and_then(|seconds| read(&format!("{seconds}s")));
@@ -88,14 +47,7 @@ pub fn duration(text: &str) -> Result<Millis, String> {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
-
-    #[test]
-    fn no_flags_clash() {
-        CommandLine::command().debug_assert();
-    }
 
     #[test]
     fn a_name_may_carry_its_kind() {

@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::{Parser, Subcommand};
 
-use super::run;
+use super::{args, plugin, run};
 use crate::base::program::{block_on, exit_code, start_logging};
-use crate::{api, cli, controller};
+use crate::{api, controller};
 
 /// Runs a pod's containers in lifecycle order, and never twice at once
 #[derive(Parser)]
@@ -33,11 +33,11 @@ enum Command {
     },
     /// Wait for an Allocation, as `kubectl alloc wait` does; `helm test` runs this
     #[command(hide = true)]
-    Wait(Box<cli::Wait>),
+    Wait(Box<plugin::Wait>),
 }
 
 pub fn main() -> ExitCode {
-    let command = cli::parse_command_line::<CommandLine>().command;
+    let command = args::parse::<CommandLine>().command;
     crate::base::net::use_built_in_resolver();
     let result = match command {
         Command::Controller(args) => {

@@ -5,6 +5,7 @@ use kube::core::NamespaceResourceScope;
 use kube::{Api, Client, Resource};
 
 use super::allocation::Allocation;
+use super::scope::ListScope;
 use crate::base::Millis;
 
 #[derive(Clone)]
@@ -13,20 +14,20 @@ pub struct Cluster {
     pub namespace: String,
     pub server: String,
     /// How long an answer may take. Zero means for ever.
-    pub patience: Millis,
+    pub request_timeout: Millis,
 }
 
-/// The API server answered, and the answer was no.
+/// An error status from the API server.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
-pub struct Refusal {
+pub struct ApiError {
     code: u16,
     message: String,
 }
 
-/// The HTTP status of an error that is a [`Refusal`].
+/// The HTTP status of an error that is an [`ApiError`].
 pub fn code_of(error: &Error) -> Option<u16> {
-    error.downcast_ref::<Refusal>().map(|refusal| refusal.code)
+    error.downcast_ref::<ApiError>().map(|api_error| api_error.code)
 }
 
 impl Cluster {
@@ -34,30 +35,39 @@ impl Cluster {
         Api::namespaced(self.client.clone(), &self.namespace)
     }
 
+    pub fn api_in<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self, scope: ListScope) -> Api<K> {
+        match scope {
+            ListScope::Namespace => self.api(),
+            ListScope::AllNamespaces => Api::all(self.client.clone()),
+        }
+    }
+
     pub async fn allocation(&self, name: &str) -> Result<Allocation> {
-        self.ask(self.api().get(name)).await
+        self.request(self.api().get(name)).await
     }
 
-    pub async fn ask<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
-        self.in_time(request).await?.map_err(|error| self.put_in_words(error))
+    /// Makes a request, within the time limit.
+    pub async fn request<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
+        self.with_timeout(request).await?.map_err(|error| self.user_error(error))
     }
 
-    /// None if the user may not ask this.
-    pub async fn ask_if_allowed<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<Option<T>> {
-        match self.ask(request).await {
+    /// Makes a request that the user may lack the right to. None if it is forbidden.
+    pub async fn request_if_allowed<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<Option<T>> {
+        match self.request(request).await {
             Err(error) if code_of(&error) == Some(403) => Ok(None),
             answer => answer.map(Some),
         }
     }
 
-    pub async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+    pub async fn with_timeout<T>(&self, work: impl Future<Output = T>) -> Result<T> {
         tokio::select! {
             answer = work => Ok(answer),
-            () = expiry(self.patience) => Err(anyhow!("{} did not answer within {}", self.server, self.patience)),
+            () = expiry(self.request_timeout) => Err(anyhow!("{} did not answer within {}", self.server, self.request_timeout)),
         }
     }
 
-    pub fn put_in_words(&self, error: kube::Error) -> Error {
+    /// Puts an error in the user's terms.
+    pub fn user_error(&self, error: kube::Error) -> Error {
         let status = match error {
             kube::Error::Api(status) => status,
             kube::Error::Service(_) | kube::Error::HyperError(_) => {
@@ -74,7 +84,7 @@ impl Cluster {
             (401, _) => format!("{} does not accept your credentials; log in again", self.server),
             _ => status.message,
         };
-        Refusal { code: status.code, message }.into()
+        ApiError { code: status.code, message }.into()
     }
 }
 

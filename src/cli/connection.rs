@@ -77,12 +77,12 @@ impl Connection {
         Ok(Cluster {
             namespace: self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone()),
             server: config.cluster_url.to_string().trim_end_matches('/').into(),
-            patience: self.request_timeout.unwrap_or(Millis::seconds(30)),
+            request_timeout: self.request_timeout.unwrap_or(Millis::seconds(30)),
             client: Client::try_from(config).context("cannot use the kubeconfig's credentials")?,
         })
     }
 
-    /// As in kubectl, only a file that the flag names has to exist.
+    /// Reads and merges the kubeconfig files. As in kubectl, only one that the flag names has to exist.
     pub fn read_kubeconfig(&self) -> Result<Kubeconfig> {
         let mut files: Vec<_> = match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
             Some(list) => std::env::split_paths(&list).collect(),
@@ -105,20 +105,20 @@ impl Connection {
     /// A kubeconfig whose current context is what the flags ask for. None if nothing names a cluster.
     fn choose(&self, mut all: Kubeconfig) -> Result<Option<Kubeconfig>> {
         let missing = |what: &str, name: &str| format!("the kubeconfig has no {what} named {name}");
-        let mut context = match self.context.as_ref().or(all.current_context.as_ref()).filter(|it| !it.is_empty()) {
+        let mut context = match self.context.as_ref().or(all.current_context.as_ref()).filter(|name| !name.is_empty()) {
             Some(name) => {
-                let found = all.contexts.iter().find(|it| it.name == *name);
-                found.and_then(|it| it.context.clone()).with_context(|| missing("context", name))?
+                let found = all.contexts.iter().find(|named| named.name == *name);
+                found.and_then(|named| named.context.clone()).with_context(|| missing("context", name))?
             }
             None if self.server.is_none() && self.cluster.is_none() => return Ok(None),
             None => Context::default(),
         };
         if let Some(user) = &self.user {
-            all.auth_infos.iter().find(|it| it.name == *user).with_context(|| missing("user", user))?;
+            all.auth_infos.iter().find(|named| named.name == *user).with_context(|| missing("user", user))?;
             context.user = Some(user.clone());
         }
         context.cluster = self.cluster.clone().unwrap_or(context.cluster);
-        let mut cluster = match all.clusters.iter().find(|it| it.name == context.cluster) {
+        let mut cluster = match all.clusters.iter().find(|named| named.name == context.cluster) {
             Some(found) => found.cluster.clone().unwrap_or_default(),
             None if self.server.is_some() && self.cluster.is_none() => Default::default(),
             None => bail!(missing("cluster", &context.cluster)),

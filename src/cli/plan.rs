@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::output::{self, Format};
 use super::page::{Cell, Page, Tone};
 use super::tasks::stage_name;
-use super::validate::{Files, Review};
+use super::validate::{Files, Validation};
 use crate::api::{Gate, Until, ValidatedSpec, ValidatedTask};
 use crate::base::Millis;
 use crate::podspec::{self, Identity, SupervisorConfig};
@@ -24,21 +24,22 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, namespace: Option<&str>, format: Option<Format>) -> Result<()> {
-    let review = Review::of(&args.files);
-    let findings = Page::render(output::style_of(&io::stderr()), |page| review.render_findings(page));
+    let validation = Validation::of(&args.files);
+    let findings = Page::render(output::style_of(&io::stderr()), |page| validation.render_findings(page));
     let _ = io::stderr().write_all(findings.as_bytes());
-    review.verdict()?;
+    validation.require_valid()?;
     let Some(format) = format else {
-        let write = |page: &mut Page| review.valid.iter().for_each(|(it, spec)| render(page, it.name(), spec));
+        let write =
+            |page: &mut Page| validation.valid.iter().for_each(|(manifest, spec)| render(page, manifest.name(), spec));
         return output::print(Page::render(output::style_of(&io::stdout()), write));
     };
     let supervisor = SupervisorConfig { image: args.supervisor_image.clone(), ..SupervisorConfig::default() };
-    for (manifest, spec) in &review.valid {
+    for (manifest, spec) in &validation.valid {
         let namespace = manifest.object["metadata"]["namespace"].as_str().or(namespace).unwrap_or("default");
         let uid = "00000000-0000-0000-0000-000000000000";
         let identity = Identity { namespace, allocation: manifest.name(), uid, epoch: 1 };
         let pod = podspec::pod(identity, spec, &supervisor, &BTreeMap::new(), &[]);
-        output::print(if review.valid.len() == 1 { format.document(&pod)? } else { format.item(&pod)? })?;
+        output::print(if validation.valid.len() == 1 { format.document(&pod)? } else { format.item(&pod)? })?;
     }
     Ok(())
 }
@@ -71,7 +72,7 @@ fn render(page: &mut Page, name: &str, spec: &ValidatedSpec) {
     }
 }
 
-/// Tasks of one step share its number.
+/// Each task with the number of its step.
 fn numbered<'a>(steps: &[Vec<&'a ValidatedTask>]) -> impl Iterator<Item = (Cell, &'a ValidatedTask)> {
     (1..).zip(steps).flat_map(|(number, step)| step.iter().map(move |task| (format!("{number}").into(), *task)))
 }
@@ -118,7 +119,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::cli::fixtures::screen;
+    use crate::testing::cli::screen;
 
     #[test]
     fn a_plan_shows_both_orders_and_the_grace_period() {

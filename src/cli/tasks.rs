@@ -1,4 +1,5 @@
 //! What several verbs need to know of an Allocation. It reads the spec leniently, so an invalid one is shown too.
+//! Pure.
 
 use serde_json::Value;
 
@@ -24,6 +25,7 @@ pub fn is_silent(status: &Status) -> bool {
         && (is_late || matches!(status.reason, Reason::ReportsStopped | Reason::NodeUnreachable | Reason::PodVanished))
 }
 
+/// The name and the JSON of each task in the spec.
 pub fn declared(allocation: &Allocation) -> impl Iterator<Item = (&str, &Value)> {
     let tasks = allocation.spec["tasks"].as_array().into_iter().flatten();
     tasks.filter_map(|task| Some((task["name"].as_str()?, task)))
@@ -46,7 +48,8 @@ pub fn by_stage(allocation: &Allocation) -> Vec<(Option<TaskRole>, TaskStatus)> 
     if tasks.is_empty() {
         tasks.extend(declared(allocation).map(|(name, _)| TaskStatus { name: name.into(), ..TaskStatus::default() }));
     }
-    let role = |task: &TaskStatus| declared(allocation).find(|it| it.0 == task.name).map(|it| role_of(it.1));
+    let role =
+        |task: &TaskStatus| declared(allocation).find(|(name, _)| *name == task.name).map(|(_, spec)| role_of(spec));
     let mut tasks: Vec<_> = tasks.into_iter().map(|task| (role(&task), task)).collect();
     tasks.sort_by_key(|(role, _)| *role);
     tasks

@@ -16,7 +16,7 @@ use crate::base::WallTime;
 use crate::base::clock;
 use crate::protocol::{TaskEventReason, TaskOutcome, TaskStatus};
 
-/// A shorter stretch is always drawn to scale.
+/// The shortest stretch that may be folded. A shorter one is always drawn to scale.
 const LEAST_FOLDED: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
@@ -32,11 +32,11 @@ struct Timeline {
     epoch: u32,
     from: WallTime,
     to: WallTime,
-    tasks: Vec<Lane>,
+    tasks: Vec<TaskRow>,
 }
 
 #[derive(Debug, Serialize)]
-struct Lane {
+struct TaskRow {
     name: String,
     outcome: Option<TaskOutcome>,
     spans: Vec<Span>,
@@ -44,14 +44,14 @@ struct Lane {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 struct Span {
-    state: State,
+    state: Activity,
     from: WallTime,
     to: WallTime,
 }
 
-/// Where several share a column, the last is drawn.
+/// What a task is doing. Where several states share a column, the last is drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-enum State {
+enum Activity {
     /// Before the events that the status still has, or since the last event of a pod that has fallen silent.
     Unknown,
     Waiting,
@@ -75,20 +75,20 @@ impl Timeline {
         let from = times().fold(record.created_at, Ord::min);
         let ended_at = status.history.last().filter(|_| record.ended).map(|last| last.ended_at);
         let to = times().fold(ended_at.unwrap_or(now).max(from), Ord::max);
-        let lane = |(_, task): (_, TaskStatus)| {
+        let row = |(_, task): (_, TaskStatus)| {
             let mut spans = spans(&task, from, to);
             if let Some(last) = spans.last_mut().filter(|_| task.outcome.is_none() && is_silent(&status)) {
-                last.state = State::Unknown;
+                last.state = Activity::Unknown;
             }
-            Lane { spans, outcome: task.outcome, name: task.name }
+            TaskRow { spans, outcome: task.outcome, name: task.name }
         };
-        let tasks = by_stage(allocation).into_iter().map(lane).collect();
+        let tasks = by_stage(allocation).into_iter().map(row).collect();
         Some(Self { name: allocation.name_any(), epoch: status.epoch, from, to, tasks })
     }
 
     fn render(&self, page: &mut Page) {
         let totals = |waited: &str, ran: &str, outcome: &str| format!("  {waited:>6}  {ran:>6}  {outcome}");
-        let label_width = self.tasks.iter().map(|lane| lane.name.len()).fold("TASK".len(), Ord::max);
+        let label_width = self.tasks.iter().map(|row| row.name.len()).fold("TASK".len(), Ord::max);
         let beside = label_width + 2 + totals("", "", "Succeeded").len();
         let columns = page.style.width.unwrap_or(80).saturating_sub(beside).clamp(10, 160);
         let scale = Scale::new(self, columns);
@@ -101,23 +101,26 @@ impl Timeline {
         let axis: Vec<_> = axis.chars().map(|character| (character, Tone::Strong)).collect();
         let headings = Tone::Strong.paint(&totals("WAITED", "RAN", "OUTCOME"), page.style);
         page.drawing(&Tone::Strong.of("TASK"), label_width, &axis, &headings);
-        for lane in &self.tasks {
+        for row in &self.tasks {
             let mut cells = vec![None; columns];
-            for span in &lane.spans {
-                cells[scale.columns_of(span.from, span.to)].iter_mut().for_each(|it| *it = Some(span.state).max(*it));
+            for span in &row.spans {
+                for cell in &mut cells[scale.columns_of(span.from, span.to)] {
+                    *cell = Some(span.state).max(*cell);
+                }
             }
-            let strokes: Vec<_> = cells.into_iter().map(|state| stroke(state, lane.outcome)).collect();
-            let time_in = |states: &[State]| {
-                let spans = lane.spans.iter().filter(|span| states.contains(&span.state));
+            let strokes: Vec<_> = cells.into_iter().map(|state| stroke(state, row.outcome)).collect();
+            let time_in = |states: &[Activity]| {
+                let spans = row.spans.iter().filter(|span| states.contains(&span.state));
                 spans.map(|span| span.to.since(span.from)).reduce(Duration::saturating_add).map_or("-".into(), precise)
             };
-            let outcome = lane.outcome.map(|outcome| format!("{outcome:?}")).unwrap_or_default();
-            let after = totals(&time_in(&[State::Waiting]), &time_in(&[State::Running, State::Stopping]), &outcome);
-            page.drawing(&(&lane.name).into(), label_width, &strokes, &after);
+            let outcome = row.outcome.map(|outcome| format!("{outcome:?}")).unwrap_or_default();
+            let after =
+                totals(&time_in(&[Activity::Waiting]), &time_in(&[Activity::Running, Activity::Stopping]), &outcome);
+            page.drawing(&(&row.name).into(), label_width, &strokes, &after);
         }
 
         let mut legend = "· waiting   █ running   ▒ stopping".to_owned();
-        if self.tasks.iter().flat_map(|lane| &lane.spans).any(|span| span.state == State::Unknown) {
+        if self.tasks.iter().flat_map(|row| &row.spans).any(|span| span.state == Activity::Unknown) {
             legend += "   ? no longer recorded";
         }
         if !scale.folds.is_empty() {
@@ -131,25 +134,25 @@ impl Timeline {
     }
 }
 
-fn stroke(state: Option<State>, outcome: Option<TaskOutcome>) -> (char, Tone) {
+fn stroke(state: Option<Activity>, outcome: Option<TaskOutcome>) -> (char, Tone) {
     match state {
         None => (' ', Tone::Plain),
-        Some(State::Unknown) => ('?', Tone::Faint),
-        Some(State::Waiting) => ('·', Tone::Faint),
-        Some(State::Running) => ('█', if outcome == Some(TaskOutcome::Failed) { Tone::Bad } else { Tone::Good }),
-        Some(State::Stopping) => ('▒', Tone::Busy),
+        Some(Activity::Unknown) => ('?', Tone::Faint),
+        Some(Activity::Waiting) => ('·', Tone::Faint),
+        Some(Activity::Running) => ('█', if outcome == Some(TaskOutcome::Failed) { Tone::Bad } else { Tone::Good }),
+        Some(Activity::Stopping) => ('▒', Tone::Busy),
     }
 }
 
 fn spans(task: &TaskStatus, from: WallTime, to: WallTime) -> Vec<Span> {
     let is_whole = task.events.first().is_none_or(|event| event.number <= 1);
-    let mut open = Some((if is_whole { State::Waiting } else { State::Unknown }, from));
+    let mut open = Some((if is_whole { Activity::Waiting } else { Activity::Unknown }, from));
     let mut spans = Vec::new();
     for event in &task.events {
         let next = match event.reason {
-            TaskEventReason::Started => Some(State::Running),
-            TaskEventReason::Killing | TaskEventReason::Unhealthy => Some(State::Stopping),
-            TaskEventReason::Restarting => Some(State::Waiting),
+            TaskEventReason::Started => Some(Activity::Running),
+            TaskEventReason::Killing | TaskEventReason::Unhealthy => Some(Activity::Stopping),
+            TaskEventReason::Restarting => Some(Activity::Waiting),
             TaskEventReason::Exited
             | TaskEventReason::Succeeded
             | TaskEventReason::Failed
@@ -180,8 +183,9 @@ struct Scale {
 
 impl Scale {
     fn new(timeline: &Timeline, columns: usize) -> Self {
-        let spans = timeline.tasks.iter().flat_map(|lane| &lane.spans);
-        let mut times: Vec<_> = spans.flat_map(|it| [it.from, it.to]).chain([timeline.from, timeline.to]).collect();
+        let spans = timeline.tasks.iter().flat_map(|row| &row.spans);
+        let mut times: Vec<_> =
+            spans.flat_map(|span| [span.from, span.to]).chain([timeline.from, timeline.to]).collect();
         times.sort();
         times.dedup();
         let mut gaps: Vec<_> = times.windows(2).map(|pair| pair[1].since(pair[0])).collect();
@@ -193,7 +197,9 @@ impl Scale {
         let (mut marks, mut folds, mut length) = (vec![(timeline.from, 0.0)], Vec::new(), 0.0);
         for pair in times.windows(2) {
             let gap = pair[1].since(pair[0]);
-            folds.extend((gap > busy).then_some((pair[0], pair[1])));
+            if gap > busy {
+                folds.push((pair[0], pair[1]));
+            }
             length += if gap > busy { busy / 4 } else { gap }.as_secs_f64();
             marks.push((pair[1], length));
         }
@@ -201,7 +207,7 @@ impl Scale {
         Self { marks, folds, columns }
     }
 
-    /// At least one, so that the briefest run shows.
+    /// The columns of a stretch of time. There is at least one, so that the briefest run shows.
     fn columns_of(&self, from: WallTime, to: WallTime) -> std::ops::Range<usize> {
         let column = |time| {
             let share = self.marks.iter().rfind(|mark| mark.0 <= time).map_or(0.0, |mark| mark.1);
@@ -217,11 +223,11 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::cli::fixtures::{at, screen, shop};
+    use crate::testing::cli::{at, screen, shop};
 
     fn task(name: &str, first: u32, events: &[(u64, &str)]) -> Value {
         let event = |(number, (time, reason)): (u32, &(u64, &str))| json!({"number": number, "time": at(*time), "reason": reason});
-        let outcome = events.last().map(|it| it.1).filter(|it| ["Succeeded", "Killed"].contains(it));
+        let outcome = events.last().map(|span| span.1).filter(|span| ["Succeeded", "Killed"].contains(span));
         json!({"name": name, "state": "Running", "outcome": outcome, "events": Value::from_iter((first..).zip(events).map(event))})
     }
 
@@ -268,7 +274,7 @@ web      ··········██████████·····███�
     fn time_since_the_last_event_of_a_silent_pod_is_not_guessed() {
         let status = json!({"reason": "ReportsStopped", "tasks": [task("web", 1, &[(24, "Started")])]});
         let timeline = Timeline::of(&shop(json!({"status": status})), at(47)).unwrap();
-        assert_eq!(timeline.tasks[0].spans[1], Span { state: State::Unknown, from: at(24), to: at(47) });
+        assert_eq!(timeline.tasks[0].spans[1], Span { state: Activity::Unknown, from: at(24), to: at(47) });
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::Exit;
+use super::error::Exit;
 use super::output::{self, Format};
 use super::page::{Page, Tone};
 use crate::api::ValidatedSpec;
@@ -18,33 +18,34 @@ pub struct Files {
     filename: Vec<PathBuf>,
 }
 
+/// What validation found in some files.
 #[derive(Default)]
-pub struct Review {
+pub struct Validation {
     pub valid: Vec<(Manifest, ValidatedSpec)>,
     pub errors: Vec<Finding>,
     pub warnings: Vec<Finding>,
 }
 
-impl Review {
+impl Validation {
     pub fn of(files: &Files) -> Self {
-        let mut review = Self::default();
+        let mut validation = Self::default();
         for path in &files.filename {
             let (manifests, errors) = manifest::read(path);
-            review.errors.extend(errors);
+            validation.errors.extend(errors);
             for manifest in manifests {
                 match manifest.check() {
-                    Ok(checked) => {
-                        review.warnings.extend(manifest.warnings(&checked));
-                        review.valid.push((manifest, checked));
+                    Ok(spec) => {
+                        validation.warnings.extend(manifest.warnings(&spec));
+                        validation.valid.push((manifest, spec));
                     }
-                    Err(errors) => review.errors.extend(errors),
+                    Err(errors) => validation.errors.extend(errors),
                 }
             }
         }
-        review
+        validation
     }
 
-    /// One line each, as compilers print them, so that editors can jump to them.
+    /// Prints a line for each error and warning, as compilers print them, so that editors can jump there.
     pub fn render_findings(&self, page: &mut Page) {
         for (findings, label) in [(&self.errors, Tone::Bad.of("error:")), (&self.warnings, Tone::Busy.of("warning:"))] {
             for Finding { file, line, field, message } in findings {
@@ -55,14 +56,14 @@ impl Review {
         }
     }
 
-    pub fn verdict(&self) -> Result<()> {
+    /// Fails with exit code 2 if there is any error.
+    pub fn require_valid(&self) -> Result<()> {
         if self.errors.is_empty() { Ok(()) } else { Err(Exit::Invalid.into()) }
     }
 
     fn data(&self) -> Value {
         let list = |findings: &[Finding]| -> Value {
-            let data =
-                |it: &Finding| json!({"file": it.file, "line": it.line, "field": it.field, "message": it.message});
+            let data = |finding: &Finding| json!({"file": finding.file, "line": finding.line, "field": finding.field, "message": finding.message});
             findings.iter().map(data).collect()
         };
         let valid: Vec<_> = self.valid.iter().map(|(manifest, _)| manifest.name()).collect();
@@ -71,12 +72,12 @@ impl Review {
 }
 
 pub fn run(files: &Files, format: Option<Format>) -> Result<()> {
-    let review = Review::of(files);
-    let shown = output::show(format, &review.data(), |page| {
-        review.render_findings(page);
-        for (manifest, _) in &review.valid {
+    let validation = Validation::of(files);
+    let shown = output::show(format, &validation.data(), |page| {
+        validation.render_findings(page);
+        for (manifest, _) in &validation.valid {
             page.line([format!("{}:", manifest.name()).into(), Tone::Good.of("valid")]);
         }
     });
-    review.verdict().and(shown)
+    validation.require_valid().and(shown)
 }

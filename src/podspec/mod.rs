@@ -14,9 +14,7 @@ mod supervisor;
 mod tests;
 
 pub use self::identity::Identity;
-pub use self::layout::{
-    BUILT_FROM_ANNOTATION, LEASE_UID_ANNOTATION, SCHEDULING_GATE, USER_METADATA_ANNOTATION, shim_path,
-};
+pub use self::layout::*;
 pub use self::metadata::{UserMetadata, annotations};
 pub use self::namespace::fit_to_namespace;
 pub use self::plan::*;

@@ -2,11 +2,12 @@
 //!
 //! Each check panics on a breach, and returns whether its input was accepted.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::api;
 use crate::base::{Deadlines, Millis, Moment, Now, is_unsafe_to_show};
@@ -16,6 +17,9 @@ use crate::lifecycle::Lifecycle;
 use crate::protocol::{FromShim, MESSAGE_LIMIT, Plan, ToShim, encode_line};
 use crate::shim::Machine;
 use crate::supervisor::{Found, decode_state};
+#[cfg(test)]
+pub use crate::testing::samples::sample;
+use crate::testing::samples::samples;
 use crate::{manifest, podspec};
 
 /// The first byte chooses the format.
@@ -27,14 +31,9 @@ pub fn fuzz(bytes: &[u8]) {
     }
 }
 
-pub fn sample(name: &str) -> String {
-    std::fs::read_to_string(format!("{}/tests/frozen/v1/{name}", env!("CARGO_MANIFEST_DIR"))).expect("a frozen sample")
-}
-
-fn frozen_plan() -> Plan {
-    static PLAN: LazyLock<Plan> = LazyLock::new(|| serde_json::from_str(&sample("plan.json")).expect("a plan"));
-    PLAN.clone()
-}
+/// The plan of every version.
+static PLANS: LazyLock<Vec<Plan>> =
+    LazyLock::new(|| samples("plan.json").iter().map(|text| serde_json::from_str(text).expect("a plan")).collect());
 
 fn assert_reads_back<T: Serialize + DeserializeOwned + PartialEq + std::fmt::Debug>(message: &T) {
     let line = encode_line(message);
@@ -62,16 +61,22 @@ pub fn shim_message(bytes: &[u8]) -> bool {
         assert!(effects <= 1 || order.exit.is_some(), "one order had {effects} effects");
     }
     if let Some(FromShim::State(state)) = &from_shim {
-        let mut lifecycle = Lifecycle::new(frozen_plan(), Now::default());
-        lifecycle.shim_spoke(0, state, Now::default());
-        assert_carries_on(lifecycle);
+        for plan in PLANS.iter() {
+            let mut lifecycle = Lifecycle::new(plan.clone(), Now::default());
+            lifecycle.shim_spoke(0, state, Now::default());
+            assert_carries_on(lifecycle);
+        }
     }
     to_shim.is_some() || from_shim.is_some()
 }
 
 pub fn saved_state(bytes: &[u8]) -> bool {
     match decode_state(bytes, "boot") {
-        Found::State(state) => assert_carries_on(Lifecycle::restore(frozen_plan(), *state, Now::default())),
+        Found::State(state) => {
+            for plan in PLANS.iter() {
+                assert_carries_on(Lifecycle::restore(plan.clone(), (*state).clone(), Now::default()));
+            }
+        }
         Found::Unusable(_) => return false,
         Found::Nothing => panic!("a damaged file was taken for none, so every task would run again"),
     }
@@ -106,10 +111,29 @@ pub fn duration(bytes: &[u8]) -> bool {
     result.is_ok()
 }
 
+/// A refusal quotes the path. A path means the same in braces, finds no value twice, and takes a null for no field.
 pub fn json_path(bytes: &[u8]) -> bool {
-    let object = json!({"status": {"gone": null, "count": 1, "conditions": [{"type": "Ready", "status": "True"}, {}]}});
-    let path = JsonPath::parse(&String::from_utf8_lossy(bytes));
-    path.inspect(|path| assert!(path.find(&object).iter().all(|value| !value.is_null()))).is_ok()
+    let text = String::from_utf8_lossy(bytes);
+    let path = match JsonPath::parse(&text) {
+        Ok(path) => path,
+        Err(error) => {
+            assert!(error.starts_with(&format!("{text:?}")), "{error}");
+            return false;
+        }
+    };
+    if !text.trim_start().starts_with('{') {
+        assert_eq!(JsonPath::parse(&format!("{{{text}}}")).as_ref(), Ok(&path));
+    }
+    let object = json!({"status": {"count": 1, "conditions": [{"type": "Ready", "status": "True"}, {}]}});
+    let found = path.find(&object);
+    let places = BTreeSet::from_iter(found.iter().map(|value| std::ptr::from_ref(*value)));
+    assert_eq!(places.len(), found.len(), "{found:?}");
+
+    let mut with_nulls = object.clone();
+    with_nulls["status"]["gone"] = Value::Null;
+    with_nulls["status"]["conditions"][1]["type"] = Value::Null;
+    assert_eq!(path.find(&with_nulls).len(), found.len());
+    true
 }
 
 /// What is accepted has a plan that a supervisor can read, and what is not has a line to look at.
@@ -123,8 +147,9 @@ pub fn manifest(bytes: &[u8]) -> bool {
         match result {
             Ok(spec) => assert_reads_back(&podspec::plan(spec)),
             Err(findings) => {
-                let is_clear =
-                    |it: &manifest::Finding| it.line.is_some() && !it.to_string().contains(is_unsafe_to_show);
+                let is_clear = |finding: &manifest::Finding| {
+                    finding.line.is_some() && !finding.to_string().contains(is_unsafe_to_show)
+                };
                 assert!(!findings.is_empty() && findings.iter().all(is_clear), "{findings:?}");
             }
         }

@@ -3,6 +3,8 @@
 #[cfg(test)]
 pub mod api_server;
 #[cfg(test)]
+pub mod cli;
+#[cfg(test)]
 mod frozen;
 pub mod fuzzing;
 #[cfg(test)]
@@ -15,6 +17,7 @@ pub mod mock {
 mod parsers;
 #[cfg(test)]
 mod reasons;
+pub mod samples;
 #[cfg(test)]
 pub mod simulation;
 #[cfg(test)]

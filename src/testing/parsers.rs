@@ -4,7 +4,8 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use crate::testing::fuzzing::{self, sample};
+use crate::testing::fuzzing;
+use crate::testing::samples::samples;
 
 const SCRAPS: &[&str] = &[
     "",
@@ -42,7 +43,7 @@ const SCRAPS: &[&str] = &[
 fn mangle(sample: &str, edits: &[(Index, &str, bool)]) -> Vec<u8> {
     let mut text = sample.to_owned();
     for (place, scrap, is_aimed_at_numbers) in edits {
-        let is_part = |it: char| it.is_ascii_digit() || (!is_aimed_at_numbers && it.is_alphabetic());
+        let is_part = |letter: char| letter.is_ascii_digit() || (!is_aimed_at_numbers && letter.is_alphabetic());
         let from = text.floor_char_boundary(place.index(text.len() + 1));
         let inside = text[from..].find(is_part).map_or(from, |offset| from + offset);
         let start = text[..inside].trim_end_matches(is_part).len();
@@ -52,7 +53,8 @@ fn mangle(sample: &str, edits: &[(Index, &str, bool)]) -> Vec<u8> {
     text.into_bytes()
 }
 
-fn assert_withstands_mangling(check: fn(&[u8]) -> bool, samples: &[&str]) {
+fn assert_withstands_mangling(check: fn(&[u8]) -> bool, samples: &[impl AsRef<str>]) {
+    let samples = Vec::from_iter(samples.iter().map(AsRef::as_ref));
     samples.iter().for_each(|sample| assert!(check(sample.as_bytes()), "{sample}"));
     let edits = prop::collection::vec((any::<Index>(), select(SCRAPS), any::<bool>()), 1..3);
     let config = Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
@@ -67,28 +69,31 @@ fn assert_withstands_mangling(check: fn(&[u8]) -> bool, samples: &[&str]) {
 
 #[test]
 fn a_mangled_shim_message_upsets_neither_side() {
-    let lines = sample("to-shim.jsonl") + &sample("from-shim.jsonl");
+    let lines = samples("to-shim.jsonl").concat() + &samples("from-shim.jsonl").concat();
     assert_withstands_mangling(fuzzing::shim_message, &lines.lines().collect::<Vec<_>>());
 }
 
 #[test]
 fn mangled_saved_state_is_refused_or_carried_on_from() {
-    assert_withstands_mangling(fuzzing::saved_state, &[&sample("state.json")]);
+    assert_withstands_mangling(fuzzing::saved_state, &samples("state.json"));
 }
 
 #[test]
 fn saved_state_that_is_torn_anywhere_is_refused() {
-    let whole = sample("state.json").trim_end().to_owned().into_bytes();
-    for length in (0..whole.len()).step_by(61).chain([whole.len() - 1]) {
-        let zeroed = [&whole[..length], &vec![0; whole.len() - length]].concat();
-        assert!(!fuzzing::saved_state(&whole[..length]) && !fuzzing::saved_state(&zeroed), "at byte {length}");
+    for text in samples("state.json") {
+        let whole = text.trim_end().as_bytes();
+        for length in (0..whole.len()).step_by(61).chain([whole.len() - 1]) {
+            let zeroed = [&whole[..length], &vec![0; whole.len() - length]].concat();
+            assert!(!fuzzing::saved_state(&whole[..length]) && !fuzzing::saved_state(&zeroed), "at byte {length}");
+        }
     }
 }
 
 #[test]
 fn a_mangled_report_is_refused_or_cut_down_to_size() {
-    let honest = sample("report.json");
-    assert_withstands_mangling(fuzzing::report, &[&honest, &honest.replace("exited with", &"long ".repeat(100))]);
+    let mut reports = samples("report.json");
+    reports.push(reports[0].replace("exited with", &"long ".repeat(100)));
+    assert_withstands_mangling(fuzzing::report, &reports);
 }
 
 #[test]
@@ -97,15 +102,20 @@ fn a_mangled_duration_is_refused_by_name_or_prints_as_it_reads() {
 }
 
 #[test]
-fn a_mangled_json_path_is_refused_or_finds_no_null() {
-    let paths = ["{.status.count}", ".status.conditions[0].type", r#"{.status.conditions[?(@.type=="Ready")].status}"#];
+fn a_mangled_json_path_is_refused_by_name_or_finds_each_value_once() {
+    let paths = [
+        "{.status.count}",
+        "status.*",
+        "..type",
+        ".status.conditions[0].type",
+        r#"{.status.conditions[?(@.type=="Ready")].status}"#,
+    ];
     assert_withstands_mangling(fuzzing::json_path, &paths);
 }
 
 #[test]
 fn a_mangled_manifest_is_refused_with_a_line_or_has_a_plan() {
-    assert_withstands_mangling(
-        fuzzing::manifest,
-        &[include_str!("../../examples/lifecycle.yaml"), &sample("allocation.json")],
-    );
+    let mut manifests = samples("allocation.json");
+    manifests.push(include_str!("../../examples/lifecycle.yaml").into());
+    assert_withstands_mangling(fuzzing::manifest, &manifests);
 }

@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 use super::resource::Allocation;
 use super::rules;
 use super::spec_schema::SPEC;
+use super::status::Status;
+use crate::api::RESERVED_VARIABLES;
 use crate::api::schema::crd::{self, Column, Shown};
 use crate::api::schema::duration;
 use crate::api::schema::openapi::{self, at};
 use crate::api::schema::reference::{Reference, quoted};
-use crate::api::{RESERVED_VARIABLES, Status};
 
 const ABOUT: &str = "An Allocation runs a group of tasks as one pod, in lifecycle order: Prestart, main, Poststart and \
                      Poststop. It can gate them on other objects, check their health, and make a pod that is cut off \

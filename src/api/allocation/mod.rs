@@ -7,6 +7,7 @@
 //! | Which edits replace the pod | [`revision`] |
 //! | What the API server refuses | [`rules`] |
 //! | What the controller and the plugin refuse | [`validate`], [`limits`] |
+//! | What the controller records | [`status`] |
 //! | What the rest of the program is given | [`validated`] |
 //!
 //! Another kind can nest the spec in a template, through a [`spec_schema::SpecSchema`] with its own root path.
@@ -21,11 +22,13 @@ mod revision;
 mod rules;
 mod spec;
 mod spec_schema;
+mod status;
 mod validate;
 mod validated;
 
 pub use limits::{SPEC_VALUE_LIMIT, check_size};
 pub use resource::*;
 pub use restart::*;
+pub use status::*;
 pub use validate::check;
 pub use validated::*;

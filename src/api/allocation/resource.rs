@@ -6,7 +6,7 @@ use kube::CustomResource;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::Status;
+use super::status::Status;
 
 /// A spec that has yet to pass [`check`](super::check).
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, CustomResource)]

@@ -8,15 +8,17 @@ use futures::stream::{self, LocalBoxStream, SelectAll, StreamExt};
 use kube::ResourceExt;
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
-use super::Reader;
-use super::order::{Line, Window};
-use super::source::{Origin, Source, epoch_of};
+use super::container::{ContainerLog, epoch_of};
+use super::line::{Line, Origin, Window};
+use super::reader::{Reader, report};
 use crate::cli::allocation::Allocation;
 use crate::cli::cluster::code_of;
+use crate::cli::error::explain;
+use crate::cli::output;
 use crate::cli::tasks::{is_observed, status_of};
-use crate::cli::watch::{self, Sight};
-use crate::cli::{explain, output};
+use crate::cli::watch::{self, Update};
 
+/// How long live lines are held, to be put in order.
 const TURN: Duration = Duration::from_millis(100);
 /// How often to look for containers, while some task has no stream.
 const SEARCH_PERIOD: Duration = Duration::from_secs(1);
@@ -24,21 +26,21 @@ const SEARCH_PERIOD: Duration = Duration::from_secs(1);
 struct Follower<'a> {
     reader: Reader<'a>,
     first_epoch: u32,
-    /// None marks the end of a stream.
+    /// The lines of every open log. None marks the end of one.
     streams: SelectAll<LocalBoxStream<'a, (Origin, Option<Line>)>>,
     open: BTreeSet<Origin>,
     /// Containers that had ended before they were read.
-    exhausted: Vec<Source>,
+    exhausted: Vec<ContainerLog>,
     window: Window<Origin>,
     /// The epoch whose tasks all have streams.
     attached: Option<u32>,
-    complaint: String,
+    warning: String,
 }
 
-/// Ends once the Allocation has ended or been deleted, or the chosen epoch has ended.
+/// Follows the logs until the Allocation has ended or been deleted, or the chosen epoch has ended.
 pub async fn run(reader: Reader<'_>, mut allocation: Allocation) -> Result<()> {
     let (only_epoch, status) = (reader.args.epoch, status_of(&allocation));
-    let mut sights = watch::follow(reader.cluster, &allocation.name_any());
+    let mut updates = watch::follow(reader.cluster, &allocation.name_any());
     let mut follower = Follower {
         reader,
         first_epoch: only_epoch.unwrap_or(status.epoch),
@@ -47,20 +49,20 @@ pub async fn run(reader: Reader<'_>, mut allocation: Allocation) -> Result<()> {
         exhausted: Vec::new(),
         window: Window::new(),
         attached: None,
-        complaint: String::new(),
+        warning: String::new(),
     };
     let (mut turns, mut search_at) = (interval(TURN), Instant::now());
     turns.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut epoch = only_epoch.unwrap_or(status.epoch);
     while !is_over(&allocation, only_epoch) {
         tokio::select! {
-            Some(sight) = sights.next() => match sight? {
-                Sight::Object(Some(latest)) if latest.uid() == allocation.uid() => {
+            Some(update) = updates.next() => match update? {
+                Update::Object(Some(latest)) if latest.uid() == allocation.uid() => {
                     allocation = *latest;
                     epoch = only_epoch.unwrap_or(status_of(&allocation).epoch);
                 }
-                Sight::Object(_) => break,
-                Sight::Trouble(trouble) => follower.complain(trouble),
+                Update::Object(_) => break,
+                Update::Disconnected(trouble) => follower.warn(trouble),
             },
             Some(item) = follower.streams.next() => follower.take(item),
             _ = turns.tick() => {
@@ -97,65 +99,67 @@ impl Follower<'_> {
         self.reader.flush()
     }
 
-    fn complain(&mut self, complaint: String) {
-        if complaint != self.complaint {
-            output::remark(&format!("warning: {complaint}; trying again"));
-            self.complaint = complaint;
+    fn warn(&mut self, warning: String) {
+        if warning != self.warning {
+            output::remark(&format!("warning: {warning}; trying again"));
+            self.warning = warning;
         }
     }
 
-    /// Only a lack of permission is final: nodes and API servers come back.
+    /// Passes over an error, unless it is a lack of permission: nodes and API servers come back.
     fn tolerate(&mut self, error: anyhow::Error) -> Result<()> {
         match code_of(&error) {
             Some(403) => return Err(error),
             // The pod has just gone, or its container is between two lives.
             Some(400 | 404) => {}
-            _ => self.complain(explain(&error)),
+            _ => self.warn(explain(&error)),
         }
         Ok(())
     }
 
     /// The containers up to `epoch` that have more to say, and whether that epoch has all of its own.
-    async fn search(&mut self, epoch: u32) -> Result<(Vec<Source>, bool)> {
+    async fn search(&mut self, epoch: u32) -> Result<(Vec<ContainerLog>, bool)> {
         let mut pods = self.reader.pods().await?;
         pods.retain(|pod| (self.first_epoch..=epoch).contains(&epoch_of(pod)));
-        let mut sources: Vec<_> = pods.iter().flat_map(|pod| self.reader.sources(pod)).collect();
-        let running = sources.iter().filter(|it| it.origin.epoch == epoch && it.is_running).count();
+        let mut logs: Vec<_> = pods.iter().flat_map(|pod| self.reader.logs(pod)).collect();
+        let running = logs.iter().filter(|log| log.origin.epoch == epoch && log.is_running).count();
         let is_whole = pods.iter().any(|pod| epoch_of(pod) == epoch && self.reader.tasks(pod).len() == running);
-        sources.retain(|source| !self.open.contains(&source.origin) && !self.exhausted.contains(source));
-        if !sources.is_empty() {
+        logs.retain(|log| !self.open.contains(&log.origin) && !self.exhausted.contains(log));
+        if !logs.is_empty() {
             self.turn()?;
             self.turn()?;
         }
-        Ok((sources, is_whole))
+        Ok((logs, is_whole))
     }
 
     async fn attach(&mut self, epoch: u32) -> Result<()> {
-        let (sources, is_whole) = match self.search(epoch).await {
+        let (logs, is_whole) = match self.search(epoch).await {
             Ok(found) => found,
             Err(error) => return self.tolerate(error),
         };
-        let mut failures = self.reader.catch_up(&sources).await?;
+        let mut failures = self.reader.catch_up(&logs).await?;
         self.attached = (is_whole && failures.is_empty()).then_some(epoch);
-        for source in sources {
-            let failure = failures.remove(&source.origin);
+        for log in logs {
+            let failure = failures.remove(&log.origin);
             // An old pod on a dead node must not hold up its successor's lines again and again.
-            if source.origin.epoch < epoch || (failure.is_none() && !source.is_running) {
-                self.exhausted.push(source);
+            if log.origin.epoch < epoch || (failure.is_none() && !log.is_running) {
+                self.exhausted.push(log);
             } else if failure.is_none() {
-                self.stream(source);
+                self.stream(log);
             }
-            failure.map_or(Ok(()), |error| self.tolerate(error))?;
+            if let Some(error) = failure {
+                self.tolerate(error)?;
+            }
         }
         Ok(())
     }
 
-    fn stream(&mut self, source: Source) {
-        let lines = source.follow(self.reader.cluster, *self.reader.cursor(&source.origin));
+    fn stream(&mut self, log: ContainerLog) {
+        let lines = log.follow(self.reader.cluster, *self.reader.cursor(&log.origin));
         // If the fault lasts, catching up will meet it again and report it.
         let lines = lines.map(Result::ok).take_while(|line| std::future::ready(line.is_some()));
-        self.open.insert(source.origin.clone());
-        self.streams.push(lines.chain(stream::iter([None])).map(move |it| (source.origin.clone(), it)).boxed_local());
+        self.open.insert(log.origin.clone());
+        self.streams.push(lines.chain(stream::iter([None])).map(move |line| (log.origin.clone(), line)).boxed_local());
     }
 
     /// Reads what the streams still hold, since a deleted pod has no log to ask for, and then whatever they missed.
@@ -170,9 +174,9 @@ impl Follower<'_> {
         self.open.clear();
         self.turn()?;
         self.turn()?;
-        let (sources, _) = self.search(epoch).await?;
-        let mut failures = self.reader.catch_up(&sources).await?;
+        let (logs, _) = self.search(epoch).await?;
+        let mut failures = self.reader.catch_up(&logs).await?;
         failures.retain(|_, error| !matches!(code_of(error), Some(400 | 404)));
-        super::report(failures)
+        report(failures)
     }
 }

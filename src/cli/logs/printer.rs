@@ -1,10 +1,9 @@
-//! Log lines as the user sees them. Pure.
+//! Log lines as the user sees them.
 
 use anyhow::Result;
 use serde_json::json;
 
-use super::order::Line;
-use super::source::Origin;
+use super::line::{Line, Origin};
 use crate::base::terminal_text;
 use crate::cli::output::Format;
 use crate::cli::page::{Style, Tone};
@@ -13,12 +12,12 @@ pub struct Printer {
     pub format: Option<Format>,
     pub style: Style,
     pub timestamps: bool,
-    /// None for no prefix.
+    /// The width of the task's name before each line. None for no prefix.
     pub prefix_width: Option<usize>,
 }
 
 impl Printer {
-    /// A pipe gets a task's bytes as they are. A terminal gets only their text.
+    /// Writes one line. A pipe gets a task's bytes as they are. A terminal gets only their text.
     pub fn write(&self, out: &mut Vec<u8>, origin: &Origin, line: &Line) -> Result<()> {
         let Origin { epoch, pod, task } = origin;
         if let Some(format) = self.format {

@@ -12,22 +12,15 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::api::ListParams;
 use kube::core::Selector;
 use kube::{Api, ResourceExt};
-use serde::Serialize;
 use serde_json::json;
 
+use super::facts::Budget;
 use crate::cli::allocation::Allocation;
 use crate::cli::cluster::Cluster;
+use crate::cli::scope::ListScope;
 
 const REQUESTS_AT_ONCE: usize = 8;
 const REMEDY: &str = "Give the budget a whole minAvailable, below the number of pods that it selects.";
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Budget {
-    pub name: String,
-    pub message: String,
-    pub remedy: &'static str,
-    pub command: String,
-}
 
 /// The blocking budgets, by the UID of each pod that they select.
 #[derive(Default)]
@@ -40,27 +33,29 @@ impl Budgets {
     }
 }
 
-/// This is only advice, so whatever cannot be read is left out without a word.
-pub async fn find(cluster: &Cluster, everywhere: bool) -> Budgets {
-    let api: Api<PodDisruptionBudget> = if everywhere { Api::all(cluster.client.clone()) } else { cluster.api() };
-    let all = cluster.ask(api.list(&ListParams::default())).await.into_iter().flatten();
+/// Finds the blocking budgets. This is only advice, so whatever cannot be read is left out without a word.
+pub async fn find(cluster: &Cluster, scope: ListScope) -> Budgets {
+    let api = cluster.api_in::<PodDisruptionBudget>(scope);
+    let all = cluster.request(api.list(&ListParams::default())).await.into_iter().flatten();
     let mut answers = stream::iter(all).map(|budget| selected_pods(cluster, budget)).buffered(REQUESTS_AT_ONCE);
     let mut found = Budgets::default();
     while let Some(answer) = answers.next().await {
         let Some((budget, pods)) = answer else { continue };
-        pods.into_iter().for_each(|uid| found.0.entry(uid).or_default().push(budget.clone()));
+        for uid in pods {
+            found.0.entry(uid).or_default().push(budget.clone());
+        }
     }
     found
 }
 
-/// None for a budget that allows a disruption or needs no owner's scale.
+/// A blocking budget and the UIDs of its pods. None for one that allows a disruption or needs no owner's scale.
 async fn selected_pods(cluster: &Cluster, budget: PodDisruptionBudget) -> Option<(Budget, Vec<String>)> {
     let is_shut = budget.status.as_ref().is_none_or(|status| status.disruptions_allowed == 0);
     let spec = budget.spec.as_ref().filter(|spec| is_shut && scaled_field(spec).is_some())?;
     let selector = Selector::try_from(spec.selector.clone()?).ok()?;
     let live = ListParams::default().labels_from(&selector).fields("status.phase!=Succeeded,status.phase!=Failed");
     let api = Api::<Pod>::namespaced(cluster.client.clone(), &budget.namespace()?);
-    let pods = cluster.ask(api.list_metadata(&live)).await.ok()?;
+    let pods = cluster.request(api.list_metadata(&live)).await.ok()?;
     let pods = pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
     let uids: Vec<_> = pods.filter_map(ResourceExt::uid).collect();
     Some((advise(&budget, uids.len())?, uids))
@@ -73,7 +68,8 @@ fn scaled_field(spec: &PodDisruptionBudgetSpec) -> Option<(&'static str, &IntOrS
     most.or(percentage.map(|value| ("minAvailable", value)))
 }
 
-/// The remedy keeps as many of the `pods` available as the budget meant to, and lets at least one go.
+/// What to say of a budget. The remedy keeps as many of the `pods` available as the budget meant to, and lets at
+/// least one go.
 fn advise(budget: &PodDisruptionBudget, pods: usize) -> Option<Budget> {
     let (field, value) = scaled_field(budget.spec.as_ref()?)?;
     let (written, count) = match value {

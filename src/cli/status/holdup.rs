@@ -7,7 +7,7 @@ use std::time::Duration;
 use kube::ResourceExt;
 use serde::Serialize;
 
-use super::{Controller, Facts};
+use super::facts::{Controller, Facts};
 use crate::api::{ConditionType, Phase, Reason, SUPERVISOR_CONTAINER, Status};
 use crate::base::WallTime;
 use crate::cli::allocation::Allocation;
@@ -15,7 +15,7 @@ use crate::cli::page::age;
 use crate::cli::tasks::{is_observed, status_of};
 use crate::protocol::{AllocationType, CheckState, TaskOutcome, TaskState, TaskStatus};
 
-/// A controller that is well acts on a change far sooner than this.
+/// How long a change may go unseen before that is a problem. A controller that is well acts far sooner.
 const REACTION_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -45,7 +45,7 @@ pub enum Cause {
     Reported(Reason),
 }
 
-/// None if it is ready or complete.
+/// What holds the Allocation up. None if it is ready or complete.
 pub fn diagnose(facts: &Facts, now: WallTime) -> Option<Holdup> {
     let status = status_of(&facts.allocation);
     let (reason, message) = cause(facts, &status, now)?;
@@ -73,20 +73,20 @@ fn cause(facts: &Facts, status: &Status, now: WallTime) -> Option<(Cause, String
         ),
         _ if status.phase == Phase::Complete || status.reason == Reason::Ready => None,
         // Only the kubelet knows of a volume that will not mount, or a network that will not come up.
-        _ => match facts.warnings.iter().rfind(|it| is_starting && keeps_from_starting(&it.reason)) {
+        _ => match facts.warnings.iter().rfind(|event| is_starting && keeps_from_starting(&event.reason)) {
             Some(warning) => ours(Cause::PodNotStarting, format!("the pod is not starting: {}", warning.message)),
             None => ours(Cause::Reported(status.reason.clone()), status.message.clone()),
         },
     }
 }
 
-/// Other warnings, such as those about DNS, come from pods that start all the same. If scheduling still fails, the
-/// controller says so.
+/// Whether a Warning with this reason keeps a pod from starting. Others, such as those about DNS, come from pods that
+/// start all the same. If scheduling still fails, the controller says so.
 fn keeps_from_starting(warning: &str) -> bool {
     (warning.starts_with("Failed") && warning != "FailedScheduling") || warning == "NetworkNotReady"
 }
 
-/// So that the words do not change with every second.
+/// Rounds a wait down to minutes, so that the words do not change with every second.
 fn roughly(wait: Duration) -> Duration {
     Duration::from_secs(wait.as_secs() / 60 * 60).max(REACTION_TIME)
 }
@@ -223,8 +223,8 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::cli::fixtures::{at, shop};
-    use crate::cli::status::Warning;
+    use crate::cli::status::facts::Warning;
+    use crate::testing::cli::{at, shop};
 
     impl PartialEq<&str> for Cause {
         fn eq(&self, word: &&str) -> bool {

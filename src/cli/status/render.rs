@@ -2,12 +2,13 @@
 
 use kube::ResourceExt;
 
-use super::Facts;
+use super::facts::Facts;
 use super::holdup::{Cause, Holdup, diagnose, first_failed_epoch};
 use crate::api::{ConditionType, GateState, HeartbeatState, Phase, Reason, Status};
 use crate::base::WallTime;
 use crate::cli::allocation::Allocation;
 use crate::cli::page::{Cell, Page, Tone, age};
+use crate::cli::scope::ListScope;
 use crate::cli::tasks::{by_stage, is_silent, phase_cell, stage_name, state_cell, status_of};
 use crate::protocol::{CheckState, TaskEventReason, TaskRole, TaskState, TaskStatus};
 
@@ -72,7 +73,10 @@ pub fn one(page: &mut Page, facts: &Facts, now: WallTime) {
     let rows = status.run.images.iter().map(|image| [(&image.image).into(), (&image.pinned).into()]);
     page.table(["IMAGE", "PINNED FOR THIS RUN TO"], rows);
 
-    let rows = facts.warnings.iter().map(|it| [Tone::Busy.of(&it.reason), since(Some(it.time)), (&it.message).into()]);
+    let rows = facts
+        .warnings
+        .iter()
+        .map(|event| [Tone::Busy.of(&event.reason), since(Some(event.time)), (&event.message).into()]);
     page.table(["POD WARNING", "AGE", "DETAIL"], rows);
 
     let rows = status.history.iter().enumerate().rev().map(|(index, epoch)| {
@@ -85,19 +89,20 @@ pub fn one(page: &mut Page, facts: &Facts, now: WallTime) {
 }
 
 /// A row for each Allocation.
-pub fn many(page: &mut Page, all: &[Facts], with_namespaces: bool, now: WallTime) {
+pub fn many(page: &mut Page, all: &[Facts], scope: ListScope, now: WallTime) {
     let rows = all.iter().map(|facts| {
         let status = status_of(&facts.allocation);
-        let namespace = facts.allocation.namespace().filter(|_| with_namespaces).unwrap_or_default();
+        let namespace = facts.allocation.namespace().filter(|_| scope == ListScope::AllNamespaces).unwrap_or_default();
         let name = join(&namespace, "/", &facts.allocation.name_any());
         let running = if is_silent(&status) { "unknown".into() } else { status.running.clone() };
         // A controller from before totalRestarts counts only those of the current pod.
         let restarts = status.total_restarts.max(status.restarts).to_string();
         let detail = diagnose(facts, now).map_or_else(
             || if status.message.is_empty() { status.reason.to_string() } else { status.message },
-            |it| it.message,
+            |holdup| holdup.message,
         );
-        let budget = facts.budgets.first().map(|it| format!("PodDisruptionBudget {} allows no eviction", it.name));
+        let budget =
+            facts.budgets.first().map(|budget| format!("PodDisruptionBudget {} allows no eviction", budget.name));
         let detail = join(&detail, "; ", &budget.unwrap_or_default());
         [name.into(), phase_cell(&facts.allocation), running.into(), restarts.into(), detail.into()]
     });
@@ -141,7 +146,7 @@ fn pod(page: &mut Page, allocation: &Allocation, status: &Status, now: WallTime)
         let safe_at = heartbeat.safe_at.filter(|time| *time > now);
         parts.extend(safe_at.map(|time| format!("safe to replace in {}", age(time.since(now)))));
         let timings = record.disconnect.filter(|_| !record.ended);
-        parts.extend(timings.map(|it| format!("the pod stops itself after {} without one", it.stop_after)));
+        parts.extend(timings.map(|timings| format!("the pod stops itself after {} without one", timings.stop_after)));
         let is_amiss = matches!(heartbeat.state, HeartbeatState::Late | HeartbeatState::Lost);
         page.field("Heartbeat", if is_amiss { Tone::Bad } else { Tone::Plain }.of(parts.join("; ")));
     }
@@ -205,8 +210,8 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::cli::fixtures::{at, screen, shop};
-    use crate::cli::status::Controller;
+    use crate::cli::status::facts::Controller;
+    use crate::testing::cli::{at, screen, shop};
 
     fn page_of(changes: Value) -> String {
         let facts = Facts::new(shop(changes), Controller::Running);
@@ -269,7 +274,7 @@ EPOCH  NODE      LASTED  ENDED      WHY
     fn a_workloads_text_can_neither_drive_the_terminal_nor_overflow_it() {
         let page = page_of(troubled(&"\x1b]0;title\x07\u{9b}2J\r\u{202e}".repeat(20)));
         assert!(page.contains("title"));
-        assert!(page.chars().all(|it| it == '\n' || it == ' ' || it.is_ascii_graphic()), "{page:?}");
+        assert!(page.chars().all(|line| line == '\n' || line == ' ' || line.is_ascii_graphic()), "{page:?}");
         assert!(page.lines().all(|line| line.len() <= 80), "{page}");
     }
 
@@ -305,7 +310,8 @@ EPOCH  NODE      LASTED  ENDED      WHY
     }
 
     fn row_of(changes: Value) -> String {
-        let list = screen(|page| many(page, &[Facts::new(shop(changes), Controller::Running)], false, at(100)));
+        let list =
+            screen(|page| many(page, &[Facts::new(shop(changes), Controller::Running)], ListScope::Namespace, at(100)));
         list.lines().nth(1).unwrap().split_whitespace().take(4).collect::<Vec<_>>().join(" ")
     }
 

@@ -18,35 +18,39 @@ pub enum Goal {
     Deleted,
     /// The restart request with this ID is accepted.
     RestartAccepted(String),
-    /// The controller has acted on this value of `spec.stop`.
-    StopSeen(bool),
+    /// The controller has acted on `spec.stop` being set.
+    StopSeen,
+    /// The controller has acted on `spec.stop` being cleared.
+    StartSeen,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum GoalState {
     Pending,
     Reached,
     Impossible,
 }
 
-type Judgement = (Verdict, String);
+/// Where a goal stands, and the words for that.
+type Evaluation = (GoalState, String);
 
-fn pending(words: impl Into<String>) -> Judgement {
-    (Verdict::Pending, words.into())
+fn pending(words: impl Into<String>) -> Evaluation {
+    (GoalState::Pending, words.into())
 }
 
-fn reached(words: impl Into<String>) -> Judgement {
-    (Verdict::Reached, words.into())
+fn reached(words: impl Into<String>) -> Evaluation {
+    (GoalState::Reached, words.into())
 }
 
-fn impossible(words: impl Into<String>) -> Judgement {
-    (Verdict::Impossible, words.into())
+fn impossible(words: impl Into<String>) -> Evaluation {
+    (GoalState::Impossible, words.into())
 }
 
 impl Goal {
-    pub fn settled_for(&self, allocation: Option<&Allocation>) -> Goal {
+    /// The same goal, with `Usual` replaced by what it means for this Allocation.
+    pub fn resolved_for(&self, allocation: Option<&Allocation>) -> Goal {
         match self {
-            Goal::Usual if allocation.is_some_and(|it| it.spec["type"] == "Batch") => Goal::Complete,
+            Goal::Usual if allocation.is_some_and(|allocation| allocation.spec["type"] == "Batch") => Goal::Complete,
             Goal::Usual => Goal::Ready,
             other => other.clone(),
         }
@@ -58,24 +62,24 @@ impl Goal {
             Goal::Complete => "complete",
             Goal::Stopped => "stopped",
             Goal::Deleted => "deleted",
-            Goal::RestartAccepted(_) | Goal::StopSeen(_) => "acknowledged",
+            Goal::RestartAccepted(_) | Goal::StopSeen | Goal::StartSeen => "acknowledged",
         }
     }
 
-    /// `uid` is that of the Allocation which had the name when the wait began.
-    pub fn judge(&self, uid: Option<&str>, now: Option<&Allocation>) -> Judgement {
-        let same = now.filter(|it| it.metadata.uid.as_deref() == uid);
+    /// Says where the goal stands. `uid` is that of the Allocation which had the name when the wait began.
+    pub fn evaluate(&self, uid: Option<&str>, now: Option<&Allocation>) -> Evaluation {
+        let same = now.filter(|allocation| allocation.metadata.uid.as_deref() == uid);
         match (self, same, now) {
             (Goal::Deleted, None, _) => reached("deleted"),
             (_, None, Some(_)) => impossible("was deleted, and another Allocation has its name"),
             (_, None, None) if uid.is_some() => impossible("was deleted"),
             (_, None, None) => impossible("does not exist"),
-            (Goal::RestartAccepted(id), Some(allocation), _) => judge_request(id, allocation),
-            (_, Some(allocation), _) => self.settled_for(same).judge_state(allocation),
+            (Goal::RestartAccepted(id), Some(allocation), _) => evaluate_restart(id, allocation),
+            (_, Some(allocation), _) => self.resolved_for(same).evaluate_status(allocation),
         }
     }
 
-    fn judge_state(&self, allocation: &Allocation) -> Judgement {
+    fn evaluate_status(&self, allocation: &Allocation) -> Evaluation {
         let status = status_of(allocation);
         let (phase, state) = (status.phase, describe(&allocation.phase_word(), &status));
         let is_deleting = allocation.metadata.deletion_timestamp.is_some();
@@ -83,18 +87,20 @@ impl Goal {
         // A request changes no generation, yet may be about to run a finished Allocation anew.
         let is_behind = !is_observed(allocation) || request_of(allocation).is_some_and(|id| !is_taken(&id, &status));
         let stall = status.holds(ConditionType::Stalled);
-        let is_invalid = stall.is_some_and(|it| it.reason == Reason::InvalidSpec);
+        let is_invalid = stall.is_some_and(|stall| stall.reason == Reason::InvalidSpec);
         match self {
             Goal::Deleted if is_deleting => pending(format!("is being deleted; {state}")),
             Goal::Deleted => pending("nobody has deleted it yet"),
-            Goal::Ready | Goal::StopSeen(false) if is_deleting => impossible("is being deleted"),
+            Goal::Ready | Goal::StartSeen if is_deleting => impossible("is being deleted"),
             Goal::Ready if is_to_stop => impossible("spec.stop is true; `kubectl alloc start` clears it"),
-            Goal::StopSeen(stop) if *stop != is_to_stop => impossible("someone has changed spec.stop back"),
+            Goal::StopSeen | Goal::StartSeen if is_to_stop != (*self == Goal::StopSeen) => {
+                impossible("someone has changed spec.stop back")
+            }
             _ if is_behind => pending("waits for the controller to see the latest change"),
             _ if is_invalid => impossible(format!("its spec is invalid: {}", status.message)),
-            Goal::StopSeen(true) if phase.is_final() => reached(stopped(phase)),
-            Goal::StopSeen(true) => reached("stopping"),
-            Goal::StopSeen(false) => reached("starting"),
+            Goal::StopSeen if phase.is_final() => reached(stopped(phase)),
+            Goal::StopSeen => reached("stopping"),
+            Goal::StartSeen => reached("starting"),
             Goal::Stopped if phase.is_final() => reached(stopped(phase)),
             Goal::Stopped => pending(state),
             Goal::Complete if phase == Phase::Complete => reached("complete"),
@@ -107,7 +113,7 @@ impl Goal {
     }
 }
 
-fn judge_request(id: &str, allocation: &Allocation) -> Judgement {
+fn evaluate_restart(id: &str, allocation: &Allocation) -> Evaluation {
     let status = status_of(allocation);
     match status.restart.as_ref().filter(|answer| answer.id == id) {
         Some(answer) => match answer.state {
@@ -132,7 +138,7 @@ fn is_taken(id: &str, status: &Status) -> bool {
     status.restart.as_ref().is_some_and(|last| last.id == id || last.earlier.iter().any(|earlier| earlier == id))
 }
 
-/// A Service completes only if its leader is a hook that is meant to end.
+/// Whether it can ever be Complete. A Service can only if its leader is a hook that is meant to end.
 fn can_complete(allocation: &Allocation) -> bool {
     allocation.spec["type"] == "Batch"
         || declared(allocation)
@@ -154,14 +160,15 @@ fn describe(phase: &str, status: &Status) -> String {
 mod tests {
     use serde_json::{Value, json};
 
-    use super::Verdict::{Impossible, Pending, Reached};
+    use super::GoalState::{Impossible, Pending, Reached};
     use super::*;
-    use crate::cli::fixtures::{at, condition, shop};
+    use crate::testing::cli::{at, condition, shop};
 
     /// For ready, complete, stopped and deleted.
-    fn verdicts(changes: Value) -> [Verdict; 4] {
+    fn states(changes: Value) -> [GoalState; 4] {
         let allocation = shop(changes);
-        [Goal::Ready, Goal::Complete, Goal::Stopped, Goal::Deleted].map(|it| it.judge(Some("u1"), Some(&allocation)).0)
+        [Goal::Ready, Goal::Complete, Goal::Stopped, Goal::Deleted]
+            .map(|goal| goal.evaluate(Some("u1"), Some(&allocation)).0)
     }
 
     fn batch_in(phase: &str) -> Value {
@@ -170,10 +177,10 @@ mod tests {
 
     #[test]
     fn a_final_phase_settles_every_goal_but_deletion() {
-        assert_eq!(verdicts(batch_in("Running")), [Pending; 4]);
-        assert_eq!(verdicts(batch_in("Complete")), [Impossible, Reached, Reached, Pending]);
+        assert_eq!(states(batch_in("Running")), [Pending; 4]);
+        assert_eq!(states(batch_in("Complete")), [Impossible, Reached, Reached, Pending]);
         for phase in ["Failed", "Lost", "Stopped"] {
-            assert_eq!(verdicts(batch_in(phase)), [Impossible, Impossible, Reached, Pending], "{phase}");
+            assert_eq!(states(batch_in(phase)), [Impossible, Impossible, Reached, Pending], "{phase}");
         }
     }
 
@@ -183,17 +190,17 @@ mod tests {
         for metadata in [json!({"generation": 2}), request] {
             let mut changes = batch_in("Failed");
             changes["metadata"] = metadata;
-            assert_eq!(verdicts(changes), [Pending; 4]);
+            assert_eq!(states(changes), [Pending; 4]);
         }
-        assert_eq!(verdicts(json!({"status": null})), [Pending; 4]);
+        assert_eq!(states(json!({"status": null})), [Pending; 4]);
     }
 
     #[test]
     fn a_service_completes_only_through_a_leader_that_ends() {
         let ready = json!({"conditions": [condition("Ready", "Ready", "")]});
-        assert_eq!(verdicts(json!({"status": ready})), [Reached, Impossible, Pending, Pending]);
+        assert_eq!(states(json!({"status": ready})), [Reached, Impossible, Pending, Pending]);
         let tasks = json!([{"name": "web"}, {"name": "test", "hook": "Poststart", "leader": true}]);
-        assert_eq!(verdicts(json!({"spec": {"tasks": tasks}}))[1], Pending);
+        assert_eq!(states(json!({"spec": {"tasks": tasks}}))[1], Pending);
     }
 
     #[test]
@@ -205,37 +212,37 @@ mod tests {
             json!({"status": {"conditions": [ready]}, "spec": {"stop": true}}),
             json!({"status": {"conditions": [ready]}, "metadata": {"deletionTimestamp": at(1)}}),
         ] {
-            assert_eq!(verdicts(changes.clone())[0], Impossible, "{changes}");
+            assert_eq!(states(changes.clone())[0], Impossible, "{changes}");
         }
     }
 
     #[test]
     fn a_namesake_counts_as_a_deletion() {
-        assert_eq!(verdicts(json!({"metadata": {"uid": "u2"}})), [Impossible, Impossible, Impossible, Reached]);
-        assert_eq!(Goal::Deleted.judge(None, None).0, Reached);
-        assert_eq!(Goal::Ready.judge(None, None), impossible("does not exist"));
+        assert_eq!(states(json!({"metadata": {"uid": "u2"}})), [Impossible, Impossible, Impossible, Reached]);
+        assert_eq!(Goal::Deleted.evaluate(None, None).0, Reached);
+        assert_eq!(Goal::Ready.evaluate(None, None), impossible("does not exist"));
     }
 
     #[test]
     fn only_the_answer_to_our_own_request_counts() {
-        let judge = |asked: &str, restart: Value| {
+        let evaluate = |asked: &str, restart: Value| {
             let metadata = json!({"annotations": {RESTART_ANNOTATION: format!("id={asked}")}});
             let allocation = shop(json!({"metadata": metadata, "status": {"restart": restart}}));
-            Goal::RestartAccepted("ours".into()).judge(Some("u1"), Some(&allocation))
+            Goal::RestartAccepted("ours".into()).evaluate(Some("u1"), Some(&allocation))
         };
-        assert_eq!(judge("ours", json!({"id": "old", "state": "Accepted"})).0, Pending);
-        assert_eq!(judge("ours", json!({"id": "ours", "state": "Pending"})).0, Pending);
-        assert_eq!(judge("ours", json!({"id": "ours", "state": "Accepted"})).0, Reached);
-        let refused = judge("ours", json!({"id": "ours", "state": "Refused", "message": "no task is running"}));
+        assert_eq!(evaluate("ours", json!({"id": "old", "state": "Accepted"})).0, Pending);
+        assert_eq!(evaluate("ours", json!({"id": "ours", "state": "Pending"})).0, Pending);
+        assert_eq!(evaluate("ours", json!({"id": "ours", "state": "Accepted"})).0, Reached);
+        let refused = evaluate("ours", json!({"id": "ours", "state": "Refused", "message": "no task is running"}));
         assert_eq!(refused, impossible("restart refused: no task is running"));
-        assert_eq!(judge("theirs", json!({"id": "theirs", "state": "Accepted"})).0, Impossible);
+        assert_eq!(evaluate("theirs", json!({"id": "theirs", "state": "Accepted"})).0, Impossible);
     }
 
     #[test]
     fn a_stop_is_acknowledged_once_observed_unless_it_was_taken_back() {
-        let judge = |changes| Goal::StopSeen(true).judge(Some("u1"), Some(&shop(changes))).0;
-        assert_eq!(judge(json!({"spec": {"stop": true}, "metadata": {"generation": 2}})), Pending);
-        assert_eq!(judge(json!({"spec": {"stop": true}})), Reached);
-        assert_eq!(judge(json!({})), Impossible);
+        let evaluate = |changes| Goal::StopSeen.evaluate(Some("u1"), Some(&shop(changes))).0;
+        assert_eq!(evaluate(json!({"spec": {"stop": true}, "metadata": {"generation": 2}})), Pending);
+        assert_eq!(evaluate(json!({"spec": {"stop": true}})), Reached);
+        assert_eq!(evaluate(json!({})), Impossible);
     }
 }

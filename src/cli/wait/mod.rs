@@ -2,7 +2,7 @@
 
 mod goal;
 mod progress;
-mod runner;
+mod waiter;
 
 use std::collections::BTreeSet;
 use std::pin::pin;
@@ -14,12 +14,13 @@ use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::goal::Goal;
 use self::progress::Progress;
-pub use self::runner::Subject;
-use self::runner::{Happening, Runner};
+pub use self::waiter::Subject;
+use self::waiter::{WaitEventKind, Waiter};
+use super::args;
 use super::cluster::{Cluster, expiry};
+use super::error::{Exit, explain};
 use super::output::Format;
-use super::watch::{self, Sight};
-use super::{Exit, args};
+use super::watch::{self, Update};
 use crate::base::Millis;
 
 #[derive(clap::Args)]
@@ -29,14 +30,14 @@ pub struct Args {
     names: Vec<String>,
     /// What to wait for [default: ready for a Service, complete for a Batch]
     #[arg(long = "for", value_name = "GOAL", ignore_case = true)]
-    goal: Option<Wanted>,
+    goal: Option<GoalArg>,
     /// When to give up; 0 means never
     #[arg(long, value_name = "DURATION", default_value = "0", value_parser = args::duration)]
     timeout: Millis,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Wanted {
+enum GoalArg {
     #[value(alias = "condition=Ready")]
     Ready,
     #[value(alias = "condition=Complete")]
@@ -48,10 +49,10 @@ enum Wanted {
 
 pub async fn run(cluster: &Cluster, args: &Args, format: Option<Format>) -> Result<()> {
     let goal = args.goal.map_or(Goal::Usual, |wanted| match wanted {
-        Wanted::Ready => Goal::Ready,
-        Wanted::Complete => Goal::Complete,
-        Wanted::Stopped => Goal::Stopped,
-        Wanted::Deleted => Goal::Deleted,
+        GoalArg::Ready => Goal::Ready,
+        GoalArg::Complete => Goal::Complete,
+        GoalArg::Stopped => Goal::Stopped,
+        GoalArg::Deleted => Goal::Deleted,
     });
     let mut seen = BTreeSet::new();
     let names = args.names.iter().filter(|name| seen.insert(*name));
@@ -63,27 +64,29 @@ pub async fn run(cluster: &Cluster, args: &Args, format: Option<Format>) -> Resu
 pub async fn until(cluster: &Cluster, subjects: Vec<Subject>, timeout: Millis, format: Option<Format>) -> Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let watches = subjects.iter().enumerate();
-    let mut sights = select_all(watches.map(|(index, it)| watch::follow(cluster, &it.name).map(move |it| (index, it))));
-    let (mut runner, mut progress) = (Runner { subjects }, Progress::new(format));
+    let mut updates = select_all(
+        watches.map(|(index, subject)| watch::follow(cluster, &subject.name).map(move |update| (index, update))),
+    );
+    let (mut waiter, mut progress) = (Waiter { subjects }, Progress::new(format));
     let mut deadline = pin!(expiry(timeout));
     let (result, message, exit) = loop {
         let events = tokio::select! {
-            Some((index, sight)) = sights.next() => match sight {
-                Ok(Sight::Object(latest)) => [progress.trouble(String::new()), runner.observe(index, latest)].concat(),
-                Ok(Sight::Trouble(trouble)) => progress.trouble(trouble),
-                Err(error) => break (Happening::Failed, super::explain(&error), Exit::Failed),
+            Some((index, update)) = updates.next() => match update {
+                Ok(Update::Object(latest)) => [progress.trouble(String::new()), waiter.observe(index, latest)].concat(),
+                Ok(Update::Disconnected(trouble)) => progress.trouble(trouble),
+                Err(error) => break (WaitEventKind::Failed, explain(&error), Exit::Failed),
             },
             () = tokio::time::sleep(Duration::from_secs(1)) => Vec::new(),
-            () = &mut deadline => break (Happening::TimedOut, format!("timed out after {timeout}"), Exit::Failed),
-            _ = interrupt.recv() => break (Happening::Interrupted, "interrupted".into(), Exit::Interrupted),
-            _ = terminate.recv() => break (Happening::Interrupted, "terminated".into(), Exit::Terminated),
+            () = &mut deadline => break (WaitEventKind::TimedOut, format!("timed out after {timeout}"), Exit::Failed),
+            _ = interrupt.recv() => break (WaitEventKind::Interrupted, "interrupted".into(), Exit::Interrupted),
+            _ = terminate.recv() => break (WaitEventKind::Interrupted, "terminated".into(), Exit::Terminated),
         };
-        progress.tell(&runner, &events)?;
-        if let Some(result) = runner.result() {
+        progress.show(&waiter, &events)?;
+        if let Some(result) = waiter.result() {
             break (result, String::new(), Exit::Failed);
         }
     };
-    drop(sights);
-    progress.finish(&runner, &runner.finish(result, &message), &message)?;
-    if result == Happening::Reached { Ok(()) } else { Err(exit.into()) }
+    drop(updates);
+    progress.finish(&waiter, &waiter.finish(result, &message), &message)?;
+    if result == WaitEventKind::Reached { Ok(()) } else { Err(exit.into()) }
 }

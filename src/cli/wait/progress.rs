@@ -1,4 +1,4 @@
-//! Tells of a wait: as a stream of data, as a live table on a terminal, or else as a line for each change.
+//! Shows a wait's progress: as a stream of data, as a live table on a terminal, or else as a line for each change.
 
 use std::io::{self, Stderr};
 use std::time::Duration;
@@ -7,8 +7,8 @@ use anyhow::Result;
 use serde::Serialize;
 use tokio::time::Instant;
 
-use super::goal::Verdict;
-use super::runner::{Event, Happening, Runner};
+use super::goal::GoalState;
+use super::waiter::{WaitEvent, WaitEventKind, Waiter};
 use crate::base::WallTime;
 use crate::base::clock;
 use crate::cli::output::{self, Format, Live};
@@ -26,7 +26,7 @@ pub struct Progress {
 struct Stamped<'a> {
     time: WallTime,
     #[serde(flatten)]
-    event: &'a Event,
+    event: &'a WaitEvent,
 }
 
 impl Progress {
@@ -36,43 +36,45 @@ impl Progress {
     }
 
     /// Says once that contact is lost. An empty text means that it is back.
-    pub fn trouble(&mut self, trouble: String) -> Vec<Event> {
+    pub fn trouble(&mut self, trouble: String) -> Vec<WaitEvent> {
         let is_news = !trouble.is_empty() && trouble != self.trouble;
         self.trouble = trouble;
-        Vec::from_iter(is_news.then(|| Event::new(Happening::Warning, &self.trouble)))
+        Vec::from_iter(is_news.then(|| WaitEvent::new(WaitEventKind::Warning, &self.trouble)))
     }
 
-    pub fn tell(&mut self, runner: &Runner, events: &[Event]) -> Result<()> {
+    pub fn show(&mut self, waiter: &Waiter, events: &[WaitEvent]) -> Result<()> {
         if let Some(live) = &mut self.live {
-            return live.draw(|page| render(page, runner, self.began.elapsed(), &self.trouble));
+            return live.draw(|page| render(page, waiter, self.began.elapsed(), &self.trouble));
         }
         for event in events {
             match (self.format, event.event, &event.name) {
                 (Some(format), ..) => output::print(format.item(&Stamped { time: clock::now().wall, event })?)?,
-                (None, Happening::Progress, Some(name)) => output::remark(&format!("{name}: {}", event.message)),
-                (None, Happening::Warning, _) => output::remark(&format!("warning: {}; trying again", event.message)),
+                (None, WaitEventKind::Progress, Some(name)) => output::remark(&format!("{name}: {}", event.message)),
+                (None, WaitEventKind::Warning, _) => {
+                    output::remark(&format!("warning: {}; trying again", event.message))
+                }
                 _ => {}
             }
         }
         Ok(())
     }
 
-    /// Tells the last `events`, takes the live table away, and leaves a line for each Allocation.
-    pub fn finish(mut self, runner: &Runner, events: &[Event], message: &str) -> Result<()> {
+    /// Shows the last `events`, takes the live table away, and leaves a line for each Allocation.
+    pub fn finish(mut self, waiter: &Waiter, events: &[WaitEvent], message: &str) -> Result<()> {
         match &mut self.live {
             Some(live) => live.draw(|_| {})?,
-            None => self.tell(runner, events)?,
+            None => self.show(waiter, events)?,
         }
         if !message.is_empty() {
             output::remark(&format!("error: {message}"));
         }
-        for subject in &runner.subjects {
+        for subject in &waiter.subjects {
             let (name, words) = (&subject.name, &subject.words);
-            match subject.verdict {
-                Verdict::Reached if self.format.is_none() => output::print(format!("{name}: {}\n", clean(words)))?,
-                Verdict::Impossible => output::remark(&format!("error: {name}: {words}")),
-                Verdict::Pending if subject.latest.is_some() => output::remark(&format!("{name}: {words}")),
-                Verdict::Reached | Verdict::Pending => {}
+            match subject.state {
+                GoalState::Reached if self.format.is_none() => output::print(format!("{name}: {}\n", clean(words)))?,
+                GoalState::Impossible => output::remark(&format!("error: {name}: {words}")),
+                GoalState::Pending if subject.latest.is_some() => output::remark(&format!("{name}: {words}")),
+                GoalState::Reached | GoalState::Pending => {}
             }
         }
         Ok(())
@@ -80,13 +82,13 @@ impl Progress {
 }
 
 /// Each Allocation, and the tasks too if there is only one.
-fn render(page: &mut Page, runner: &Runner, elapsed: Duration, trouble: &str) {
-    let rows = runner.subjects.iter().map(|subject| {
-        let tone = if subject.verdict == Verdict::Reached { Tone::Good } else { Tone::Busy };
+fn render(page: &mut Page, waiter: &Waiter, elapsed: Duration, trouble: &str) {
+    let rows = waiter.subjects.iter().map(|subject| {
+        let tone = if subject.state == GoalState::Reached { Tone::Good } else { Tone::Busy };
         [subject.name.as_str().into(), age(elapsed).into(), tone.of(&subject.words)]
     });
     page.table(["NAME", "WAITED", "STATE"], rows);
-    if let [subject] = &runner.subjects[..]
+    if let [subject] = &waiter.subjects[..]
         && let Some(allocation) = &subject.latest
     {
         let tasks = by_stage(allocation);

@@ -3,9 +3,6 @@
 
 mod rollback;
 
-use std::fs;
-use std::path::Path;
-
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -17,16 +14,7 @@ use crate::lifecycle::Lifecycle;
 use crate::podspec;
 use crate::protocol::{Directive, FromShim, Plan, TerminationMessage, ToShim};
 use crate::supervisor::{Found, decode_state};
-use crate::testing::fuzzing::sample;
-
-/// The text of `name` in every version that has it.
-fn samples(name: &str) -> Vec<String> {
-    let versions = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/frozen")).unwrap();
-    let files = versions.map(|version| version.unwrap().path().join(name)).filter(|file| file.exists());
-    let texts: Vec<_> = files.map(|file| fs::read_to_string(file).unwrap()).collect();
-    assert!(!texts.is_empty(), "no version has {name}");
-    texts
-}
+use crate::testing::samples::{sample, samples};
 
 fn lines_of_samples(name: &str) -> Vec<String> {
     samples(name).iter().flat_map(|text| text.lines()).map(String::from).collect()

@@ -9,14 +9,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{json, lines_of_samples, samples};
+use super::{json, lines_of_samples};
 use crate::api::{self, Status};
 use crate::base::{Millis, Moment, Now};
 use crate::controller::pure::Deletion;
 use crate::lifecycle::{Lifecycle, State};
 use crate::podspec;
 use crate::protocol::{Directive, FromShim, Plan, Report, TerminationMessage, ToShim};
-use crate::testing::fuzzing::sample;
+use crate::testing::samples::{sample, samples};
 use crate::testing::simulation::World;
 
 /// A format: how each build reads it, and the samples of every version.

@@ -7,21 +7,14 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::LogParams;
 
-use super::order::{Cursor, Line};
+use super::line::{Cursor, Line, Origin};
 use crate::api::EPOCH_LABEL;
 use crate::cli::cluster::Cluster;
 use crate::podspec::is_task;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Origin {
-    pub epoch: u32,
-    pub pod: String,
-    pub task: String,
-}
-
 /// A container that has a log.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Source {
+pub struct ContainerLog {
     pub origin: Origin,
     /// How often the kubelet has restarted it. A task's own restarts all share one log.
     pub restarts: i32,
@@ -36,12 +29,12 @@ pub fn epoch_of(pod: &Pod) -> u32 {
 /// The containers that run under the shim, in start order.
 pub fn tasks_of(pod: &Pod) -> Vec<String> {
     let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
-    containers.filter(|it| is_task(it)).map(|it| it.name.clone()).collect()
+    containers.filter(|container| is_task(container)).map(|container| container.name.clone()).collect()
 }
 
-impl Source {
-    /// None until the container has started.
-    pub fn of(pod: &Pod, task: &str) -> Option<Source> {
+impl ContainerLog {
+    /// The log of a task's container. None until that has started.
+    pub fn of(pod: &Pod, task: &str) -> Option<ContainerLog> {
         let status = pod.status.as_ref()?;
         let mut containers = status.container_statuses.iter().chain(&status.init_container_statuses).flatten();
         let container = containers.find(|container| container.name == task)?;
@@ -49,7 +42,7 @@ impl Source {
         let has_ended_before = container.last_state.as_ref().is_some_and(|state| state.terminated.is_some());
         // While it waits to be restarted, its last log counts as the current one.
         let has_current = state.waiting.is_none();
-        (has_current || has_ended_before).then(|| Source {
+        (has_current || has_ended_before).then(|| ContainerLog {
             origin: Origin { epoch: epoch_of(pod), pod: pod.name_any(), task: task.into() },
             restarts: container.restart_count,
             is_running: state.running.is_some(),
@@ -78,11 +71,12 @@ impl Source {
         let params = LogParams { container: Some(task), timestamps: true, since_time: cursor.second(), ..params };
         let is_endless = params.follow;
         let open = async move {
-            let log = Box::pin(cluster.ask(cluster.api::<Pod>().log_stream(&pod, &params)).await?);
+            let log = Box::pin(cluster.request(cluster.api::<Pod>().log_stream(&pod, &params)).await?);
             anyhow::Ok(stream::try_unfold(log, move |mut log| async move {
                 let mut bytes = Vec::new();
                 let read = log.read_until(b'\n', &mut bytes);
-                if if is_endless { read.await? } else { cluster.in_time(read).await?? } == 0 {
+                let length = if is_endless { read.await? } else { cluster.with_timeout(read).await?? };
+                if length == 0 {
                     return Ok(None);
                 }
                 // What has no timestamp is the kubelet's own complaint.

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::reason::{ConditionType, Reason};
+use crate::api::{Condition, ConditionType, Reason};
 use crate::base::{Millis, WallTime};
 use crate::protocol::{AllocationType, Directive, Program, TaskStatus, Timings, is_default};
 
@@ -136,21 +136,6 @@ impl Phase {
     pub fn is_final(self) -> bool {
         !matches!(self, Phase::Pending | Phase::Running | Phase::Stopping)
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Condition {
-    #[serde(rename = "type")]
-    pub kind: ConditionType,
-    /// True or False.
-    pub status: String,
-    pub reason: Reason,
-    #[serde(default)]
-    pub message: String,
-    pub observed_generation: i64,
-    /// When its status last changed.
-    pub last_transition_time: WallTime,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,5 +1,5 @@
-//! Shell completion. kubectl runs `kubectl_complete-alloc` with the words so far, the last perhaps empty, and reads
-//! a candidate from each line and then a directive.
+//! `completion`. kubectl runs `kubectl_complete-alloc` with the words so far, the last perhaps empty, and reads a
+//! candidate from each line and then a directive.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -12,7 +12,8 @@ use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 
 use super::allocation::Allocation;
-use super::args::{self, CommandLine};
+use super::args;
+use super::command_line::CommandLine;
 use super::connection::Connection;
 use super::output;
 use super::tasks::declared;
@@ -21,12 +22,13 @@ use crate::base::is_unsafe_to_show;
 pub const SCRIPT: &str = "#!/bin/sh\nexec kubectl alloc __complete \"$@\"\n";
 const OFFER_FILES: &str = ":0\n";
 const OFFER_NO_FILES: &str = ":4\n";
-/// The user's shell is frozen meanwhile.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// The longest that a look-up may take. The user's shell is frozen meanwhile.
+const LOOK_UP_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// What could come next.
 #[derive(Debug, PartialEq)]
-enum Wanted {
-    /// Each with its description.
+enum Candidates {
+    /// Fixed words, each with its description.
     Words(Vec<(String, String)>),
     Files,
     Allocations {
@@ -39,9 +41,10 @@ enum Wanted {
     Users,
 }
 
+/// What the words so far ask for.
 #[derive(Debug, PartialEq)]
-struct Question {
-    wanted: Wanted,
+struct Query {
+    candidates: Candidates,
     prefix: String,
     /// The connection flags among the words.
     flags: Vec<String>,
@@ -64,42 +67,48 @@ pub fn request(arguments: impl Iterator<Item = OsString>) -> Option<Vec<String>>
 }
 
 pub async fn run(words: &[String]) -> Result<()> {
-    let Question { wanted, prefix, flags } = question(words);
-    let mut lines = match wanted {
-        Wanted::Files => return output::print(OFFER_FILES),
-        Wanted::Words(words) => words.iter().map(|(word, about)| format!("{word}\t{about}")).collect(),
+    let Query { candidates, prefix, flags } = query(words);
+    let mut lines = match candidates {
+        Candidates::Files => return output::print(OFFER_FILES),
+        Candidates::Words(words) => words.iter().map(|(word, about)| format!("{word}\t{about}")).collect(),
         // A half-typed command is no place for an error.
-        _ => tokio::time::timeout(PATIENCE, look_up(wanted, flags)).await.ok().and_then(Result::ok).unwrap_or_default(),
+        _ => tokio::time::timeout(LOOK_UP_TIMEOUT, look_up(candidates, flags))
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .unwrap_or_default(),
     };
-    lines.retain(|line| line.starts_with(&prefix) && !line.contains(|it| is_unsafe_to_show(it) && it != '\t'));
+    lines.retain(|line| {
+        line.starts_with(&prefix) && !line.contains(|letter| is_unsafe_to_show(letter) && letter != '\t')
+    });
     output::print(lines.iter().map(|line| format!("{}\n", line.trim_end())).collect::<String>() + OFFER_NO_FILES)
 }
 
-async fn look_up(wanted: Wanted, flags: Vec<String>) -> Result<Vec<String>> {
+async fn look_up(candidates: Candidates, flags: Vec<String>) -> Result<Vec<String>> {
     let connection = Flags::try_parse_from([String::new()].into_iter().chain(flags))?.connection;
     let everything = ListParams::default();
-    Ok(match wanted {
-        Wanted::Contexts => connection.read_kubeconfig()?.contexts.into_iter().map(|it| it.name).collect(),
-        Wanted::Clusters => connection.read_kubeconfig()?.clusters.into_iter().map(|it| it.name).collect(),
-        Wanted::Users => connection.read_kubeconfig()?.auth_infos.into_iter().map(|it| it.name).collect(),
-        Wanted::Namespaces => {
+    Ok(match candidates {
+        Candidates::Contexts => connection.read_kubeconfig()?.contexts.into_iter().map(|named| named.name).collect(),
+        Candidates::Clusters => connection.read_kubeconfig()?.clusters.into_iter().map(|named| named.name).collect(),
+        Candidates::Users => connection.read_kubeconfig()?.auth_infos.into_iter().map(|named| named.name).collect(),
+        Candidates::Namespaces => {
             let api = Api::<Namespace>::all(connection.open().await?.client);
             api.list_metadata(&everything).await?.iter().map(ResourceExt::name_any).collect()
         }
-        Wanted::Allocations { except } => {
+        Candidates::Allocations { except } => {
             let found = connection.open().await?.api::<Allocation>().list_metadata(&everything).await?;
             found.iter().map(ResourceExt::name_any).filter(|name| !except.contains(name)).collect()
         }
-        Wanted::TasksOf(name) => {
+        Candidates::TasksOf(name) => {
             let allocation = connection.open().await?.allocation(&name).await?;
             declared(&allocation).filter_map(|(task, _)| args::name(task).ok()).collect()
         }
-        Wanted::Words(_) | Wanted::Files => Vec::new(),
+        Candidates::Words(_) | Candidates::Files => Vec::new(),
     })
 }
 
 /// Reads the words against the command line's own definition, so that the two cannot drift apart.
-fn question(words: &[String]) -> Question {
+fn query(words: &[String]) -> Query {
     let mut root = CommandLine::command();
     root.build();
     let (last, before) = words.split_last().map_or(("", words), |(last, before)| (last, before));
@@ -124,11 +133,11 @@ fn question(words: &[String]) -> Question {
         flags.extend(given.and_then(|(arg, value)| Some(format!("--{}={value}", arg.get_long()?))));
     }
     let inline = flag(command, last).filter(|_| last.contains('=')).and_then(|(arg, value)| Some((arg, value?)));
-    let (wanted, prefix) = match awaited.map(|arg| (arg, last)).or(inline) {
+    let (candidates, prefix) = match awaited.map(|arg| (arg, last)).or(inline) {
         Some((arg, prefix)) => (values_of(arg, names.first()), prefix),
         None => (next_word(command, last, names), last),
     };
-    Question { wanted, prefix: prefix.into(), flags }
+    Query { candidates, prefix: prefix.into(), flags }
 }
 
 /// The flag that `word` is, and any value that is joined to it.
@@ -143,29 +152,33 @@ fn flag<'a>(command: &'a Command, word: &'a str) -> Option<(&'a Arg, Option<&'a 
     Some((command.get_arguments().find(|arg| arg.get_short() == Some(short))?, value))
 }
 
-fn values_of(arg: &Arg, allocation: Option<&String>) -> Wanted {
+fn values_of(arg: &Arg, allocation: Option<&String>) -> Candidates {
     match (arg.get_id().as_str(), allocation) {
-        ("namespace", _) => Wanted::Namespaces,
-        ("context", _) => Wanted::Contexts,
-        ("cluster", _) => Wanted::Clusters,
-        ("user", _) => Wanted::Users,
-        ("task", Some(name)) => Wanted::TasksOf(name.clone()),
-        _ if arg.get_value_names().is_some_and(|names| names.iter().any(|name| name == "FILE")) => Wanted::Files,
-        _ => Wanted::Words(arg.get_possible_values().iter().map(|it| (it.get_name().into(), String::new())).collect()),
+        ("namespace", _) => Candidates::Namespaces,
+        ("context", _) => Candidates::Contexts,
+        ("cluster", _) => Candidates::Clusters,
+        ("user", _) => Candidates::Users,
+        ("task", Some(name)) => Candidates::TasksOf(name.clone()),
+        _ if arg.get_value_names().is_some_and(|names| names.iter().any(|name| name == "FILE")) => Candidates::Files,
+        _ => Candidates::Words(
+            arg.get_possible_values().iter().map(|value| (value.get_name().into(), String::new())).collect(),
+        ),
     }
 }
 
-fn next_word(command: &Command, prefix: &str, names: Vec<String>) -> Wanted {
+fn next_word(command: &Command, prefix: &str, names: Vec<String>) -> Candidates {
     let about = |text: Option<&clap::builder::StyledStr>| text.map(ToString::to_string).unwrap_or_default();
     let room = command.get_positionals().filter_map(Arg::get_num_args).map(|count| count.max_values()).max();
     if prefix.starts_with('-') {
         let flags =
-            command.get_arguments().filter_map(|it| Some((format!("--{}", it.get_long()?), about(it.get_help()))));
-        Wanted::Words(flags.collect())
+            command.get_arguments().filter_map(|arg| Some((format!("--{}", arg.get_long()?), about(arg.get_help()))));
+        Candidates::Words(flags.collect())
     } else if room.is_some_and(|room| names.len() < room) {
-        Wanted::Allocations { except: names }
+        Candidates::Allocations { except: names }
     } else {
-        Wanted::Words(command.get_subcommands().map(|it| (it.get_name().into(), about(it.get_about()))).collect())
+        Candidates::Words(
+            command.get_subcommands().map(|verb| (verb.get_name().into(), about(verb.get_about()))).collect(),
+        )
     }
 }
 
@@ -173,12 +186,12 @@ fn next_word(command: &Command, prefix: &str, names: Vec<String>) -> Wanted {
 mod tests {
     use super::*;
 
-    fn ask(line: &str) -> Question {
-        question(&line.split(' ').map(String::from).collect::<Vec<_>>())
+    fn read(line: &str) -> Query {
+        query(&line.split(' ').map(String::from).collect::<Vec<_>>())
     }
 
     fn words(line: &str) -> Vec<String> {
-        let Question { wanted: Wanted::Words(words), prefix, .. } = ask(line) else { panic!("{line}") };
+        let Query { candidates: Candidates::Words(words), prefix, .. } = read(line) else { panic!("{line}") };
         words.into_iter().map(|(word, _)| word).filter(|word| word.starts_with(&prefix)).collect()
     }
 
@@ -188,20 +201,20 @@ mod tests {
         assert_eq!(words("restart shop --n"), ["--new-pod", "--namespace"]);
         assert_eq!(words("wait shop --for "), ["ready", "complete", "stopped", "deleted"]);
         assert_eq!(words("status -o=y"), ["yaml"]);
-        assert_eq!(ask("validate -f ").wanted, Wanted::Files);
+        assert_eq!(read("validate -f ").candidates, Candidates::Files);
     }
 
     #[test]
     fn names_are_offered_while_the_verb_takes_more() {
-        assert_eq!(ask("logs -f ").wanted, Wanted::Allocations { except: vec![] });
-        assert_eq!(ask("wait --timeout 5m a ").wanted, Wanted::Allocations { except: vec!["a".into()] });
+        assert_eq!(read("logs -f ").candidates, Candidates::Allocations { except: vec![] });
+        assert_eq!(read("wait --timeout 5m a ").candidates, Candidates::Allocations { except: vec!["a".into()] });
         assert_eq!(words("status shop "), [""; 0]);
     }
 
     #[test]
     fn a_look_up_uses_the_connection_flags_typed_so_far() {
-        let question = ask("--context=two logs -nprod shop --as dev --tail 5 --task=w");
-        assert_eq!((question.wanted, question.prefix.as_str()), (Wanted::TasksOf("shop".into()), "w"));
-        assert_eq!(question.flags, ["--context=two", "--namespace=prod", "--as=dev"]);
+        let query = read("--context=two logs -nprod shop --as dev --tail 5 --task=w");
+        assert_eq!((query.candidates, query.prefix.as_str()), (Candidates::TasksOf("shop".into()), "w"));
+        assert_eq!(query.flags, ["--context=two", "--namespace=prod", "--as=dev"]);
     }
 }

@@ -2,6 +2,14 @@
 
 use jiff::Timestamp;
 
+/// Whose log a line is from.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Origin {
+    pub epoch: u32,
+    pub pod: String,
+    pub task: String,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Line {
     pub time: Timestamp,
@@ -9,7 +17,7 @@ pub struct Line {
 }
 
 impl Line {
-    /// None unless it begins with the kubelet's timestamp.
+    /// Reads a line of a log. None unless it begins with the kubelet's timestamp.
     pub fn parse(bytes: &[u8]) -> Option<Line> {
         let mut parts = bytes.strip_suffix(b"\n").unwrap_or(bytes).splitn(2, |byte| *byte == b' ');
         let time = str::from_utf8(parts.next()?).ok()?.parse().ok()?;
@@ -22,7 +30,7 @@ impl Line {
 pub struct Cursor(Option<(Timestamp, usize)>);
 
 impl Cursor {
-    /// Before every line of `time` or later.
+    /// A cursor before every line of `time` or later.
     pub fn before(time: Timestamp) -> Self {
         Self(Some((time, 0)))
     }
@@ -34,7 +42,7 @@ impl Cursor {
         }
     }
 
-    /// The API resumes a log only from a whole second.
+    /// Its time in whole seconds, since the API resumes a log only from those.
     pub fn second(self) -> Option<Timestamp> {
         Timestamp::from_second(self.0?.0.as_second()).ok()
     }

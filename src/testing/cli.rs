@@ -1,12 +1,12 @@
-//! Allocations for tests, on a clock that started at the Unix epoch.
+//! Allocations for the plugin's tests, on a clock that started at the Unix epoch.
 
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::allocation::Allocation;
-use super::page::{Page, Style};
 use crate::base::WallTime;
+use crate::cli::allocation::Allocation;
+use crate::cli::page::{Page, Style};
 
 pub fn at(seconds: u64) -> WallTime {
     WallTime::default().plus(Duration::from_secs(seconds))

@@ -1,0 +1,38 @@
+//! The conditions of a status, as every kind has them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::reason::Reason;
+use crate::base::{WallTime, open_enum};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub kind: ConditionType,
+    /// True or False.
+    pub status: String,
+    pub reason: Reason,
+    #[serde(default)]
+    pub message: String,
+    pub observed_generation: i64,
+    /// When its status last changed.
+    pub last_transition_time: WallTime,
+}
+
+open_enum! {
+    /// The type of one of an Allocation's conditions.
+    pub enum ConditionType {
+        /// The tasks are ready, and Services route to the pod.
+        Ready,
+        /// The phase is Complete.
+        Complete,
+        /// The phase is Failed or Lost.
+        Failed,
+        /// It is on its way to what the spec asks for.
+        Reconciling,
+        /// It will not get there without someone's help.
+        Stalled,
+    }
+}

@@ -1,0 +1,60 @@
+//! The command line of `kubectl alloc`: its verbs, and the flags that they all take.
+
+use clap::{Parser, Subcommand};
+
+use super::connection::Connection;
+use super::output::Format;
+use super::{logs, patch, plan, restart, status, timeline, validate, wait};
+
+/// Inspect and control Cadenza Allocations
+#[derive(Parser)]
+#[command(name = "kubectl-alloc", bin_name = "kubectl alloc", version, max_term_width = 100)]
+pub struct CommandLine {
+    #[command(subcommand)]
+    pub verb: Verb,
+    /// Print data, not a page for people
+    #[arg(short, long, global = true, value_name = "FORMAT", display_order = 100)]
+    pub output: Option<Format>,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+#[derive(Subcommand)]
+pub enum Verb {
+    /// Show what holds an Allocation up, and its tasks, checks and gates
+    Status(status::Args),
+    /// Print the logs of all tasks, merged in time order
+    Logs(logs::Args),
+    /// Chart when each task waited, ran and stopped
+    Timeline(timeline::Args),
+    /// Wait until Allocations are ready, complete, stopped or deleted
+    Wait(wait::Args),
+    /// Restart the running tasks, one task, all tasks, or the whole pod
+    Restart(restart::Args),
+    /// Stop the tasks in order, and keep the Allocation
+    Stop(patch::Args),
+    /// Run a stopped Allocation anew
+    Start(patch::Args),
+    /// Check manifests, with no cluster
+    Validate(validate::Files),
+    /// Show the start and stop order, or with -o the pod, with no cluster
+    Plan(plan::Args),
+    /// Print the script that lets kubectl complete this plugin's words
+    ///
+    /// Save it as an executable file named kubectl_complete-alloc, in a folder on your PATH.
+    Completion,
+    /// Print the plugin's version
+    Version,
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn no_flags_clash() {
+        CommandLine::command().debug_assert();
+    }
+}
