@@ -8,10 +8,6 @@ use crate::base::{Moment, Now, WallTime};
 
 /// `CLOCK_BOOTTIME` runs on through a suspend, and all containers of a pod share it.
 pub fn moment() -> Moment {
-    #[cfg(test)]
-    if let Some(origin) = VIRTUAL_ORIGIN.get() {
-        return Moment(0) + origin.elapsed();
-    }
     Moment(0) + Duration::from(clock_gettime(ClockId::CLOCK_BOOTTIME).expect("Linux has CLOCK_BOOTTIME"))
 }
 
@@ -27,16 +23,4 @@ pub async fn sleep_until(deadline: Option<Moment>) {
         Some(deadline) => tokio::time::sleep(deadline.since(moment())).await,
         None => std::future::pending().await,
     }
-}
-
-#[cfg(test)]
-thread_local! {
-    static VIRTUAL_ORIGIN: std::cell::Cell<Option<tokio::time::Instant>> = const { std::cell::Cell::new(None) };
-}
-
-/// From now on this thread's moments count from zero, on tokio's paused clock.
-#[cfg(test)]
-pub fn go_virtual() {
-    tokio::time::pause();
-    VIRTUAL_ORIGIN.set(Some(tokio::time::Instant::now()));
 }

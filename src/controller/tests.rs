@@ -1,11 +1,14 @@
-//! A whole term as leader, against an API server in memory and on a virtual clock.
+//! A whole term as leader, against the fake API server and on a virtual clock.
 
 use clap::Parser;
 use serde_json::{Value, json};
 
-use super::view::FINALIZER;
-use super::*;
-use crate::testing::mock::{Server, pass};
+use super::allocation::view::FINALIZER;
+use super::args::Args;
+use super::driver::Driver;
+use super::metrics::Metrics;
+use crate::testing::api_server::{HttpServer, pass};
+use crate::testing::time::tokio_clock;
 
 const ALLOCATIONS: &str = "/apis/cadenza.dev/v1alpha1/namespaces/shop/allocations";
 const ROLES: &str = "/apis/rbac.authorization.k8s.io/v1/namespaces/shop/roles";
@@ -17,15 +20,11 @@ struct CommandLine {
     args: Args,
 }
 
-fn start(server: &Server) {
-    crate::base::clock::go_virtual();
-    start_another(server);
-}
-
-fn start_another(server: &Server) {
+fn start(server: &HttpServer) {
     let words = "controller --image=a --pod-name=a --pod-namespace=a --namespace=shop";
     let (args, client) = (CommandLine::parse_from(words.split(' ')).args, server.client());
-    tokio::spawn(async move { lead(&args, &client, &Arc::new(Metrics::new()), &Default::default()).await });
+    let metrics = Metrics::default();
+    tokio::spawn(async move { Driver::new(&args, &client, &metrics)?.run(&metrics, tokio_clock).await });
 }
 
 /// Its spec is invalid, so all that it needs is a status.
@@ -38,21 +37,21 @@ fn later_status(account: &str) -> Value {
     json!({"phase": "Migrating", "epoch": 7, "podName": "a-7", "pod": {"serviceAccount": account}})
 }
 
-fn with_one(allocation: Value) -> Server {
-    let server = Server::default();
+fn with_one(allocation: Value) -> HttpServer {
+    let server = HttpServer::default();
     server.state().put(ALLOCATIONS, "a", allocation);
     server
 }
 
-fn stored(server: &Server) -> Value {
+fn stored(server: &HttpServer) -> Value {
     server.state().object(&format!("{ALLOCATIONS}/a")).unwrap()
 }
 
-fn writes(server: &Server, path: &str) -> usize {
+fn writes(server: &HttpServer, path: &str) -> usize {
     server.state().writes.iter().filter(|write| write.contains(path)).count()
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_status_that_an_older_crd_prunes_is_not_written_again_and_again() {
     let server = with_one(allocation(Value::Null));
     server.state().store_status = Some(|mut status| status.as_object_mut()?.remove("message").and(Some(status)));
@@ -61,7 +60,7 @@ async fn a_status_that_an_older_crd_prunes_is_not_written_again_and_again() {
     assert_eq!((writes(&server, ALLOCATIONS), &stored(&server)["status"]["reason"]), (2, &json!("InvalidSpec")));
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_status_with_no_room_is_tried_once_a_minute_and_holds_up_no_deletion() {
     let mut full = allocation(Value::Null);
     full["metadata"]["finalizers"] = json!([FINALIZER]);
@@ -77,7 +76,7 @@ async fn a_status_with_no_room_is_tried_once_a_minute_and_holds_up_no_deletion()
     assert_eq!(stored(&server)["metadata"]["finalizers"], json!([]));
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_later_versions_status_gets_one_warning_and_no_write_and_keeps_its_grant() {
     let server = with_one(allocation(later_status("app")));
     start(&server);
@@ -89,7 +88,7 @@ async fn a_later_versions_status_gets_one_warning_and_no_write_and_keeps_its_gra
     assert_eq!(role["rules"][1]["resourceNames"], json!(["a-7"]));
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn nothing_is_created_in_a_namespace_that_is_being_deleted() {
     let server = with_one(allocation(later_status("app")));
     server.state().put(
@@ -106,7 +105,7 @@ async fn nothing_is_created_in_a_namespace_that_is_being_deleted() {
     assert_eq!((writes(&server, EVENTS), writes(&server, ROLES)), (1, 1));
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn it_serves_without_the_right_to_watch_namespaces_or_service_accounts() {
     let server = with_one(allocation(Value::Null));
     server.state().refusals.extend([("/api/v1/namespaces?", 403), ("serviceaccounts", 403)]);
@@ -115,7 +114,7 @@ async fn it_serves_without_the_right_to_watch_namespaces_or_service_accounts() {
     assert_eq!(stored(&server)["status"]["reason"], "InvalidSpec");
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_grant_that_is_refused_is_tried_less_and_less_often() {
     let server = with_one(allocation(later_status("app")));
     server.state().refusals.insert("roles/cadenza", 500);
@@ -125,14 +124,14 @@ async fn a_grant_that_is_refused_is_tried_less_and_less_often() {
     assert!((15..30).contains(&tries), "{tries}");
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_restart_makes_no_request_for_grants_that_are_right() {
-    let server = Server::default();
+    let server = HttpServer::default();
     let names = Vec::from_iter((0..200).map(|number| format!("a{number}")));
     names.iter().for_each(|name| server.state().put(ALLOCATIONS, name, allocation(later_status(name))));
     start(&server);
     pass(60).await;
-    let restarted = Server::default();
+    let restarted = HttpServer::default();
     for name in &names {
         let grant = format!("cadenza-pods-{name}");
         for (path, name) in [(ALLOCATIONS, name), (ROLES, &grant), (&ROLES.replace("roles", "rolebindings"), &grant)] {
@@ -141,15 +140,15 @@ async fn a_restart_makes_no_request_for_grants_that_are_right() {
             restarted.state().put(path, name, object);
         }
     }
-    start_another(&restarted);
+    start(&restarted);
     pass(60).await;
     assert_eq!(writes(&restarted, EVENTS), names.len());
     assert!(!restarted.state().requests.iter().any(|uri| uri.contains("/cadenza-pods-")));
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn an_allocation_that_the_cache_has_no_room_for_is_read_again_for_its_turn() {
-    let server = Server::default();
+    let server = HttpServer::default();
     let mut heavy = allocation(Value::Null);
     heavy["spec"]["pod"] = json!({"volumes": Vec::from_iter((0..1000).map(|n| json!({"name": format!("v{n}")})))});
     (0..20).for_each(|number| server.state().put(ALLOCATIONS, &format!("a{number:02}"), heavy.clone()));

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::api;
 use crate::base::{Deadlines, Millis, Moment, Now, is_unsafe_to_show};
-use crate::controller::pure::read_report;
+use crate::controller::allocation::view::read_report;
 use crate::kstatus::JsonPath;
 use crate::lifecycle::Lifecycle;
 use crate::protocol::{FromShim, MESSAGE_LIMIT, Plan, ToShim, encode_line};

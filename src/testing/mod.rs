@@ -21,4 +21,4 @@ pub mod samples;
 #[cfg(test)]
 pub mod simulation;
 #[cfg(test)]
-mod time;
+pub mod time;

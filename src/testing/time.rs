@@ -8,3 +8,9 @@ impl Now {
         Self { moment, wall: WallTime::default().plus(moment.since(Moment(0))) }
     }
 }
+
+/// The time on tokio's clock, which a test can pause. It starts when this thread first asks.
+pub fn tokio_clock() -> Now {
+    thread_local!(static ORIGIN: tokio::time::Instant = tokio::time::Instant::now());
+    Now::at(Moment(0) + ORIGIN.with(tokio::time::Instant::elapsed))
+}

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::api::{self, Status};
 use crate::base::Now;
-use crate::controller::pure::read_report;
+use crate::controller::allocation::view::read_report;
 use crate::lifecycle::Lifecycle;
 use crate::podspec;
 use crate::protocol::{Directive, FromShim, Plan, TerminationMessage, ToShim};

@@ -11,10 +11,11 @@ use serde_json::{Value, json};
 
 use super::{json, lines_of_samples};
 use crate::api::{self, Status};
+use crate::base::rest::Resource;
 use crate::base::{Millis, Moment, Now};
-use crate::controller::pure::Deletion;
 use crate::lifecycle::{Lifecycle, State};
 use crate::podspec;
+use crate::protocol::REPORT_ANNOTATION;
 use crate::protocol::{Directive, FromShim, Plan, Report, TerminationMessage, ToShim};
 use crate::testing::samples::{sample, samples};
 use crate::testing::simulation::World;
@@ -140,20 +141,24 @@ fn the_released_version_reads_every_status_and_report_of_a_troubled_life() {
     let chapters: [&dyn Fn(&mut World); 6] = [
         &|world| assert!(world.apply(&spec("Service", "work"))),
         &|world| world.request_restart("id=1"),
-        &|world| world.evict(world.latest_pod().unwrap(), Deletion::Graceful),
+        &|world| world.evict(world.sandboxes.len() - 1),
         &|world| (0..2).for_each(|node| world.cut_off_node(node, Millis::seconds(40))),
         &|world| assert!(world.apply(&spec("Service", "fail"))),
         &|world| assert!(world.apply(&spec("Batch", "fail"))),
     ];
     let (mut world, mut endings) = (World::new(1), BTreeSet::new());
+    world.start_controller();
     for chapter in chapters {
         chapter(&mut world);
         for _ in 0..90 {
             world.wait(1);
-            assert_released_reads::<v1::Status>(world.status());
-            let reports = world.api.leases.values().filter_map(|(_, lease)| lease.report.as_ref());
-            reports.for_each(assert_released_reads::<v1::Report>);
-            endings.extend(world.status().history.iter().map(|epoch| format!("{:?}", epoch.reason)));
+            assert_released_reads::<v1::Status>(&world.status);
+            for (_, lease) in world.api.list(Resource::LEASE, None) {
+                if let Some(report) = lease["metadata"]["annotations"][REPORT_ANNOTATION].as_str() {
+                    assert_released_reads::<v1::Report>(&serde_json::from_str::<serde_json::Value>(report).unwrap());
+                }
+            }
+            endings.extend(world.status.history.iter().map(|epoch| format!("{:?}", epoch.reason)));
         }
     }
     assert!(["HeartbeatLost", "Edited", "TaskFailed"].iter().all(|it| endings.contains(*it)), "{endings:?}");

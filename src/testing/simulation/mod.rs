@@ -1,26 +1,30 @@
 //! A seeded simulation of the controller, the supervisor and the shim together, on a virtual clock.
 //!
-//! Every decision is made by the product's own code. What is make-believe is the thin shells around that code, and
-//! the cluster. One seed draws an Allocation and a storm of edits and faults, then lets things calm down. The
-//! [`judge`] checks the five invariants from what the make-believe processes did.
+//! It drives the product's own machines, which reach the fake API server only by requests. What is make-believe is
+//! their I/O, the kubelet and the tasks' processes. One seed draws a [`scenario`] of edits and faults, then lets things
+//! calm down. The [`invariants`] are judged from what the processes did, and from what the API server holds.
 //!
 //! ```text
-//! storm ──► api_server ◄──► controller
-//!             ▲     ▲
-//!       kubelet     uplink
-//!          │          │
-//!          ├──► supervisor
-//!          └──► shim ──► judge
+//! scenario ─► user ─► api ◄──► controller
+//!                    ▲   ▲
+//!              kubelet   uplink
+//!                 ├──► supervisor
+//!                 └──► shim ──► invariants
 //! ```
+//!
+//! [`world`], [`replica`] and [`sandbox`] hold the state, and each of the files in the picture acts on it.
 
-mod api_server;
+mod api;
 mod controller;
-mod dice;
-mod judge;
+mod invariants;
 mod kubelet;
+mod replica;
+mod rng;
+mod sandbox;
+mod scenario;
 mod shim;
 mod specs;
-mod storm;
+mod stories;
 mod supervisor;
 mod tests;
 mod uplink;

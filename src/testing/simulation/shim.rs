@@ -1,39 +1,17 @@
-//! The shell around the real shim `Machine`, and the make-believe processes that it runs.
+//! The I/O of the shim's real machine, and the make-believe processes that it runs.
 //!
 //! A process does what its task is meant to do, unless its command is `fail` or there is a storm.
 
-use super::World;
-use super::supervisor::Input;
-use super::world::NEIGHBOUR;
-use crate::base::{Deadlines, Millis, Moment};
-use crate::protocol::{ExecutionOutcome, Order, ShimState};
+use super::sandbox::{Process, Shim, Timer};
+use super::supervisor::connection;
+use super::world::{SUBJECT, World};
+use crate::base::{Deadlines, Millis};
+use crate::protocol::{ExecutionOutcome, FromShim, Order};
 use crate::shim::{Effect, Machine};
+use crate::supervisor::Input;
 
 /// The same for every message, so that they arrive in order.
 const SOCKET_LATENCY: Millis = Millis(1);
-
-pub struct Shim {
-    machine: Machine,
-    pub process: Option<Process>,
-    /// The life of the supervisor that it is connected to.
-    link: Option<Moment>,
-    told: Option<ShimState>,
-    wake_at: Option<Moment>,
-    /// The supervisor has yet to take the last order to run back.
-    is_run_ordered: bool,
-}
-
-pub struct Process {
-    started_at: Moment,
-    pub is_sick: bool,
-    was_signalled: bool,
-}
-
-impl Shim {
-    pub fn instance(&self) -> u64 {
-        self.machine.state().instance
-    }
-}
 
 impl World {
     fn shim(&mut self, id: usize, task: usize) -> Option<&mut Shim> {
@@ -42,7 +20,8 @@ impl World {
 
     pub fn start_shim(&mut self, id: usize, task: usize) {
         let machine = Machine::new(&self.sandboxes[id].plan.tasks[task].name, self.now.0);
-        let shim = Shim { machine, process: None, link: None, told: None, wake_at: None, is_run_ordered: false };
+        let shim =
+            Shim { machine, process: None, link: None, told: None, timer: Timer::default(), is_run_ordered: false };
         self.sandboxes[id].containers[task].shim = Some(shim);
         self.drive_shim(id, task);
     }
@@ -51,10 +30,10 @@ impl World {
     pub fn remove_shim(&mut self, id: usize, task: usize) -> bool {
         let container = &mut self.sandboxes[id].containers[task];
         let Some(shim) = container.shim.take() else { return false };
-        container.record.note_container_death(shim.is_run_ordered);
+        container.history.note_death_of(&shim);
         self.trace(|| format!("{}: the container ends", self.name_of(id, task)));
         if let Some(life) = shim.link {
-            let died = Input::ShimDied(task, shim.instance());
+            let died = Input::Closed(connection(task, shim.machine.state().instance));
             self.after(SOCKET_LATENCY, move |world| world.tell_supervisor(id, Some(life), died));
         }
         true
@@ -112,12 +91,12 @@ impl World {
             }
         }
         let Some(shim) = self.shim(id, task) else { return };
-        // A timer that is too early does no harm, and a deadline moves with every heartbeat.
-        if let Some(at) =
-            deadlines.next().filter(|at| shim.wake_at.is_none_or(|set| set <= deadlines.now.moment || *at < set))
-        {
-            shim.wake_at = Some(at);
-            self.at(at, move |world| world.drive_shim(id, task));
+        if let Some(at) = shim.timer.set(deadlines.next()) {
+            self.at(at, move |world| {
+                if world.shim(id, task).is_some_and(|shim| shim.timer.fires(at)) {
+                    world.drive_shim(id, task);
+                }
+            });
         }
     }
 
@@ -125,22 +104,25 @@ impl World {
         let Some(shim) = self.shim(id, task) else { return };
         if shim.link.is_some() && shim.told.as_ref() != Some(shim.machine.state()) {
             let (life, state) = (shim.link, shim.told.insert(shim.machine.state().clone()).clone());
-            self.after(SOCKET_LATENCY, move |world| world.tell_supervisor(id, life, Input::ShimSpoke(task, state)));
+            self.after(SOCKET_LATENCY, move |world| {
+                world.tell_supervisor(
+                    id,
+                    life,
+                    Input::Received(connection(task, state.instance), FromShim::State(state)),
+                )
+            });
         }
     }
 
     fn spawn(&mut self, id: usize, task: usize) {
         let sandbox = &self.sandboxes[id];
         let is_meant_to_end = sandbox.plan.tasks[task].role.is_meant_to_end(sandbox.plan.kind);
-        let is_doomed = sandbox.spec().tasks[task].container.command.as_ref().is_some_and(|words| words[0] == "fail");
-        let misbehaves = sandbox.owner != NEIGHBOUR && self.mishap(6);
-        let misdeed = misbehaves.then(|| self.dice.below(8));
+        let is_doomed = sandbox.spec.tasks[task].container.command.as_ref().is_some_and(|words| words[0] == "fail");
+        let misbehaves = sandbox.owner == SUBJECT && self.mishap(6);
+        let misdeed = misbehaves.then(|| self.rng.below(8));
         if misdeed == Some(0) {
-            let end = ExecutionOutcome::StartFailed {
-                code: 126,
-                message: "cannot run it".into(),
-                retry: self.dice.one_in(2),
-            };
+            let end =
+                ExecutionOutcome::StartFailed { code: 126, message: "cannot run it".into(), retry: self.rng.one_in(2) };
             return self.shim(id, task).into_iter().for_each(|shim| shim.machine.ended(end.clone()));
         }
         self.judge_start(id, task);
@@ -154,7 +136,7 @@ impl World {
             _ if is_meant_to_end => (1..1500, 0),
             _ => return,
         };
-        let span = self.dice.millis(span);
+        let span = self.rng.millis(span);
         self.end_process_after(id, task, span, code);
     }
 
@@ -162,7 +144,7 @@ impl World {
         let Some(process) = self.shim(id, task).and_then(|shim| shim.process.as_mut()) else { return };
         process.was_signalled = true;
         if !self.mishap(3) {
-            let (span, code) = (self.dice.millis(1..300), self.dice.pick(&[0, 143]));
+            let (span, code) = (self.rng.millis(1..300), self.rng.pick(&[0, 143]));
             self.end_process_after(id, task, span, code);
         }
     }
@@ -176,11 +158,11 @@ impl World {
             let Some(process) = shim.process.take_if(|process| process.started_at == started_at) else { return };
             shim.machine.exited();
             let instance = shim.machine.state().instance;
-            world.sandboxes[id].containers[task].record.note_exit(code == 0 && !process.was_signalled);
+            world.sandboxes[id].containers[task].history.note_exit(code == 0 && !process.was_signalled);
             world.trace(|| format!("{}: EXITS with {code}", world.name_of(id, task)));
-            let descendants_take = if world.mishap(8) { world.dice.millis(1..400) } else { Millis(0) };
+            let descendants_take = if world.mishap(8) { world.rng.millis(1..400) } else { Millis(0) };
             world.after(descendants_take, move |world| {
-                let Some(shim) = world.shim(id, task).filter(|it| it.machine.state().instance == instance) else {
+                let Some(shim) = world.shim(id, task).filter(|shim| shim.machine.state().instance == instance) else {
                     return;
                 };
                 shim.machine.ended(ExecutionOutcome::Exited { code, oom: false });
@@ -190,6 +172,6 @@ impl World {
     }
 
     pub fn name_of(&self, id: usize, task: usize) -> String {
-        format!("{}/{}", self.sandboxes[id].pod.name, self.sandboxes[id].plan.tasks[task].name)
+        format!("{}/{}", self.sandboxes[id].key, self.sandboxes[id].plan.tasks[task].name)
     }
 }

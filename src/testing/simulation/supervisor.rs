@@ -1,60 +1,30 @@
-//! The I/O of the real `Supervisor`, which can crash between any two of its outputs.
+//! The I/O of the real [`Supervisor`], which can crash between any two of its outputs.
 
-use std::collections::VecDeque;
+use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::World;
-use super::kubelet::Keeper;
-use super::uplink::Uplink;
-use super::world::Bug;
+use super::sandbox::{Disk, Keeper, Message, SupervisorProcess};
+use super::world::{Bug, World};
 use crate::base::{Millis, Moment};
-use crate::lifecycle::{ProbeRequest, State};
-use crate::protocol::{Directive, FromShim, ProbeFailure, ProbeResult, ShimState, ToShim};
-use crate::supervisor::{self, ConnectionId, Found, Output, POD_PUBLISH_DELAY, decode_state, encode_state};
+use crate::lifecycle::State;
+use crate::protocol::{FromShim, ProbeFailure, ProbeResult, ToShim};
+use crate::supervisor::{
+    ConnectionId, DirectiveReader, Found, Input, LeaseWriter, Output, POD_PUBLISH_DELAY, Supervisor, decode_state,
+    encode_state,
+};
 
-pub struct Supervisor {
-    /// Tells it from the pod's earlier supervisors.
-    pub life: Moment,
-    machine: supervisor::Supervisor,
-    /// The task and the shim instance of each connection that it has had, by id.
-    connections: Vec<(usize, u64)>,
-    inbox: VecDeque<Input>,
-    pub uplink: Uplink,
-    wake_at: Option<Moment>,
-    has_left: bool,
-    pub frozen_until: Moment,
-    /// It crashes before taking this many more steps.
-    pub steps_left: Option<u64>,
+const MOST_TASKS: u64 = 32;
+
+/// The connection of this instance of a task's shim.
+pub fn connection(task: usize, instance: u64) -> ConnectionId {
+    ConnectionId(instance * MOST_TASKS + task as u64)
 }
 
-#[derive(Debug)]
-pub enum Input {
-    ShimSpoke(usize, ShimState),
-    ShimDied(usize, u64),
-    Probe(u64, ProbeResult),
-    Directive(Directive),
-    Renewed { sent_at: Moment },
-    Reported,
-    LeaseLost,
-    Shutdown,
-    Timer,
-}
-
-/// The state volume.
-#[derive(Default)]
-pub struct Disk {
-    state: Option<Arc<State>>,
-    is_spoilt: bool,
-    pub full_until: Moment,
-    pub read_only_until: Moment,
+fn task_and_instance(connection: ConnectionId) -> (usize, u64) {
+    ((connection.0 % MOST_TASKS) as usize, connection.0 / MOST_TASKS)
 }
 
 impl Disk {
-    /// As by a torn write, or a reboot.
-    pub fn spoil(&mut self) {
-        self.is_spoilt |= self.state.is_some();
-    }
-
     fn read(&self) -> Found {
         match &self.state {
             _ if self.is_spoilt => Found::Unusable("the state cannot be used".into()),
@@ -73,46 +43,39 @@ impl Disk {
     }
 }
 
-impl Supervisor {
-    fn connection(&mut self, task: usize, instance: u64) -> ConnectionId {
-        if !self.connections.contains(&(task, instance)) {
-            self.connections.push((task, instance));
-        }
-        ConnectionId(self.connections.iter().position(|other| *other == (task, instance)).unwrap() as u64)
-    }
-
-    fn survives_step(&mut self) -> bool {
-        self.steps_left = self.steps_left.map(|left| left.saturating_sub(1));
-        self.steps_left != Some(0)
-    }
-}
-
 impl World {
     pub fn start_supervisor(&mut self, id: usize) {
-        let now = self.clock();
+        let (now, jitter_seed) = (self.clock(), self.rng.below(u64::MAX));
         let sandbox = &mut self.sandboxes[id];
         if sandbox.supervisor.is_some() || !matches!(sandbox.keeper, Keeper::Running | Keeper::Signalled) {
             return;
         }
-        let machine = supervisor::Supervisor::new(sandbox.plan.clone(), sandbox.disk.read(), POD_PUBLISH_DELAY, now);
-        sandbox.supervisor = Some(Supervisor {
+        let (last_directive, is_ready, inbox, timer, lease_timer, frozen_until, outputs_left) = Default::default();
+        sandbox.supervisor = Some(SupervisorProcess {
             life: now.moment,
-            machine,
-            connections: Vec::new(),
-            inbox: VecDeque::new(),
-            uplink: Uplink::default(),
-            wake_at: None,
-            has_left: false,
-            frozen_until: Moment(0),
-            steps_left: None,
+            machine: Supervisor::new(sandbox.plan.clone(), sandbox.disk.read(), POD_PUBLISH_DELAY, now),
+            lease_writer: LeaseWriter::new(
+                sandbox.key.clone(),
+                &sandbox.lease_uid,
+                sandbox.plan.disconnect,
+                jitter_seed,
+            ),
+            directives: DirectiveReader::new(&sandbox.uid, &sandbox.plan),
+            last_directive,
+            is_ready,
+            inbox,
+            timer,
+            lease_timer,
+            frozen_until,
+            outputs_left,
         });
-        let first = if sandbox.keeper == Keeper::Signalled { Input::Shutdown } else { Input::Timer };
-        self.trace(|| format!("{}: a supervisor starts", self.sandboxes[id].pod.name));
+        let first = if sandbox.keeper == Keeper::Signalled { Input::Shutdown } else { Input::Timeout };
+        self.trace(|| format!("{}: a supervisor starts", self.sandboxes[id].key));
         self.tell_supervisor(id, None, first);
         self.soon(move |world| world.read_directive(id));
         for task in 0..self.sandboxes[id].containers.len() {
             if self.sandboxes[id].containers[task].shim.is_some() {
-                let pause = self.dice.millis(2..100);
+                let pause = self.rng.millis(2..100);
                 self.after(pause, move |world| world.drive_shim(id, task));
             }
         }
@@ -122,129 +85,144 @@ impl World {
         if self.sandboxes[id].supervisor.take().is_none() {
             return;
         }
-        self.trace(|| format!("{}: the supervisor ends", self.sandboxes[id].pod.name));
+        self.trace(|| format!("{}: the supervisor ends", self.sandboxes[id].key));
         self.hang_up_on_shims(id);
         if self.sandboxes[id].keeper == Keeper::Signalled {
             self.sandboxes[id].keeper = Keeper::Ended;
             return self.sync_soon(id);
         }
         let is_container_gone = self.mishap(5);
-        let pause = self.dice.millis(if is_container_gone { 1000..16_000 } else { 5..250 });
+        let pause = self.rng.millis(if is_container_gone { 1000..16_000 } else { 5..250 });
         self.after(pause, move |world| world.start_supervisor(id));
     }
 
-    /// The one that began at `life`, if it lives.
-    pub fn supervisor(&mut self, id: usize, life: Moment) -> Option<&mut Supervisor> {
-        self.sandboxes[id].supervisor.as_mut().filter(|supervisor| supervisor.life == life)
-    }
-
-    /// No `life` means whichever runs.
-    pub fn tell_supervisor(&mut self, id: usize, life: Option<Moment>, input: Input) {
-        let Some(supervisor) = &mut self.sandboxes[id].supervisor else { return };
-        if supervisor.has_left || life.is_some_and(|life| life != supervisor.life) {
-            return;
-        }
-        supervisor.inbox.push_back(input);
-        if self.now < supervisor.frozen_until {
-            return;
-        }
-        while let Some(input) = self.sandboxes[id].supervisor.as_mut().and_then(|it| it.inbox.pop_front()) {
-            self.take_input(id, input);
-            if self.advance_supervisor(id).is_none() {
-                self.crash_supervisor(id);
-            }
-        }
-    }
-
-    fn take_input(&mut self, id: usize, input: Input) {
-        if !matches!(input, Input::Timer) {
-            self.trace(|| format!("{}: the supervisor hears {input:?}", self.sandboxes[id].pod.name));
-        }
-        let now = self.clock();
-        let Some(supervisor) = &mut self.sandboxes[id].supervisor else { return };
-        let input = match input {
-            Input::ShimSpoke(task, state) => {
-                supervisor::Input::Received(supervisor.connection(task, state.instance), FromShim::State(state))
-            }
-            Input::ShimDied(task, instance) => supervisor::Input::Closed(supervisor.connection(task, instance)),
-            Input::Probe(probe, result) => supervisor::Input::ProbeEnded(probe, result),
-            Input::Directive(directive) => supervisor::Input::Directive(directive),
-            Input::Renewed { sent_at } => supervisor::Input::Renewed { sent_at },
-            Input::Reported => supervisor::Input::Reported,
-            Input::LeaseLost => supervisor::Input::LeaseLost,
-            Input::Shutdown => supervisor::Input::Shutdown,
-            Input::Timer => supervisor::Input::Timeout,
-        };
-        supervisor.machine.handle(input, now);
-    }
-
-    /// Performs the supervisor's outputs. None means that it has crashed.
-    fn advance_supervisor(&mut self, id: usize) -> Option<()> {
-        let now = self.clock();
-        loop {
-            let sandbox = &mut self.sandboxes[id];
-            let supervisor = sandbox.supervisor.as_mut()?;
-            let Some(output) = supervisor.machine.poll_output(now) else { break };
-            supervisor.survives_step().then_some(())?;
-            let (life, machine) = (supervisor.life, &mut supervisor.machine);
-            match output {
-                Output::CheckLocks(mut instances) => {
-                    let shims = || sandbox.containers.iter().filter_map(|container| container.shim.as_ref());
-                    instances.retain(|instance| shims().any(|shim| shim.instance() == *instance));
-                    machine.handle(supervisor::Input::LocksHeld(instances), now);
-                }
-                Output::SetHardDeadline(_) => machine.handle(supervisor::Input::HardDeadlineSet(Ok(())), now),
-                Output::Save(state) => {
-                    machine.handle(supervisor::Input::Saved(sandbox.disk.save(state, now.moment)), now)
-                }
-                Output::Send(connection, ToShim::Order(mut order)) => {
-                    let (task, instance) = supervisor.connections[connection.0 as usize];
-                    order.fence.take_if(|_| self.bug == Some(Bug::ShimsGetNoDeadline));
-                    self.send_to_shim(id, task, instance, *order);
-                }
-                Output::StartProbe(request) => self.begin_try(id, life, request),
-                Output::Send(_, ToShim::Probe { .. } | ToShim::EndProbe { .. }) | Output::CancelProbe(_) => {}
-                Output::Publish => {
-                    let (report, wants_renewals) = (machine.report(), machine.wants_renewals());
-                    self.publish(id, life, report, wants_renewals);
-                }
-                Output::Exit => {
-                    supervisor.has_left = true;
-                    let last_report_wait = self.dice.millis(300..3000);
-                    self.after(last_report_wait, move |world| world.crash_supervisor(id));
-                }
-            }
-        }
-        let supervisor = self.sandboxes[id].supervisor.as_mut()?;
-        let (life, wake_at) = (supervisor.life, supervisor.machine.poll_timeout());
-        let is_new = std::mem::replace(&mut supervisor.wake_at, wake_at) != wake_at;
-        if is_new && let Some(at) = wake_at {
-            self.at(at, move |world| {
-                if world.supervisor(id, life).is_some_and(|it| it.wake_at.take_if(|due| *due == at).is_some()) {
-                    world.tell_supervisor(id, None, Input::Timer);
-                }
-            });
-        }
-        Some(())
-    }
-
-    fn begin_try(&mut self, id: usize, life: Moment, request: ProbeRequest) {
-        let takes = self.dice.millis(1..50);
-        self.after(takes, move |world| {
-            let is_stormy = world.is_stormy;
-            let container = &mut world.sandboxes[id].containers[request.task];
-            let process = container.shim.as_ref().and_then(|shim| shim.process.as_ref());
-            let passes = process.is_some_and(|process| !(process.is_sick && is_stormy));
-            container.record.was_healthy |= passes;
-            let failure = || ProbeFailure { reason: "connection refused".into(), output: String::new() };
-            world.tell_supervisor(id, Some(life), Input::Probe(request.id, passes.then_some(()).ok_or_else(failure)));
-        });
-    }
-
-    /// Its tasks run on, and its messages pile up.
+    /// Stops a supervisor for a while. Its tasks run on, and its messages pile up.
     pub fn freeze_supervisor(&mut self, id: usize, span: Millis) {
         let Some(supervisor) = &mut self.sandboxes[id].supervisor else { return };
         supervisor.frozen_until = supervisor.frozen_until.max(self.now + span);
-        self.after(span, move |world| world.tell_supervisor(id, None, Input::Timer));
+        self.after(span, move |world| {
+            // Connections are read in no set order, so a dead shim's words may follow its successor's.
+            if let Some(supervisor) = world.sandboxes[id].supervisor.as_mut().filter(|_| world.rng.one_in(2)) {
+                supervisor.inbox.make_contiguous().sort_by_key(|message| match message {
+                    Message::Input(Input::Received(connection, _) | Input::Closed(connection)) => {
+                        Some(Reverse(*connection))
+                    }
+                    _ => None,
+                });
+            }
+            world.tell_supervisor(id, None, Input::Timeout);
+        });
+    }
+
+    /// The supervisor that began at `life`, if it lives.
+    pub fn supervisor(&mut self, id: usize, life: Moment) -> Option<&mut SupervisorProcess> {
+        self.sandboxes[id].supervisor.as_mut().filter(|supervisor| supervisor.life == life)
+    }
+
+    /// Gives an input to the supervisor that began at `life`, or with None to whichever runs.
+    pub fn tell_supervisor(&mut self, id: usize, life: Option<Moment>, input: Input) {
+        self.deliver(id, life, Message::Input(input));
+    }
+
+    pub fn deliver(&mut self, id: usize, life: Option<Moment>, message: Message) {
+        let Some(supervisor) = &mut self.sandboxes[id].supervisor else { return };
+        if life.is_some_and(|life| life != supervisor.life) {
+            return;
+        }
+        supervisor.inbox.push_back(message);
+        if self.now < supervisor.frozen_until {
+            return;
+        }
+        let (life, now) = (supervisor.life, self.clock());
+        while let Some(supervisor) = &mut self.sandboxes[id].supervisor
+            && let Some(message) = supervisor.inbox.pop_front()
+        {
+            match message {
+                Message::Input(_) if supervisor.lease_writer.is_closed() => continue,
+                Message::Input(input) => self.drive_supervisor(id, life, input),
+                Message::LeaseResponse(attempt, response) => {
+                    supervisor.lease_writer.handle_response(attempt, response, now)
+                }
+                Message::LeaseTimer => {}
+            }
+            self.drive_lease_writer(id, life);
+        }
+    }
+
+    fn drive_supervisor(&mut self, id: usize, life: Moment, input: Input) {
+        if !matches!(input, Input::Timeout) {
+            self.trace(|| format!("{}: the supervisor hears {input:?}", self.sandboxes[id].key));
+        }
+        let (now, mut input) = (self.clock(), Some(input));
+        loop {
+            let Some(supervisor) = self.supervisor(id, life) else { return };
+            if let Some(input) = input {
+                supervisor.machine.handle(input, now);
+            }
+            let Some(output) = supervisor.machine.poll_output(now) else { break };
+            supervisor.outputs_left = supervisor.outputs_left.map(|left| left.saturating_sub(1));
+            if supervisor.outputs_left == Some(0) {
+                return self.crash_supervisor(id);
+            }
+            input = self.perform(id, life, output);
+        }
+        let Some(supervisor) = self.supervisor(id, life) else { return };
+        if let Some(at) = supervisor.timer.set(supervisor.machine.poll_timeout()) {
+            self.at(at, move |world| {
+                if world.supervisor(id, life).is_some_and(|supervisor| supervisor.timer.fires(at)) {
+                    world.tell_supervisor(id, None, Input::Timeout);
+                }
+            });
+        }
+    }
+
+    /// Does what a supervisor asks for, and returns the answer if that was a question.
+    fn perform(&mut self, id: usize, life: Moment, output: Output) -> Option<Input> {
+        let (now, sandbox) = (self.clock(), &mut self.sandboxes[id]);
+        let supervisor = sandbox.supervisor.as_mut()?;
+        match output {
+            Output::CheckLocks(mut instances) => {
+                let shims = || sandbox.containers.iter().filter_map(|container| container.shim.as_ref());
+                instances.retain(|instance| shims().any(|shim| shim.machine.state().instance == *instance));
+                return Some(Input::LocksHeld(instances));
+            }
+            Output::SetHardDeadline(_) => return Some(Input::HardDeadlineSet(Ok(()))),
+            Output::Save(state) => return Some(Input::Saved(sandbox.disk.save(state, now.moment))),
+            Output::Send(connection, ToShim::Order(mut order)) => {
+                let (task, instance) = task_and_instance(connection);
+                order.fence.take_if(|_| self.bug == Some(Bug::ShimsGetNoDeadline));
+                self.send_to_shim(id, task, instance, *order);
+            }
+            Output::Send(connection, ToShim::Probe { id: probe, .. }) => {
+                let answer = move |result| Input::Received(connection, FromShim::Probe { id: probe, result });
+                self.probe(id, life, task_and_instance(connection).0, answer);
+            }
+            Output::StartProbe(request) => {
+                self.probe(id, life, request.task, move |result| Input::ProbeEnded(request.id, result))
+            }
+            Output::Send(_, ToShim::EndProbe { .. }) | Output::CancelProbe(_) => {}
+            Output::Publish => {
+                let report = supervisor.machine.report();
+                let was_ready = std::mem::replace(&mut supervisor.is_ready, report.ready);
+                supervisor.lease_writer.publish(report, supervisor.machine.wants_renewals());
+                if was_ready != supervisor.is_ready {
+                    self.sync_soon(id);
+                }
+            }
+            Output::Exit => supervisor.lease_writer.close(now),
+        }
+        None
+    }
+
+    fn probe(&mut self, id: usize, life: Moment, task: usize, answer: impl FnOnce(ProbeResult) -> Input + 'static) {
+        let takes = self.rng.millis(1..50);
+        self.after(takes, move |world| {
+            let container = &mut world.sandboxes[id].containers[task];
+            let process = container.shim.as_ref().and_then(|shim| shim.process.as_ref());
+            let passes = process.is_some_and(|process| !(process.is_sick && world.is_stormy));
+            container.history.was_healthy |= passes;
+            let failure = || ProbeFailure { reason: "connection refused".into(), output: String::new() };
+            world.tell_supervisor(id, Some(life), answer(passes.then_some(()).ok_or_else(failure)));
+        });
     }
 }

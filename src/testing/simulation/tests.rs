@@ -5,9 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
-use super::judge::Invariant;
-use super::storm::play;
-use super::world::Bug;
+use super::scenario::play;
+use super::world::{Bug, Invariant};
 
 const SEEDS: u64 = 2000;
 const MOST_FAILURES: usize = 20;

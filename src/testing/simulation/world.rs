@@ -1,27 +1,31 @@
 //! Everything that exists, and the virtual clock that runs it.
 
-use std::cmp::Ordering;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
+use std::rc::Rc;
 
-use super::api_server::ApiServer;
-use super::controller::Controller;
-use super::dice::Dice;
-use super::judge::{Invariant, Violation};
-use super::kubelet::Sandbox;
+use serde_json::json;
+
+use super::replica::Replica;
+use super::rng::Rng;
+use super::sandbox::{Owner, Sandbox};
+use crate::api::{Status, ValidatedSpec};
+use crate::base::rest::{Key, Resource};
 use crate::base::{Millis, Moment, Now};
 use crate::kstatus::GateResult;
+use crate::testing::api_server::ApiServer;
 
 /// The Allocation that is edited and mistreated.
-pub const SUBJECT: &str = "shop";
-/// One that is left alone, on a node that is left alone.
-pub const NEIGHBOUR: &str = "shop-2";
+pub const SUBJECT: Owner = Owner { namespace: "default", name: "shop" };
+/// Those that are left alone, on a node that is left alone. One shares its namespace, and one its name.
+pub const NEIGHBOURS: [Owner; 2] = [Owner { name: "shop-2", ..SUBJECT }, Owner { namespace: "other", ..SUBJECT }];
 pub const NODES: [&str; 3] = ["one", "two", "sheltered"];
 pub const SHELTERED_NODE: usize = 2;
 
 /// Far more than any run takes, unless something spins.
-const MOST_EVENTS: u64 = 200_000;
+const MOST_EVENTS: usize = 200_000;
 
-/// A mistake in the wiring, made on purpose to show that the judge sees it.
+/// A mistake in the simulation's own I/O, made on purpose to show that an invariant can break.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Bug {
     PlansLoseAfter,
@@ -31,16 +35,56 @@ pub enum Bug {
     DirectivesReachEveryPod,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Invariant {
+    Order,
+    Once,
+    AtMostOne,
+    Convergence,
+    Containment,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Violation {
+    pub invariant: Invariant,
+    pub what: String,
+}
+
+/// What a status has recorded of its latest pod.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RecordedPod {
+    pub epoch: u64,
+    pub uid: String,
+    pub has_ended: bool,
+}
+
+type Act = Box<dyn FnOnce(&mut World)>;
+
+#[derive(Default)]
 pub struct World {
     pub now: Moment,
-    pub dice: Dice,
+    pub rng: Rng,
     pub bug: Option<Bug>,
     pub is_traced: bool,
     /// While it is, tasks misbehave, and requests are slow or lost.
     pub is_stormy: bool,
+    /// When the last request that a storm has held up arrives.
+    pub stragglers_until: Moment,
+
     pub api: ApiServer,
+    pub api_down_until: Moment,
+    /// Until when a webhook slows every request of a controller about the subject.
+    pub slow_webhook_until: Moment,
+
+    /// The chart's `namespaces`.
+    pub namespaces: Vec<String>,
+    /// The controllers have one worker in each lane, so that a few keys are enough to contend for it.
+    pub has_one_worker: bool,
     /// By term. None once it has ended.
-    pub controllers: Vec<Option<Controller>>,
+    pub replicas: Vec<Option<Replica>>,
+    /// How many requests the controllers have sent.
+    pub requests: u64,
+
     pub sandboxes: Vec<Sandbox>,
     /// Until when each node is cut off.
     pub cut_until: [Moment; NODES.len()],
@@ -49,38 +93,28 @@ pub struct World {
     pub ever_open: Vec<String>,
     /// The digest that every tag points to. None while the registry is down.
     pub registry: Option<&'static str>,
-    pub violation: Option<Violation>,
-    events: BinaryHeap<Event>,
-    scheduled: u64,
-}
 
-struct Event {
-    at: u64,
-    number: u64,
-    act: Box<dyn FnOnce(&mut World)>,
+    /// Every spec that was applied, oldest first. None stands for an invalid one.
+    pub specs: Vec<(Owner, Option<Rc<ValidatedSpec>>)>,
+    /// By the UID of the Allocation.
+    pub recorded_pods: BTreeMap<String, RecordedPod>,
+    /// The subject's status when a story last waited.
+    pub status: Status,
+    pub violation: Option<Violation>,
+
+    /// When each of `acts` is due, with its index.
+    agenda: BinaryHeap<Reverse<(Moment, usize)>>,
+    acts: Vec<Option<Act>>,
 }
 
 impl World {
-    /// An empty cluster with one controller.
+    /// An empty cluster, with no controller yet.
     pub fn new(seed: u64) -> Self {
-        let mut world = Self {
-            now: Moment(0),
-            dice: Dice(seed),
-            bug: None,
-            is_traced: std::env::var_os("SIMULATION_SEED").is_some(),
-            is_stormy: false,
-            api: ApiServer::default(),
-            controllers: Vec::new(),
-            sandboxes: Vec::new(),
-            cut_until: Default::default(),
-            awaited: BTreeMap::new(),
-            ever_open: Vec::new(),
-            registry: Some("sha256:1"),
-            violation: None,
-            events: BinaryHeap::new(),
-            scheduled: 0,
-        };
-        world.start_controller();
+        let is_traced = std::env::var_os("SIMULATION_SEED").is_some();
+        let mut world = Self { rng: Rng(seed), is_traced, registry: Some("sha256:1"), ..Self::default() };
+        for Owner { namespace, .. } in NEIGHBOURS {
+            world.api.put(Resource::SERVICE_ACCOUNT, Key::new(namespace, "default"), json!({}));
+        }
         world
     }
 
@@ -88,17 +122,17 @@ impl World {
         Now::at(self.now)
     }
 
-    /// Events for the same moment happen in the order in which they were scheduled.
+    /// Schedules an event. Those for the same moment happen in the order in which they were scheduled.
     pub fn at(&mut self, moment: Moment, act: impl FnOnce(&mut World) + 'static) {
-        self.scheduled += 1;
-        self.events.push(Event { at: moment.0.max(self.now.0), number: self.scheduled, act: Box::new(act) });
+        self.agenda.push(Reverse((moment.max(self.now), self.acts.len())));
+        self.acts.push(Some(Box::new(act)));
     }
 
     pub fn after(&mut self, span: Millis, act: impl FnOnce(&mut World) + 'static) {
         self.at(self.now + span, act);
     }
 
-    /// After the time that a message takes to or from the API server.
+    /// Schedules an event for after the time that a message takes to or from the API server.
     pub fn soon(&mut self, act: impl FnOnce(&mut World) + 'static) {
         let latency = self.latency();
         self.after(latency, act);
@@ -106,25 +140,43 @@ impl World {
 
     pub fn latency(&mut self) -> Millis {
         let is_slow = self.mishap(25);
-        self.dice.millis(if is_slow { 100..3000 } else { 1..20 })
+        self.rng.millis(if is_slow { 100..3000 } else { 1..20 })
+    }
+
+    /// The time that a request takes to arrive. Now and then that is longer than its sender waits.
+    pub fn request_latency(&mut self) -> Millis {
+        if !self.mishap(150) {
+            return self.latency();
+        }
+        let latency = self.rng.millis(3000..20_000);
+        self.stragglers_until = self.stragglers_until.max(self.now + latency);
+        latency
     }
 
     pub fn mishap(&mut self, one_in: u64) -> bool {
-        self.is_stormy && self.dice.one_in(one_in)
+        self.is_stormy && self.rng.one_in(one_in)
     }
 
-    /// Stops at the first violation.
+    /// Lets time pass. Nothing happens after the first violation.
     pub fn pass(&mut self, span: Millis) {
         let end = self.now + span;
-        while self.violation.is_none() && self.events.peek().is_some_and(|event| event.at <= end.0) {
-            let Some(Event { at, act, .. }) = self.events.pop() else { break };
-            self.now = Moment(at);
-            act(self);
-            if self.scheduled > MOST_EVENTS {
+        while let Some(&Reverse((at, index))) = self.agenda.peek()
+            && at <= end
+            && self.violation.is_none()
+        {
+            self.agenda.pop();
+            self.now = at;
+            self.acts[index].take().expect("each event happens once")(self);
+            if self.acts.len() > MOST_EVENTS {
                 self.violate(Invariant::Convergence, "something spins".into());
             }
         }
         self.now = end;
+    }
+
+    pub fn violate(&mut self, invariant: Invariant, what: String) {
+        self.trace(|| format!("VIOLATION of {invariant:?}: {what}"));
+        self.violation.get_or_insert(Violation { invariant, what });
     }
 
     pub fn trace(&self, line: impl FnOnce() -> String) {
@@ -133,23 +185,3 @@ impl World {
         }
     }
 }
-
-impl Ord for Event {
-    fn cmp(&self, other: &Self) -> Ordering {
-        if self.at == other.at { other.number.cmp(&self.number) } else { other.at.cmp(&self.at) }
-    }
-}
-
-impl PartialOrd for Event {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Event {
-    fn eq(&self, other: &Self) -> bool {
-        self.number == other.number
-    }
-}
-
-impl Eq for Event {}

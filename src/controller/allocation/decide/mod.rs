@@ -26,8 +26,6 @@ mod reports;
 mod run;
 mod strangers;
 mod summary;
-#[cfg(test)]
-mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

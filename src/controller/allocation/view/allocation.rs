@@ -1,18 +1,19 @@
-//! What is kept of an Allocation, and what that weighs.
+//! What is kept of an Allocation. Nothing in the object can make reading it fail. Pure.
 
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Volume;
-use kube::ResourceExt;
-use kube::api::DynamicObject;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::api::{self, Count, PodRecord, Problem, RESTART_ANNOTATION, Status, ValidatedSpec, ValidatedTask};
+use crate::base::rest::{Key, Resource};
 use crate::base::{WallTime, excerpt};
+use crate::controller::runtime::{Meta, RootView, View};
 use crate::protocol::MESSAGE_LIMIT;
 
-/// Far longer than any request that can be read.
+pub const FINALIZER: &str = "cadenza.dev/ordered-stop";
+/// Far longer than any restart request that can be read.
 const LONGEST_REQUEST: usize = 1024;
 
 #[derive(Clone, Debug)]
@@ -25,49 +26,69 @@ pub struct AllocationView {
     pub restart_request: Option<String>,
     pub spec: Arc<Result<ValidatedSpec, Vec<Problem>>>,
     pub status: Status,
+    /// Why the status cannot be read, as when a later version wrote it. `status` then tells only of the pod's RBAC.
+    pub unreadable_status: Option<Arc<str>>,
 }
 
 impl AllocationView {
-    /// Nothing in the object can make this fail. `earlier` saves checking a spec that has not changed.
-    pub fn new(object: &DynamicObject, earlier: Option<&Self>) -> Self {
-        let view = Self::unchecked(object);
+    /// Reads an Allocation. `earlier` saves validating a spec that has not changed.
+    pub fn new(object: &Value, earlier: Option<&Self>) -> Self {
+        let view = Self::without_spec(object);
         let spec = match earlier {
             Some(earlier) if earlier.uid == view.uid && earlier.generation == view.generation => earlier.spec.clone(),
-            _ => Arc::new(api::check(&object.name_any(), &object.data["spec"])),
+            _ => Arc::new(api::check(&Key::of(object).name, &object["spec"])),
         };
         Self { spec, ..view }
     }
 
-    /// With no spec.
-    pub fn unchecked(object: &DynamicObject) -> Self {
-        let request = object.annotations().get(RESTART_ANNOTATION);
+    fn without_spec(object: &Value) -> Self {
+        let metadata = &object["metadata"];
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let request = metadata["annotations"][RESTART_ANNOTATION].as_str();
+        let (status, unreadable_status) = match read_status(&object["status"]) {
+            Ok(status) => (status, None),
+            Err(why) => (enough_for_rbac(&object["status"]), Some(why.into())),
+        };
         Self {
-            uid: object.uid().unwrap_or_default(),
-            version: object.resource_version().unwrap_or_default(),
-            generation: object.metadata.generation.unwrap_or_default(),
-            deleting: object.metadata.deletion_timestamp.is_some(),
-            finalizers: object.finalizers().to_vec(),
+            uid: text(&metadata["uid"]),
+            version: text(&metadata["resourceVersion"]),
+            generation: metadata["generation"].as_i64().unwrap_or_default(),
+            deleting: !metadata["deletionTimestamp"].is_null(),
+            finalizers: finalizers(object).map(String::from).collect(),
             restart_request: request.map(|text| text[..text.floor_char_boundary(LONGEST_REQUEST)].to_owned()),
             spec: Arc::new(Err(Vec::new())),
-            status: read_status(object).unwrap_or_else(|_| grant_of(&object.data["status"])),
+            status,
+            unreadable_status,
         }
     }
+}
 
-    /// About how many bytes the object's view takes. Typed, a mapping has room for every field that it might have.
-    pub fn weight(object: &DynamicObject) -> usize {
+impl View for AllocationView {
+    const RESOURCE: Resource = Resource::new("cadenza.dev/v1alpha1", "Allocation", "allocations");
+
+    fn read(_: &Key, object: &Value, earlier: Option<&Self>) -> serde_json::Result<Self> {
+        Ok(Self::new(object, earlier))
+    }
+
+    fn read_partial(_: &Key, object: &Value) -> serde_json::Result<Self> {
+        Ok(Self::without_spec(object).partial())
+    }
+
+    fn size(object: &Value) -> usize {
+        // Once it is typed, a map has room for every field that it might have.
         let weigh = |value: &Value, each_object: usize| {
             let Count { values, objects } = Count::of(value);
             api::stored_bytes(value) + 32 * values + each_object * objects
         };
-        let (spec, length) = (&object.data["spec"], |list: &Value| list.as_array().map_or(0, Vec::len));
+        let (spec, length) = (&object["spec"], |list: &Value| list.as_array().map_or(0, Vec::len));
         let lists =
             length(&spec["pod"]["volumes"]) * size_of::<Volume>() + length(&spec["tasks"]) * size_of::<ValidatedTask>();
         let spec = if api::check_size(spec).is_ok() { weigh(spec, 320) + lists } else { 0 };
-        spec + weigh(&object.data["status"], 32) + object.finalizers().iter().map(|it| it.len() + 64).sum::<usize>()
+        spec + weigh(&object["status"], 32) + finalizers(object).map(|name| name.len() + 64).sum::<usize>()
     }
 
-    /// With only what the queue, the grants and the metrics read.
-    pub fn without_details(&self) -> Self {
+    /// With only what the queue, the RBAC and the metrics read.
+    fn partial(&self) -> Self {
         let Status { phase, pod_name, node_name, heartbeat, pod, mut history, mut gates, .. } = self.status.clone();
         history.drain(..history.len().saturating_sub(1));
         history.iter_mut().for_each(|ended| ended.message = String::new());
@@ -75,27 +96,58 @@ impl AllocationView {
         Self {
             uid: self.uid.clone(),
             version: self.version.clone(),
-            generation: self.generation,
-            deleting: self.deleting,
             finalizers: Vec::new(),
             restart_request: None,
             spec: Arc::new(Err(Vec::new())),
             status: Status { phase, pod_name, node_name, heartbeat, pod, history, gates, ..Status::default() },
+            unreadable_status: None,
+            ..*self
         }
     }
 }
 
-/// Fails, and names the field, on a status such as a later version might write.
-pub fn read_status(object: &DynamicObject) -> Result<Status, String> {
-    let status = &object.data["status"];
+impl RootView for AllocationView {
+    type Status = Status;
+
+    fn meta(&self) -> Meta<'_> {
+        Meta { uid: &self.uid, resource_version: &self.version, generation: self.generation, deleting: self.deleting }
+    }
+
+    fn status(&self) -> &Status {
+        &self.status
+    }
+
+    fn set_status(&mut self, status: Status) {
+        self.status = status;
+    }
+
+    /// Without the tasks' events and checks, and without the settings of a pod that is stopping.
+    fn shortened(status: &Status) -> Status {
+        let mut status = status.clone();
+        for task in &mut status.tasks {
+            (task.events, task.checks) = Default::default();
+        }
+        if let Some(directive) = status.directive.as_mut().filter(|directive| directive.stop) {
+            directive.settings.clear();
+        }
+        status
+    }
+}
+
+fn finalizers(object: &Value) -> impl Iterator<Item = &str> {
+    object["metadata"]["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+/// Types a status, or names the field that is in the way.
+fn read_status(status: &Value) -> Result<Status, String> {
     Option::<Status>::deserialize(status).map(Option::unwrap_or_default).map_err(|error| {
-        let field = serde_path_to_error::deserialize::<_, Status>(status).err().map(|it| it.path().to_string());
+        let field = serde_path_to_error::deserialize::<_, Status>(status).err().map(|error| error.path().to_string());
         excerpt(&format!("status.{}: {error}", field.unwrap_or_default()), MESSAGE_LIMIT)
     })
 }
 
-/// Just enough of a status that cannot be read for its pod to keep its grant.
-fn grant_of(status: &Value) -> Status {
+/// Just enough of a status that cannot be read for its pod to keep its access to the API.
+fn enough_for_rbac(status: &Value) -> Status {
     let record = |account: &str| {
         let record = json!({
             "serviceAccount": account, "ended": status["pod"]["ended"] == true, "type": "Service", "gracePeriod": 0,

@@ -15,7 +15,7 @@ use kube::Client;
 use kube::client::Body;
 use tower::BoxError;
 
-pub use self::follow::{Event, Feed, Health};
+pub use self::follow::follow;
 pub use self::ration::Ration;
 use self::ration::Turn;
 pub use self::stream::{Change, Collection, Events, Happening, Head};
@@ -24,7 +24,7 @@ pub use self::trim::{MOST_GATE_VALUES, read_for_gate};
 /// No one object comes near this.
 const LONGEST_ANSWER: usize = 32 * 1024 * 1024;
 
-/// A client for requests about one object, which trims each answer as a feed would. It cannot watch.
+/// A client for requests about one object, which trims each answer as a watch would. It cannot watch.
 pub fn trimming(client: Client) -> Client {
     let (namespace, ration) = (client.default_namespace().to_owned(), Ration::default());
     let service = tower::service_fn(move |request: http::Request<Body>| {

@@ -18,9 +18,10 @@ pub const MOST_GATE_VALUES: usize = 60_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
-    Allocation,
+    /// One of our own kinds.
+    Ours,
     /// A Role or a RoleBinding, which names every pod of its ServiceAccount.
-    Grant,
+    Rbac,
     Other,
 }
 
@@ -35,8 +36,8 @@ impl Shape {
     /// Of the objects at this path of the API server.
     pub fn at(path: &str) -> Self {
         match path.split('/').nth(2) {
-            Some("cadenza.dev") => Shape::Allocation,
-            Some("rbac.authorization.k8s.io") => Shape::Grant,
+            Some("cadenza.dev") => Shape::Ours,
+            Some("rbac.authorization.k8s.io") => Shape::Rbac,
             _ => Shape::Other,
         }
     }
@@ -46,10 +47,10 @@ impl Shape {
         let of = |values| Some(Allowance { values, entries: usize::MAX });
         match (self, parent, field) {
             // Enough to tell that it is too large.
-            (Shape::Allocation, "", "spec") => of(SPEC_VALUE_LIMIT + 1),
+            (Shape::Ours, "", "spec") => of(SPEC_VALUE_LIMIT + 1),
             // These are written back, so they must be whole. They are cheap, or only the controller writes them.
-            (Shape::Allocation, "", "status") | (Shape::Allocation, "metadata", "finalizers") => of(usize::MAX),
-            (Shape::Grant, "", "rules") => of(100_000),
+            (Shape::Ours, "", "status") | (Shape::Ours, "metadata", "finalizers") => of(usize::MAX),
+            (Shape::Rbac, "", "rules") => of(100_000),
             (_, "", "metadata" | "spec" | "status") => None,
             _ => Some(Allowance { values: SPEC_VALUE_LIMIT + 2000, entries: 256 }),
         }

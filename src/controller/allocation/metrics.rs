@@ -1,0 +1,62 @@
+//! The metrics of Allocations. No label names anything that a tenant makes, so their number is fixed. Pure.
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use crate::api::{EndReason, GateState, Phase, Status};
+use crate::base::WallTime;
+use crate::controller::runtime::register;
+
+const PHASES: [Phase; 7] =
+    [Phase::Pending, Phase::Running, Phase::Stopping, Phase::Complete, Phase::Failed, Phase::Stopped, Phase::Lost];
+
+/// Clones share their values.
+#[derive(Clone)]
+pub struct AllocationMetrics {
+    allocations: Family<[(&'static str, String); 1], Gauge>,
+    gates_waiting: Gauge,
+    gate_wait: Histogram,
+    heartbeat_losses: Counter,
+}
+
+impl AllocationMetrics {
+    pub fn new(registry: &mut Registry) -> Self {
+        let (waits, losses) =
+            ("How long gates waited before they opened or failed", "Pods that ended by losing their heartbeat");
+        Self {
+            allocations: register(registry, "allocations", "Allocations, by phase", Family::default()),
+            gates_waiting: register(registry, "gates_waiting", "Gates whose wait is under way", Gauge::default()),
+            gate_wait: register(
+                registry,
+                "gate_wait_seconds",
+                waits,
+                Histogram::new(exponential_buckets(0.25, 4.0, 8)),
+            ),
+            heartbeat_losses: register(registry, "heartbeat_losses", losses, Counter::default()),
+        }
+    }
+
+    pub fn status_changed(&self, old: &Status, new: &Status, now: WallTime) {
+        let ended = new.history.last().filter(|ended| old.history.last() != Some(ended));
+        if ended.is_some_and(|ended| ended.reason == EndReason::HeartbeatLost) {
+            self.heartbeat_losses.inc();
+        }
+        let settled = new.gates.iter().filter(|gate| matches!(gate.state, GateState::Open | GateState::Failed));
+        for started_at in settled.filter(|gate| !old.gates.contains(gate)).filter_map(|gate| gate.started_at) {
+            self.gate_wait.observe(now.since(started_at).as_secs_f64());
+        }
+    }
+
+    /// Sets the gauges from the status of every Allocation.
+    pub fn count(&self, statuses: &[&Status]) {
+        for phase in PHASES {
+            let count = statuses.iter().filter(|status| status.phase == phase).count();
+            self.allocations.get_or_create(&[("phase", format!("{phase:?}"))]).set(count as i64);
+        }
+        let gates = statuses.iter().flat_map(|status| &status.gates);
+        self.gates_waiting.set(gates.filter(|gate| gate.state == GateState::Waiting).count() as i64);
+    }
+}

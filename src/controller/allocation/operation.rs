@@ -1,0 +1,28 @@
+//! The requests that reconciling an Allocation takes, each with what is needed to understand its response. Pure.
+
+use std::sync::Arc;
+
+use super::create::PodCreation;
+use super::decide::Action;
+use super::live_read::LiveRead;
+use super::view::{AllocationView, ChildMeta};
+use crate::base::rest::Resource;
+
+pub enum Operation {
+    /// An action of the decision that saw this view. Creating a pod takes more, and is [`Operation::CreatePod`].
+    Act(Action, Arc<AllocationView>),
+    CreatePod(Box<PodCreation>),
+    /// Read the object whose name was in the way of a creation. It is usually our own, whose response was lost.
+    CheckNameHolder {
+        resource: Resource,
+        name: String,
+        message: String,
+        seen: Arc<AllocationView>,
+    },
+    LiveRead(LiveRead),
+    /// Read the Allocation, and if there is none, delete these Leases of its name.
+    ReadAllocation {
+        orphans: Vec<ChildMeta>,
+    },
+    DeleteOrphan(ChildMeta),
+}
