@@ -60,9 +60,10 @@ impl Cluster {
     }
 
     pub async fn with_timeout<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let limit = self.request_timeout;
         tokio::select! {
             answer = work => Ok(answer),
-            () = expiry(self.request_timeout) => Err(anyhow!("{} did not answer within {}", self.server, self.request_timeout)),
+            () = expiry(limit) => Err(anyhow!("{} did not answer within {limit}", self.server)),
         }
     }
 

@@ -63,7 +63,10 @@ impl Validation {
 
     fn data(&self) -> Value {
         let list = |findings: &[Finding]| -> Value {
-            let data = |finding: &Finding| json!({"file": finding.file, "line": finding.line, "field": finding.field, "message": finding.message});
+            let data = |finding: &Finding| {
+                let Finding { file, line, field, message } = finding;
+                json!({"file": file, "line": line, "field": field, "message": message})
+            };
             findings.iter().map(data).collect()
         };
         let valid: Vec<_> = self.valid.iter().map(|(manifest, _)| manifest.name()).collect();

@@ -175,7 +175,7 @@ impl Bounds {
         Requirement { request: request.map(|request| self.fit_request(request, limit, resource)), limit }
     }
 
-    /// A requirement that keeps the pod Guaranteed if there is room for that. It is better to lose the class than be refused.
+    /// A requirement that keeps the pod Guaranteed if there is room for that. To lose the class beats a refusal.
     fn fit_guaranteed(self, wanted: Requirement, resource: &str) -> Requirement {
         let equal = Self { ratio: Some(ONE), needs_limit: true, ..self }.fit(wanted, resource);
         let fits = |ours, room: Option<Amount>| room.is_none() || ours <= room;

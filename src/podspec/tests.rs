@@ -38,7 +38,7 @@ fn containers_are_listed_in_start_order() {
         {"name": "first"}, {"name": "init", "hook": "Prestart"},
     ]}));
     let names: Vec<_> =
-        pod_spec(&spec, &SupervisorConfig::default()).containers.into_iter().map(|it| it.name).collect();
+        pod_spec(&spec, &SupervisorConfig::default()).containers.into_iter().map(|container| container.name).collect();
     assert_eq!(names, ["init", "first", "second", "last"]);
 }
 
@@ -48,7 +48,7 @@ fn a_big_plan_with_dollar_signs_reaches_the_supervisor_whole() {
     let task = |n| json!({"name": format!("t{n}"), "checks": (0..16).map(check).collect::<Vec<_>>()});
     let spec = validated(json!({"tasks": (0..16).map(task).collect::<Vec<_>>()}));
     let env = pod_spec(&spec, &SupervisorConfig::default()).init_containers.unwrap().remove(0).env.unwrap();
-    let part = |part| env.iter().find(|it| it.name == crate::protocol::plan_variable(part))?.value.clone();
+    let part = |part| env.iter().find(|variable| variable.name == crate::protocol::plan_variable(part))?.value.clone();
     let parts: Vec<_> = (0..).map_while(part).collect();
     assert!(parts.len() > 2 && parts.iter().all(|part| part.len() < 128 * 1024 && !part.contains('$')));
     assert_eq!(serde_json::from_str::<Plan>(&parts.concat()).unwrap(), plan(&spec));
@@ -102,7 +102,7 @@ fn quantities_are_compared_by_value() {
         assert_eq!(amount(text), Some(thousandths), "{text}");
         assert_eq!(amount(&quantity::quantity(thousandths).0), Some(thousandths), "{text}");
     }
-    assert_eq!(["1e999", "9Ei", "-1"].map(amount), [i64::MAX, i64::MAX, 0].map(|it| Some(it.into())));
+    assert_eq!(["1e999", "9Ei", "-1"].map(amount), [i64::MAX, i64::MAX, 0].map(|amount| Some(amount.into())));
     assert_eq!(["", "Mi", "1x"].map(amount), [None; 3]);
 }
 

@@ -1,6 +1,7 @@
 //! The spec as users write it. The comments on its fields are the text of `kubectl explain` and of the reference.
 //!
-//! Validation fills in the [`defaults`](super::defaults), and not the schema, so a stored spec is what its author wrote.
+//! The [`defaults`](super::defaults) are filled in by validation and not by the schema, so that a stored spec is what
+//! its author wrote.
 
 use std::collections::BTreeMap;
 

@@ -20,12 +20,14 @@ pub enum Shown {
 /// The CRD of `K`, given the schema of a whole object.
 pub fn definition<K: CustomResourceExt>(mut schema: Value, columns: &[Column]) -> CustomResourceDefinition {
     replace_keywords(&mut schema);
-    let column = |&(name, kind, path, shown): &Column| json!({"name": name, "type": kind, "jsonPath": path, "priority": shown as u8});
+    let columns = columns.iter().map(|&(name, kind, path, shown)| {
+        let priority = shown as u8;
+        json!({"name": name, "type": kind, "jsonPath": path, "priority": priority})
+    });
     let mut crd = K::crd();
     let version = &mut crd.spec.versions[0];
     version.schema = serde_json::from_value(json!({"openAPIV3Schema": schema})).expect("a valid schema");
-    version.additional_printer_columns =
-        serde_json::from_value(columns.iter().map(column).collect()).expect("valid columns");
+    version.additional_printer_columns = serde_json::from_value(columns.collect()).expect("valid columns");
     crd
 }
 

@@ -85,7 +85,7 @@ fn no_enum_that_the_released_version_knows_has_gained_a_value() {
     for format in formats() {
         for (place, mutant) in mutants(&format, |value| *value = json!("?")) {
             if let Some(refusal) =
-                (format.read_as_released)(&mutant).err().filter(|it| it.starts_with("unknown variant"))
+                (format.read_as_released)(&mutant).err().filter(|error| error.starts_with("unknown variant"))
             {
                 let ours = (format.rewrite)(&mutant).err();
                 assert_eq!(ours.as_ref(), Some(&refusal), "the enum at {place} has changed; add a field instead");
@@ -161,5 +161,5 @@ fn the_released_version_reads_every_status_and_report_of_a_troubled_life() {
             endings.extend(world.status.history.iter().map(|epoch| format!("{:?}", epoch.reason)));
         }
     }
-    assert!(["HeartbeatLost", "Edited", "TaskFailed"].iter().all(|it| endings.contains(*it)), "{endings:?}");
+    assert!(["HeartbeatLost", "Edited", "TaskFailed"].iter().all(|reason| endings.contains(*reason)), "{endings:?}");
 }
