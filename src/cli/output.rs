@@ -48,7 +48,7 @@ fn yaml(value: &impl Serialize) -> Result<String> {
     Format::Json.document(value)
 }
 
-/// Honours `NO_COLOR`, `CLICOLOR_FORCE` and `TERM=dumb`.
+/// The style that suits `stream`. It honours `NO_COLOR`, `CLICOLOR_FORCE` and `TERM=dumb`.
 pub fn style_of(stream: &(impl RawStream + AsFd)) -> Style {
     Style {
         width: size_of(stream).map(|(columns, _)| columns),
@@ -107,7 +107,7 @@ pub struct Live<S> {
 }
 
 impl<S: RawStream + AsFd> Live<S> {
-    /// None unless `stream` is a terminal that can move its cursor.
+    /// Starts at the cursor. None unless `stream` is a terminal that can move its cursor.
     pub fn on(stream: S) -> Option<Self> {
         let is_dumb = std::env::var_os("TERM").is_none_or(|name| name == "dumb");
         (size_of(&stream).is_some() && !is_dumb).then_some(Self { stream, rows: 0 })
@@ -126,6 +126,7 @@ impl<S: RawStream + AsFd> Live<S> {
 fn frame(page: &str, drawn: usize, (columns, height): (usize, usize)) -> (String, usize) {
     let rows_of = |line: &str| anstream::adapter::strip_str(line).to_string().width().div_ceil(columns).max(1);
     let fits = page.lines().map(rows_of).sum::<usize>() < height;
+    // Up, and erase to the end of the screen. anstyle has only colours and effects.
     let mut frame = if drawn == 0 { String::new() } else { format!("\r\x1b[{drawn}A\x1b[J") };
     let mut rows = 0;
     for line in page.lines() {
@@ -150,7 +151,7 @@ mod tests {
         let value = json!({"a": "\x1b[2J", "b": "x\u{9b}2J", "c": "x\x7f", "d": "one\ntwo\r", "e": "no", "f": "1"});
         for format in [Format::Json, Format::Yaml] {
             for text in [format.document(&value).unwrap(), format.item(&value).unwrap()] {
-                assert!(!text.contains(|it: char| it.is_control() && it != '\n'), "{text:?}");
+                assert!(!text.contains(|character: char| character.is_control() && character != '\n'), "{text:?}");
                 assert_eq!(serde_saphyr::from_str::<Value>(&text).unwrap(), value, "{text}");
             }
         }

@@ -2,20 +2,22 @@
 //!
 //! A [`Cell`] is the only way on to a page, and it removes whatever could drive a terminal.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use anstyle::AnsiColor;
+use unicode_width::UnicodeWidthStr;
 
 use crate::base::excerpt;
 
 const GAP: usize = 2;
-/// A table's last column moves below its row if it would be narrower than this.
+/// The least width of a table's last column. With less room it moves below its row.
 const LEAST_WRAP: usize = 20;
 const LABEL_WIDTH: usize = 11;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Style {
-    /// None, for a pipe, leaves lines whole.
+    /// The terminal's columns. None, for a pipe, leaves lines whole.
     pub width: Option<usize>,
     pub color: bool,
 }
@@ -38,20 +40,23 @@ impl Tone {
     }
 
     pub fn paint(self, text: &str, style: Style) -> String {
-        let code = match self {
-            _ if !style.color || text.is_empty() => return text.into(),
-            Tone::Plain => return text.into(),
-            Tone::Strong => 1,
-            Tone::Faint => 2,
-            Tone::Bad => 31,
-            Tone::Good => 32,
-            Tone::Busy => 33,
-            Tone::Accent => 36,
+        if !style.color || text.is_empty() {
+            return text.into();
+        }
+        let ansi = match self {
+            Tone::Plain => anstyle::Style::new(),
+            Tone::Strong => anstyle::Style::new().bold(),
+            Tone::Faint => anstyle::Style::new().dimmed(),
+            Tone::Bad => AnsiColor::Red.on_default(),
+            Tone::Good => AnsiColor::Green.on_default(),
+            Tone::Busy => AnsiColor::Yellow.on_default(),
+            Tone::Accent => AnsiColor::Cyan.on_default(),
         };
-        format!("\x1b[{code}m{text}\x1b[0m")
+        format!("{ansi}{text}{ansi:#}")
     }
 }
 
+/// Text that is safe to show, with its tone.
 #[derive(Clone, Debug, Default)]
 pub struct Cell {
     text: String,
@@ -111,7 +116,7 @@ impl Page {
         }
     }
 
-    /// Under a field, and on one line so that it can be pasted.
+    /// A command under a field. It stays on one line, so that it can be pasted.
     pub fn command(&mut self, text: &str) {
         self.end_line(&format!("{:LABEL_WIDTH$}{}", "", Tone::Accent.paint(&clean(text), self.style)));
     }
@@ -150,7 +155,7 @@ impl Page {
     fn wrapped(&mut self, mut lead: String, indent: usize, cell: &Cell) {
         let room = self.style.width.map_or(usize::MAX, |width| width.saturating_sub(indent).max(2));
         for line in wrap(&cell.text, room) {
-            self.end_line(&(lead + &cell.tone.paint(line, self.style)));
+            self.end_line(&(lead + &cell.tone.paint(&line, self.style)));
             lead = " ".repeat(indent);
         }
     }
@@ -165,25 +170,12 @@ pub fn clean(text: &str) -> String {
     excerpt(text, 8192)
 }
 
-/// Breaks at spaces, and inside a word only if that is wider than `room`.
-fn wrap(mut text: &str, room: usize) -> Vec<&str> {
-    let mut lines = Vec::new();
-    loop {
-        let mut used = 0;
-        let overflow = text.char_indices().find(|(_, character)| {
-            used += character.width().unwrap_or(0);
-            used > room
-        });
-        let Some((limit, next)) = overflow else { break };
-        let end = if next == ' ' { limit } else { text[..limit].rfind(' ').unwrap_or(limit) };
-        lines.push(&text[..end]);
-        text = text[end..].trim_start();
-    }
-    lines.push(text);
-    lines
+/// Breaks `text` into lines at spaces, and inside a word only if that is wider than `room`.
+fn wrap(text: &str, room: usize) -> Vec<Cow<'_, str>> {
+    textwrap::wrap(text, textwrap::Options::new(room).word_splitter(textwrap::WordSplitter::NoHyphenation))
 }
 
-/// To two units at most, as kubectl prints an age: `45s`, `3m20s`, `2d4h`.
+/// An age as kubectl prints it, to two units at most: `45s`, `3m20s`, `2d4h`.
 pub fn age(span: Duration) -> String {
     let seconds = span.as_secs();
     for (large, name, small, small_name) in [(86_400, 'd', 3600, 'h'), (3600, 'h', 60, 'm'), (60, 'm', 1, 's')] {

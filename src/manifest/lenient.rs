@@ -2,7 +2,7 @@
 
 use serde_saphyr::granit_parser::{ErrorKind, ScanError};
 
-/// Stands after a dash that ends a word in `[cat, -]`, until the word has been read. Unicode keeps it from all text.
+/// A placeholder after the dash in `[cat, -]`, until the word has been read. Unicode keeps it from all text.
 pub const FILLER: char = '\u{fdd0}';
 
 /// `text` with the cause of `error` mended, if kubectl would have read it. No line moves.

@@ -1,9 +1,10 @@
 //! The one reader of users' files. It reads what `kubectl apply -f` reads, and gives each problem its line.
 //!
 //! ```text
-//! bytes ── source ──► text ── json or yaml ──► documents ── select ──► Allocations ── api::check ──► Checked
+//! bytes ── source ──► text ── json or yaml ──► documents ── select ──► Allocations ── api::check ──► specs
 //! ```
 
+mod finding;
 mod json;
 mod lenient;
 mod node;
@@ -15,16 +16,16 @@ mod tests;
 mod variables;
 mod yaml;
 
-use std::fmt;
 use std::path::Path;
 use std::rc::Rc;
 
 use serde_json::Value;
 
+pub use self::finding::Finding;
+use self::finding::ParseError;
 use self::node::Node;
 pub use self::variables::Variables;
 use crate::api::{self, Problem, ValidatedSpec};
-use crate::base::excerpt;
 
 /// An Allocation as it stands in a file.
 #[derive(Debug)]
@@ -34,29 +35,18 @@ pub struct Manifest {
     file: String,
     node: Rc<Node>,
     /// What kubectl would read without a word, but is probably a slip.
-    oddities: Vec<Finding>,
+    slips: Vec<Finding>,
 }
-
-/// A problem, and where it is. It prints as `FILE:LINE: FIELD: MESSAGE`, fit for a terminal.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub struct Finding {
-    pub file: String,
-    /// From 1. None if the problem is with the file as a whole.
-    pub line: Option<usize>,
-    /// Empty if the problem is not with one field.
-    pub field: String,
-    pub message: String,
-}
-
-/// Why a file's text cannot be read, and on which line.
-#[derive(Debug)]
-struct Fault(usize, String);
 
 /// The Allocations in a file, in the files of a folder, or for `-` on standard input, and what could not be read.
 /// There is at least one of either.
 pub fn read(path: &Path) -> (Vec<Manifest>, Vec<Finding>) {
     let (mut manifests, mut errors) = (Vec::new(), Vec::new());
-    for file in source::files(path).map_err(|finding| errors.push(finding)).unwrap_or_default() {
+    let files = match source::files(path) {
+        Ok(files) => files,
+        Err(finding) => return (manifests, vec![finding]),
+    };
+    for file in files {
         match source::bytes(&file).and_then(|bytes| parse(&source::name(&file), &bytes)) {
             Ok(found) => manifests.extend(found),
             Err(finding) => errors.push(finding),
@@ -69,26 +59,41 @@ pub fn read(path: &Path) -> (Vec<Manifest>, Vec<Finding>) {
     (manifests, errors)
 }
 
+/// The Allocations in the bytes of one file.
 pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Finding> {
     let mut manifests = Vec::new();
-    let read = source::decode(bytes).and_then(|text| {
-        let mut take =
-            |document: Rc<Node>| select::allocations(&document, &mut |node| manifests.push(Manifest::new(file, node)));
-        match json::documents(&text) {
-            Some(Ok(documents)) => documents.into_iter().try_for_each(take),
-            // What starts like JSON may be YAML in flow style. If it is neither, it was most likely meant as JSON.
-            Some(Err(fault)) if yaml::documents(&text, &mut |_| Ok(())).is_err() => Err(fault),
-            _ => yaml::documents(&text, &mut take),
+    let mut take = |document| select::allocations(&document, &mut |node| manifests.push(Manifest::new(file, node)));
+    match source::decode(bytes).and_then(|text| documents(&text, &mut take)) {
+        Ok(()) => Ok(manifests),
+        Err(ParseError(line, message)) => Err(Finding::new(file, Some(line), message)),
+    }
+}
+
+/// Calls `take` with each document. As in kubectl, text that starts with a brace is JSON, or else YAML in flow style.
+fn documents(text: &str, take: &mut dyn FnMut(Rc<Node>) -> Result<(), ParseError>) -> Result<(), ParseError> {
+    if !text.trim_start().starts_with('{') {
+        return yaml::documents(text, take);
+    }
+    let json_error = match json::documents(text) {
+        Ok(documents) => return documents.into_iter().try_for_each(take),
+        Err(error) => error,
+    };
+    // Text that is neither was most likely meant as JSON, so an error of `take` counts only once all of it has parsed.
+    let mut taken = Ok(());
+    let parsed = yaml::documents(text, &mut |document| {
+        if taken.is_ok() {
+            taken = take(document);
         }
+        Ok(())
     });
-    read.map(|()| manifests).map_err(|Fault(line, message)| Finding::new(file, Some(line), message))
+    if parsed.is_ok() { taken } else { Err(json_error) }
 }
 
 impl Manifest {
     fn new(file: &str, node: Rc<Node>) -> Self {
-        let mut oddities = Vec::new();
-        let object = node.to_value(&mut |line, message| oddities.push(Finding::new(file, Some(line), message)));
-        Self { object, file: file.into(), node, oddities }
+        let mut slips = Vec::new();
+        let object = node.to_value(&mut |line, message| slips.push(Finding::new(file, Some(line), message)));
+        Self { object, file: file.into(), node, slips }
     }
 
     /// Its name, or what its `generateName` would begin one with.
@@ -98,16 +103,16 @@ impl Manifest {
         metadata["name"].as_str().or_else(prefix).unwrap_or_default()
     }
 
-    /// The checked spec, or every error in the order of the file.
+    /// The validated spec, or every error in the order of the file.
     pub fn check(&self) -> Result<ValidatedSpec, Vec<Finding>> {
         let mut problems = api::check_envelope(&self.object);
         match api::check(self.name(), &self.object["spec"]) {
-            Ok(checked) => {
-                let tasks = checked.tasks.iter().enumerate();
+            Ok(spec) => {
+                let tasks = spec.tasks.iter().enumerate();
                 problems
                     .extend(tasks.filter_map(|(index, task)| Variables::UNKNOWN.check(index, &task.container).err()));
                 if problems.is_empty() {
-                    return Ok(checked);
+                    return Ok(spec);
                 }
             }
             Err(mut more) => {
@@ -119,8 +124,8 @@ impl Manifest {
     }
 
     /// The warnings about the spec and about the way it is written, in the order of the file.
-    pub fn warnings(&self, checked: &ValidatedSpec) -> Vec<Finding> {
-        by_line(checked.warnings.iter().map(|problem| self.locate(problem)).chain(self.oddities.iter().cloned()))
+    pub fn warnings(&self, spec: &ValidatedSpec) -> Vec<Finding> {
+        by_line(spec.warnings.iter().map(|problem| self.locate(problem)).chain(self.slips.iter().cloned()))
     }
 
     /// Gives `problem` the line of its field or, if that is missing, of what should hold it.
@@ -135,18 +140,4 @@ fn by_line(findings: impl Iterator<Item = Finding>) -> Vec<Finding> {
     findings.sort_by_key(|finding| finding.line);
     findings.dedup();
     findings
-}
-
-impl Finding {
-    fn new(file: &str, line: Option<usize>, message: impl Into<String>) -> Self {
-        Self { file: file.into(), line, field: String::new(), message: message.into() }
-    }
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
-        let field = if self.field.is_empty() { String::new() } else { format!(" {}:", self.field) };
-        f.write_str(&excerpt(&format!("{}{line}:{field} {}", self.file, self.message), 8192))
-    }
 }

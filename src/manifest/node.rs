@@ -23,7 +23,7 @@ pub struct Node {
 pub enum Content {
     Scalar(Value),
     List(Vec<Rc<Node>>),
-    /// Of two entries with the same key, the later one counts.
+    /// Entries in the order of the file. Of two with the same key, the later one counts.
     Mapping(Vec<Entry>),
 }
 
@@ -32,7 +32,7 @@ pub struct Entry {
     pub key: String,
     pub line: usize,
     pub value: Rc<Node>,
-    /// It came by a merge key, so it is there to be overridden.
+    /// Whether it came by a merge key, and so is there to be overridden.
     pub is_merged: bool,
 }
 
@@ -62,7 +62,7 @@ impl Node {
         if let Content::Scalar(value) = &self.get(key)?.content { value.as_str() } else { None }
     }
 
-    /// Calls `warn` with the line of whatever is lost on the way.
+    /// The value as JSON. Calls `warn` with the line of whatever is lost on the way.
     pub fn to_value(&self, warn: &mut impl FnMut(usize, String)) -> Value {
         match &self.content {
             Content::Scalar(value) => {

@@ -33,7 +33,7 @@ fn integer(word: &str) -> Option<Number> {
     Number::from_i128(if word.starts_with('-') { -size } else { size })
 }
 
-/// kubectl sends `8080.0` as `8080`.
+/// A number that is written with a point or an exponent. kubectl sends `8080.0` as `8080`.
 pub fn fraction(number: f64) -> Option<Number> {
     if number.fract() == 0.0 && number.abs() < 1e18 { Some((number as i64).into()) } else { Number::from_f64(number) }
 }

@@ -4,37 +4,40 @@ use std::rc::Rc;
 
 use kube::Resource;
 
-use super::Fault;
+use super::finding::ParseError;
 use super::node::{Content, Node};
 use crate::api::Allocation;
 
-pub fn allocations(document: &Rc<Node>, take: &mut impl FnMut(Rc<Node>)) -> Result<(), Fault> {
+pub fn allocations(document: &Rc<Node>, take: &mut impl FnMut(Rc<Node>)) -> Result<(), ParseError> {
     search(document, None, take)
 }
 
-/// The items of a list such as an AllocationList may leave out the apiVersion and kind that it `implies`.
-fn search(node: &Rc<Node>, implied: Option<(&str, &str)>, take: &mut impl FnMut(Rc<Node>)) -> Result<(), Fault> {
+/// Searches an object or a list. The items of a typed list may leave out the apiVersion and kind that are `implied`.
+fn search(node: &Rc<Node>, implied: Option<(&str, &str)>, take: &mut impl FnMut(Rc<Node>)) -> Result<(), ParseError> {
     match &node.content {
         Content::Mapping(_) => {}
         Content::Scalar(value) if value.is_null() => return Ok(()),
         Content::Scalar(value) if value.as_str().is_some_and(|text| text.contains(":\u{a0}")) => {
-            return Err(Fault(node.line, "has a no-break space after a colon; use ordinary spaces".into()));
+            return Err(ParseError(node.line, "has a no-break space after a colon; use ordinary spaces".into()));
         }
         _ => {
-            return Err(Fault(node.line, "is not a Kubernetes object; it needs the fields apiVersion and kind".into()));
+            return Err(ParseError(
+                node.line,
+                "is not a Kubernetes object; it needs the fields apiVersion and kind".into(),
+            ));
         }
     }
     let (version, kind) = match (node.text("apiVersion"), node.text("kind"), implied) {
         (Some(version), Some(kind), _) | (None, None, Some((version, kind))) => (version, kind),
-        (None, ..) => return Err(Fault(node.line, "apiVersion: is missing from this document; add it".into())),
-        (_, None, _) => return Err(Fault(node.line, "kind: is missing from this document; add it".into())),
+        (None, ..) => return Err(ParseError(node.line, "apiVersion: is missing from this document; add it".into())),
+        (_, None, _) => return Err(ParseError(node.line, "kind: is missing from this document; add it".into())),
     };
     if let Some((item_kind, items)) = kind.strip_suffix("List").zip(node.get("items")) {
         let items = if let Content::List(items) = &items.content { &items[..] } else { &[] };
         let implied = Some((version, item_kind)).filter(|_| !item_kind.is_empty());
         return items.iter().try_for_each(|item| search(item, implied, take));
     }
-    let misspelt = |field, right| Err(Fault(node.line_of(field), format!("{field}: is not known; write {right}")));
+    let misspelt = |field, right| Err(ParseError(node.line_of(field), format!("{field}: is not known; write {right}")));
     let is_our_group = version.split('/').next() == Some(&Allocation::group(&()));
     match (is_our_group, kind == Allocation::kind(&())) {
         (true, false) => return misspelt("kind", Allocation::kind(&())),

@@ -4,7 +4,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::{Fault, Finding};
+use encoding_rs::UTF_8;
+
+use super::finding::{Finding, ParseError};
 
 pub const SIZE_LIMIT: usize = 16 * 1024 * 1024;
 
@@ -40,19 +42,18 @@ fn unreadable(path: &Path, error: &io::Error) -> Finding {
     Finding::new(&name(path), None, format!("cannot be read: {error}"))
 }
 
-/// UTF-16 if a byte-order mark says so, and otherwise UTF-8. As in kubectl, a bad byte becomes U+FFFD.
-pub fn decode(bytes: &[u8]) -> Result<String, Fault> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).into_owned(),
-    };
+/// The text of a file: UTF-16 if a byte-order mark says so, and otherwise UTF-8.
+///
+/// As in kubectl, a bad byte becomes U+FFFD.
+pub fn decode(bytes: &[u8]) -> Result<String, ParseError> {
+    let (mut text, encoding, _) = UTF_8.decode(bytes);
+    // A newline that a shell has added to UTF-16 is half a character.
+    if encoding != UTF_8 && bytes.len() % 2 == 1 {
+        text.to_mut().pop();
+    }
     if let Some((before, _)) = text.split_once('\0') {
         let message = "has a NUL byte, so it is not text; save it as UTF-8".into();
-        return Err(Fault(1 + before.matches('\n').count(), message));
+        return Err(ParseError(1 + before.matches('\n').count(), message));
     }
     // Files that were joined together each bring their own mark.
     Ok(text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n"))

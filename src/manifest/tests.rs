@@ -41,11 +41,12 @@ fn every_way_of_saving_a_file_gives_the_same_spec() {
     let crlf = SHOP.replace('\n', "\r\n");
     let utf16 = |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{crlf}").encode_utf16().flat_map(bytes).collect();
     let item = json!({"metadata": plain.object["metadata"], "spec": plain.object["spec"]});
-    let variants: [Vec<u8>; 15] = [
+    let variants: [Vec<u8>; 16] = [
         crlf.clone().into(),
         format!("\u{feff}{SHOP}").into(),
         utf16(u16::to_le_bytes),
         utf16(u16::to_be_bytes),
+        [utf16(u16::to_le_bytes), b"\n".into()].concat(),
         SHOP.trim_end().into(),
         [b"# caf\xe9\n", SHOP.as_bytes()].concat(),
         format!("# top\n---\n--- # empty\n{OTHER}\n---\n\u{feff}{SHOP}...\n---\n").into(),
@@ -133,6 +134,7 @@ fn a_file_that_is_no_manifest_is_refused_with_the_line_and_the_cause() {
         (format!("{SHOP}---\nspec: {{}}"), "f:13: apiVersion: is missing"),
         (SHOP.replace("  name: shop\n", ""), "f:3: metadata.name: is required"),
         ("{\"kind\": \"List\",\n\"items\": [}".into(), "f:2: is not valid JSON"),
+        ("{\"kind\": \"List,\n\"items\": []}".into(), "f:1: is not valid JSON"),
         ("apiVersion:\u{a0}v1\nkind: List".into(), "f:1: has a no-break space"),
         ("just words".into(), "f:1: is not a Kubernetes object"),
         ("a\0p\0i\0".into(), "f:1: has a NUL byte"),

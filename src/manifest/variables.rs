@@ -20,7 +20,7 @@ const TOTAL_TOO_LONG: &str = "takes the task's $(VAR) references past the limit 
 
 /// The values that a task has besides those that its manifest spells out.
 pub struct Variables<'a> {
-    /// Those that Cadenza sets.
+    /// The variables that Cadenza sets.
     pub ours: BTreeMap<String, String>,
     /// The value of a variable that has `valueFrom`.
     pub outside: &'a dyn Fn(&str) -> Option<String>,
@@ -33,7 +33,7 @@ enum Piece<'a> {
 }
 
 impl Variables<'_> {
-    /// For a manifest that is only read. Each reference to another value counts as its own text.
+    /// No values, for a manifest that is only read. Each reference to another value counts as its own text.
     pub const UNKNOWN: Variables<'static> = Variables { ours: BTreeMap::new(), outside: &|_| None };
 
     /// Refuses the task at `index` if its references expand past a limit. It takes time in proportion to the manifest.
@@ -100,7 +100,7 @@ fn measure(text: &str, lengths: &HashMap<&str, usize>, total: &mut usize) -> Res
     }
 }
 
-/// A reference to an unknown variable stays as it is, and a value is not expanded again.
+/// Replaces the references in `text`. One to an unknown variable stays as it is, and a value is not expanded again.
 fn expand(text: &str, variables: &BTreeMap<String, String>) -> String {
     let expanded = pieces(text).map(|piece| match piece {
         Piece::Text(text) => text,
@@ -109,7 +109,7 @@ fn expand(text: &str, variables: &BTreeMap<String, String>) -> String {
     expanded.collect()
 }
 
-/// `$$` gives `$`.
+/// Splits text into references and the rest. `$$` gives `$`.
 fn pieces(mut rest: &str) -> impl Iterator<Item = Piece<'_>> {
     // Once a search for `)` has failed, none is made again.
     let mut may_close = true;

@@ -1,4 +1,6 @@
 //! Builds YAML documents from a parser's events, with kubectl's rules for aliases, merge keys, tags and keys.
+//!
+//! serde-saphyr's reader would merge keys in another order than kubectl, and refuse some files that kubectl reads.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -8,17 +10,18 @@ use base64::Engine;
 use serde_json::Value;
 use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
+use super::finding::ParseError;
 use super::node::{Content, Entry, Node};
 use super::source::SIZE_LIMIT;
-use super::{Fault, lenient, scalar};
+use super::{lenient, scalar};
 
 const DEPTH_LIMIT: usize = 128;
-/// More values than fit in the largest object that an API server takes.
-const VALUE_LIMIT: usize = 1_500_000;
+/// The most values in a document: more than fit in the largest object that an API server takes.
+pub const VALUE_LIMIT: usize = 1_500_000;
 pub const TOO_LARGE: &str = "has a document too large for Kubernetes; split it";
 
 /// Calls `take` with each document in turn.
-pub fn documents(text: &str, take: &mut dyn FnMut(Rc<Node>) -> Result<(), Fault>) -> Result<(), Fault> {
+pub fn documents(text: &str, take: &mut dyn FnMut(Rc<Node>) -> Result<(), ParseError>) -> Result<(), ParseError> {
     let (mut text, mut taken) = (Cow::Borrowed(text), 0);
     // Each mend means reading the text again, so a large file gets few.
     let mut mends_left = (SIZE_LIMIT / text.len().max(1)).clamp(1, 500);
@@ -47,7 +50,7 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    fn documents(&mut self, take: &mut dyn FnMut(Rc<Node>) -> Result<(), Fault>) -> Result<(), Fault> {
+    fn documents(&mut self, take: &mut dyn FnMut(Rc<Node>) -> Result<(), ParseError>) -> Result<(), ParseError> {
         loop {
             match self.next()? {
                 (Event::StreamEnd, _) => return Ok(()),
@@ -61,22 +64,22 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn next(&mut self) -> Result<(Event<'a>, usize), Fault> {
+    fn next(&mut self) -> Result<(Event<'a>, usize), ParseError> {
         match self.parser.next() {
             Some(Ok((event, span))) => Ok((event, span.start.line())),
             Some(Err(error)) => {
                 let error = self.error.insert(error);
                 let (line, column) = (error.marker().line(), error.marker().col() + 1);
-                Err(Fault(line, format!("is not valid YAML at column {column}: {}", error.info())))
+                Err(ParseError(line, format!("is not valid YAML at column {column}: {}", error.info())))
             }
             None => Ok((Event::StreamEnd, 0)),
         }
     }
 
-    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Rc<Node>, Fault> {
+    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Rc<Node>, ParseError> {
         self.values += 1;
         if self.values > VALUE_LIMIT {
-            return Err(Fault(line, TOO_LARGE.into()));
+            return Err(ParseError(line, TOO_LARGE.into()));
         }
         check_depth(depth, line)?;
         let (content, anchor) = match event {
@@ -86,7 +89,7 @@ impl<'a> Builder<'a> {
             }
             Event::SequenceStart(_, anchor, _) => (self.list(depth + 1)?, anchor),
             Event::MappingStart(_, anchor, _) => (self.mapping(depth + 1)?, anchor),
-            _ => return Err(Fault(line, "is not valid YAML: a value is missing".into())),
+            _ => return Err(ParseError(line, "is not valid YAML: a value is missing".into())),
         };
         let node = Node::new(line, content);
         if anchor != 0 {
@@ -95,20 +98,20 @@ impl<'a> Builder<'a> {
         Ok(node)
     }
 
-    fn alias(&mut self, anchor: usize, line: usize, depth: usize) -> Result<Rc<Node>, Fault> {
+    fn alias(&mut self, anchor: usize, line: usize, depth: usize) -> Result<Rc<Node>, ParseError> {
         let node = self
             .anchors
             .get(&anchor)
-            .ok_or_else(|| Fault(line, "has an alias inside its own anchor; remove it".into()))?;
+            .ok_or_else(|| ParseError(line, "has an alias inside its own anchor; remove it".into()))?;
         check_depth(depth + node.depth, line)?;
         self.expansion += node.weight;
         if self.expansion > SIZE_LIMIT {
-            return Err(Fault(line, "has aliases that expand to more than 16 MiB; use fewer".into()));
+            return Err(ParseError(line, "has aliases that expand to more than 16 MiB; use fewer".into()));
         }
         Ok(node.clone())
     }
 
-    fn list(&mut self, depth: usize) -> Result<Content, Fault> {
+    fn list(&mut self, depth: usize) -> Result<Content, ParseError> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
@@ -118,7 +121,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn mapping(&mut self, depth: usize) -> Result<Content, Fault> {
+    fn mapping(&mut self, depth: usize) -> Result<Content, ParseError> {
         let mut entries = Vec::new();
         loop {
             let (event, line) = self.next()?;
@@ -136,40 +139,45 @@ impl<'a> Builder<'a> {
                 merge(&mut entries, &value, line)?;
                 self.values += entries.len() - before;
                 if self.values > VALUE_LIMIT {
-                    return Err(Fault(line, TOO_LARGE.into()));
+                    return Err(ParseError(line, TOO_LARGE.into()));
                 }
                 continue;
             }
             let key = match &key.content {
                 Content::Scalar(Value::String(text)) => text.clone(),
                 Content::Scalar(word) if !word.is_null() => word.to_string(),
-                _ => return Err(Fault(line, "has a key that is not text; quote it, or fill in the template".into())),
+                _ => {
+                    return Err(ParseError(
+                        line,
+                        "has a key that is not text; quote it, or fill in the template".into(),
+                    ));
+                }
             };
             entries.push(Entry { key, line, value, is_merged: false });
         }
     }
 }
 
-fn check_depth(depth: usize, line: usize) -> Result<(), Fault> {
+fn check_depth(depth: usize, line: usize) -> Result<(), ParseError> {
     if depth > DEPTH_LIMIT {
-        return Err(Fault(line, format!("is nested more than {DEPTH_LIMIT} deep; flatten it")));
+        return Err(ParseError(line, format!("is nested more than {DEPTH_LIMIT} deep; flatten it")));
     }
     Ok(())
 }
 
-/// As in kubectl, and unlike in the YAML standard, a merge overrides the keys above it.
-fn merge(entries: &mut Vec<Entry>, source: &Rc<Node>, line: usize) -> Result<(), Fault> {
+/// Applies a `<<` key. As in kubectl, and unlike in the YAML standard, it overrides the keys above it.
+fn merge(entries: &mut Vec<Entry>, source: &Rc<Node>, line: usize) -> Result<(), ParseError> {
     let sources = if let Content::List(sources) = &source.content { sources } else { std::slice::from_ref(source) };
     for source in sources.iter().rev() {
         let Content::Mapping(merged) = &source.content else {
-            return Err(Fault(line, "has a << that is not followed by a mapping or a list of mappings".into()));
+            return Err(ParseError(line, "has a << that is not followed by a mapping or a list of mappings".into()));
         };
         entries.extend(merged.iter().map(|entry| Entry { is_merged: true, ..entry.clone() }));
     }
     Ok(())
 }
 
-fn value(text: &str, style: ScalarStyle, tag: Option<&Tag>, line: usize) -> Result<Value, Fault> {
+fn value(text: &str, style: ScalarStyle, tag: Option<&Tag>, line: usize) -> Result<Value, ParseError> {
     let text = &*text.replace(lenient::FILLER, "");
     let Some(tag) = tag else {
         return Ok(if style == ScalarStyle::Plain { scalar::resolve(text) } else { text.into() });
@@ -178,7 +186,7 @@ fn value(text: &str, style: ScalarStyle, tag: Option<&Tag>, line: usize) -> Resu
         Some("int" | "float" | "bool" | "null") => Ok(scalar::resolve(text)),
         Some("binary") => {
             let bytes = base64::engine::general_purpose::STANDARD.decode(text.replace(['\n', '\r'], ""));
-            let bytes = bytes.map_err(|_| Fault(line, "has a !!binary value that is not base64".into()))?;
+            let bytes = bytes.map_err(|_| ParseError(line, "has a !!binary value that is not base64".into()))?;
             Ok(String::from_utf8_lossy(&bytes).into())
         }
         _ => Ok(text.into()),

@@ -14,7 +14,11 @@ pub mod mock {
     pub use super::api_server::{HttpServer as Server, pass};
 }
 #[cfg(test)]
+pub mod net;
+#[cfg(test)]
 mod parsers;
+#[cfg(test)]
+pub mod registry;
 #[cfg(test)]
 mod reasons;
 pub mod samples;

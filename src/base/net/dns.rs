@@ -1,4 +1,6 @@
 //! Name resolution that is safe in a static binary, and in which one slow name holds up no other.
+//!
+//! tokio's `lookup_host` is neither: it leaves glibc free to load libraries, and each stuck call takes a pooled thread.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -9,12 +11,13 @@ use futures::channel::oneshot;
 use futures::future::Shared;
 use parking_lot::Mutex;
 
-use super::Error;
+use super::error::Error;
 
-type Answer = Result<Vec<IpAddr>, String>;
-type Pending = Shared<oneshot::Receiver<Answer>>;
+type Addresses = Result<Vec<IpAddr>, String>;
+type Pending = Shared<oneshot::Receiver<Addresses>>;
 
-/// A look-up cannot be cancelled, so callers share the one under way: a dead name server costs one thread a name.
+/// The look-ups under way, by name. One cannot be cancelled, so callers share it: a dead name server costs one thread a
+/// name.
 static UNDER_WAY: Mutex<BTreeMap<String, Pending>> = Mutex::new(BTreeMap::new());
 
 /// Confines this process to `/etc/hosts` and DNS, which are part of glibc itself.
@@ -43,14 +46,15 @@ pub async fn resolve(host: &str) -> Result<Vec<IpAddr>, Error> {
     pending.await.map_err(|error| failed(error.to_string()))?.map_err(failed)
 }
 
-fn ask_the_system(host: &str) -> Answer {
+fn ask_the_system(host: &str) -> Addresses {
     use_built_in_resolver();
     let found = (host, 0).to_socket_addrs().map_err(|error| error.to_string())?;
     Ok(found.map(|address| address.ip()).collect())
 }
 
-/// Uses a thread of its own: stuck look-ups must neither fill the runtime's blocking pool nor delay its shutdown.
-fn join_or_start(host: &str, ask: impl FnOnce(&str) -> Answer + Send + 'static) -> io::Result<Pending> {
+/// Joins the look-up of `host`, or starts one. It gets a thread of its own, since stuck look-ups must neither fill the
+/// runtime's blocking pool nor delay its shutdown.
+fn join_or_start(host: &str, ask: impl FnOnce(&str) -> Addresses + Send + 'static) -> io::Result<Pending> {
     let mut names = UNDER_WAY.lock();
     if let Some(pending) = names.get(host) {
         return Ok(pending.clone());
@@ -68,7 +72,7 @@ fn join_or_start(host: &str, ask: impl FnOnce(&str) -> Answer + Send + 'static) 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::net::testing::LOOPBACK;
+    use crate::testing::net::LOOPBACK;
 
     #[tokio::test]
     async fn a_stuck_name_is_asked_once_and_holds_up_no_other() {

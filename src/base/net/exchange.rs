@@ -1,4 +1,7 @@
 //! One HTTP/1.1 request on one connection, driven by the caller's own future.
+//!
+//! Checks use this and not reqwest, whose code would count toward the supervisor's 10 MiB in every pod. They also need
+//! a server that speaks first to get the same verdict every time.
 
 use std::io;
 use std::pin::Pin;
@@ -7,13 +10,14 @@ use std::task::{Context, Poll, Waker, ready};
 use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Fuse};
-use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, header};
+use http::{HeaderMap, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::{Error, Stream};
+use super::dial::Stream;
+use super::error::Error;
 
 /// The most bytes that are held at once, which is also the most that the headers may take.
 const BUFFER_LIMIT: usize = 64 * 1024;
@@ -34,25 +38,10 @@ pub async fn send(stream: Stream, request: Request<Full<Bytes>>) -> Result<Reply
         .allow_obsolete_multiline_headers_in_responses(true)
         .handshake(TokioIo::new(SpeakFirst { stream, has_spoken: false, reader: None }))
         .await
-        .map_err(failure)?;
+        .map_err(|error| Error::http(&error))?;
     let mut connection = connection.with_upgrades().boxed().fuse();
-    let response = drive(&mut connection, sender.send_request(request)).await.map_err(failure)?;
+    let response = drive(&mut connection, sender.send_request(request)).await.map_err(|error| Error::http(&error))?;
     Ok(Reply { response, connection })
-}
-
-/// Asks the HTTP proxy at the end of `stream` for a connection to `authority`.
-pub async fn tunnel(stream: Stream, authority: &str, credentials: Option<&HeaderValue>) -> Result<Stream, Error> {
-    let mut request = Request::connect(authority).header(header::HOST, authority);
-    if let Some(credentials) = credentials {
-        request = request.header(header::PROXY_AUTHORIZATION, credentials);
-    }
-    let request = request.body(Full::default()).map_err(|error| Error::new("the address is not valid", error))?;
-    let Reply { response, mut connection } = send(stream, request).await?;
-    if !response.status().is_success() {
-        return Err(Error::new(format!("the proxy answered HTTP {}", response.status().as_u16()), ""));
-    }
-    let upgraded = drive(&mut connection, hyper::upgrade::on(response)).await.map_err(failure)?;
-    Ok(Box::new(TokioIo::new(upgraded)))
 }
 
 impl Reply {
@@ -62,10 +51,6 @@ impl Reply {
 
     pub fn headers(&self) -> &HeaderMap {
         self.response.headers()
-    }
-
-    pub fn location(&self) -> Option<String> {
-        self.headers().get(header::LOCATION).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
     }
 
     /// Reads until the body ends or `body` holds `limit` bytes. If cut short, `body` keeps what had arrived.
@@ -81,6 +66,8 @@ impl Reply {
     }
 }
 
+/// Runs `work` and polls the connection meanwhile.
+///
 /// A connection that ends passes its error on to the request or the body, so its own result can be dropped.
 async fn drive<T>(connection: &mut Connection, work: impl Future<Output = T>) -> T {
     let mut work = std::pin::pin!(work);
@@ -89,17 +76,6 @@ async fn drive<T>(connection: &mut Connection, work: impl Future<Output = T>) ->
         work.as_mut().poll(context)
     })
     .await
-}
-
-fn failure(error: hyper::Error) -> Error {
-    let detail = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
-    if error.is_parse_too_large() {
-        Error::new("the answer's headers are too large", detail)
-    } else if error.is_parse() {
-        Error::new("the answer is not HTTP", detail)
-    } else {
-        Error::closed(detail)
-    }
 }
 
 /// Holds back reads until the request is on its way. Some servers answer as soon as they accept, and hyper would

@@ -1,7 +1,6 @@
 //! TLS clients. Each connection gets its own settings and resumes no session, so that what one caller trusts
 //! never rubs off on another.
 
-use std::io;
 use std::sync::{Arc, LazyLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -11,17 +10,15 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
-use super::{Error, Stream};
-
-/// The reason given when a server answers a handshake with something else.
-pub const NOT_TLS: &str = "the server does not speak TLS";
+use super::dial::Stream;
+use super::error::Error;
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is the provider that kube uses")]
-pub(super) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
-    LazyLock::new(|| Arc::new(rustls::crypto::ring::default_provider()));
+static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(rustls::crypto::ring::default_provider()));
 
+/// The protocol that a handshake offers.
 #[derive(Clone, Copy)]
-pub enum Protocol {
+pub enum Alpn {
     Http1,
     Http2,
 }
@@ -40,7 +37,7 @@ impl Trust {
         Self(Arc::new(Anyone))
     }
 
-    /// The public roots are built in, because our image has no files.
+    /// Trusts the public roots. They are built in, because our image has no files.
     pub fn public() -> Result<Self, Error> {
         static PUBLIC: LazyLock<Result<Trust, Error>> = LazyLock::new(|| Trust::public_and(Vec::new()));
         PUBLIC.clone()
@@ -62,10 +59,8 @@ impl Trust {
         Ok(Self(Arc::new(Roots { chains, own })))
     }
 
-    /// Speaks TLS over `stream` to a server that must be `name`.
-    pub async fn secure(&self, stream: Stream, name: &str, protocol: Protocol) -> Result<Stream, Error> {
-        let server = ServerName::try_from(name.to_owned())
-            .map_err(|error| Error::new(format!("{name} is not a valid TLS server name"), error))?;
+    /// The settings for one connection.
+    pub fn config(&self, protocol: Alpn) -> Result<ClientConfig, Error> {
         let mut config = ClientConfig::builder_with_provider(PROVIDER.clone())
             .with_safe_default_protocol_versions()
             .map_err(|error| Error::new("TLS is not available", error))?
@@ -74,22 +69,33 @@ impl Trust {
             .with_no_client_auth();
         config.resumption = Resumption::disabled();
         config.alpn_protocols = vec![match protocol {
-            Protocol::Http1 => b"http/1.1".to_vec(),
-            Protocol::Http2 => b"h2".to_vec(),
+            Alpn::Http1 => b"http/1.1".to_vec(),
+            Alpn::Http2 => b"h2".to_vec(),
         }];
-        match Box::pin(tokio_rustls::TlsConnector::from(Arc::new(config)).connect(server, stream)).await {
+        Ok(config)
+    }
+
+    /// Speaks TLS over `stream` to a server that must be `name`.
+    pub async fn secure(&self, stream: Stream, name: &str, protocol: Alpn) -> Result<Stream, Error> {
+        let server = ServerName::try_from(name.to_owned())
+            .map_err(|error| Error::new(format!("{name} is not a valid TLS server name"), error))?;
+        let connector = tokio_rustls::TlsConnector::from(Arc::new(self.config(protocol)?));
+        match Box::pin(connector.connect(server, stream)).await {
             Ok(stream) => Ok(Box::new(stream)),
-            Err(error) => Err(handshake_failure(&error, name)),
+            Err(error) => match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+                Some(error) => Err(tls_error(error, name)),
+                None => Err(Error::closed(error)),
+            },
         }
     }
 }
 
-/// The library's own words hold the present time, so they cannot be the reason.
-fn handshake_failure(error: &io::Error, name: &str) -> Error {
+/// Why the handshake with the server `name` failed. rustls's own words hold the present time, so they cannot be the
+/// reason.
+pub fn tls_error(error: &rustls::Error, name: &str) -> Error {
     use CertificateError::*;
-    let reason = match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-        None => return Error::closed(error),
-        Some(rustls::Error::InvalidCertificate(fault)) => match fault {
+    let reason = match error {
+        rustls::Error::InvalidCertificate(fault) => match fault {
             Expired | ExpiredContext { .. } => "the server's certificate has expired".into(),
             NotValidYet | NotValidYetContext { .. } => "the server's certificate is not valid yet".into(),
             NotValidForName | NotValidForNameContext { .. } => format!("the server's certificate is not for {name}"),
@@ -98,8 +104,8 @@ fn handshake_failure(error: &io::Error, name: &str) -> Error {
             }
             _ => "the server's certificate is not valid".into(),
         },
-        Some(rustls::Error::InvalidMessage(_)) => NOT_TLS.into(),
-        Some(_) => "the TLS handshake failed".into(),
+        rustls::Error::InvalidMessage(_) => "the server does not speak TLS".into(),
+        _ => "the TLS handshake failed".into(),
     };
     Error { reason, detail: error.to_string() }
 }
@@ -160,7 +166,8 @@ impl ServerCertVerifier for Roots {
     }
 }
 
-/// Does not even parse the certificate: those who skip verification often have ones that would be refused as too old.
+/// No verification. It does not even parse the certificate, since those who skip verification often have ones that
+/// would be refused as too old.
 #[derive(Debug)]
 struct Anyone;
 
@@ -204,7 +211,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::base::net::testing::Identity;
+    use crate::testing::net::Identity;
 
     #[test]
     fn a_self_signed_certificate_that_is_trusted_still_needs_its_name_and_dates() {
@@ -214,7 +221,7 @@ mod tests {
             let now =
                 UnixTime::since_unix_epoch(Duration::from_secs(UnixTime::now().as_secs() + days_from_now * 86_400));
             let verdict = trust.0.verify_server_cert(&presented[0], &[], &name.try_into().unwrap(), &[], now);
-            verdict.map(drop).map_err(|error| handshake_failure(&io::Error::other(error), name).reason)
+            verdict.map(drop).map_err(|error| tls_error(&error, name).reason)
         };
         assert_eq!(verdict(&ours, "app.test", 0), Ok(()));
         assert_eq!(verdict(&ours, "other.test", 0).unwrap_err(), "the server's certificate is not for other.test");

@@ -69,7 +69,8 @@ impl Drop for RunningJob {
 }
 
 impl Gates {
-    /// Starts with no gates, on the current runtime. `wake` is called, with no lock held, when a waiter's results change.
+    /// Starts with no gates, on the current runtime. `wake` is called, with no lock held, when a waiter's results
+    /// change.
     pub fn new(client: kube::Client, config: Config, wake: Arc<dyn Fn(&Key) + Send + Sync>) -> Self {
         let state =
             Mutex::new(State { index: GateIndex::new(config), quota: Quota::default(), running: BTreeMap::new() });
@@ -96,7 +97,8 @@ impl Gates {
         }
     }
 
-    /// Whether the waiter's namespace has no room for its gates. It is woken once there is, and must then want them again.
+    /// Whether the waiter's namespace has no room for its gates. It is woken once there is, and must then want them
+    /// again.
     pub fn is_deferred(&self, waiter: &Key) -> bool {
         self.0.state.lock().quota.is_deferred(waiter)
     }

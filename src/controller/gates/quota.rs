@@ -13,7 +13,8 @@ use crate::base::rest::Key;
 /// A gate counts once more for every [`TEXT_PER_GATE`] bytes of its names and its condition.
 pub const MOST_GATES: usize = 10_000;
 const TEXT_PER_GATE: usize = 256;
-/// The most scopes, or pairs of a kind and a namespace, that they may be in. Each takes a discovery, and up to two watches.
+/// The most scopes, or pairs of a kind and a namespace, that they may be in. Each takes a discovery, and up to two
+/// watches.
 pub const MOST_SCOPES: usize = 128;
 
 #[derive(Default)]

@@ -60,7 +60,8 @@ impl Retries {
     }
 }
 
-/// Repeats a request for ever and reports each result: a refusal is soon tried again, and a failed request does not take back a success.
+/// Repeats a request for ever and reports each result: a refusal is soon tried again, and a failed request does not
+/// take back a success.
 async fn keep_requesting<T, F: Future<Output = Result<Result<T, String>, RequestError>>>(
     action: &str,
     request: impl Fn() -> F,

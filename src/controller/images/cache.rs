@@ -11,18 +11,19 @@ use tokio::time::Instant;
 /// A value and its expiry. It is locked while the value is being computed.
 type Slot<V> = Arc<tokio::sync::Mutex<Option<(V, Instant)>>>;
 
-pub struct Cache<K, V> {
+pub struct TtlCache<K, V> {
     capacity: usize,
-    /// With the time of each slot's last use.
+    /// Each key's slot, and when it was last used.
     slots: Mutex<HashMap<K, (Slot<V>, Instant)>>,
 }
 
-impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
+impl<K: Clone + Eq + Hash, V: Clone> TtlCache<K, V> {
     pub fn new(capacity: usize) -> Self {
         Self { capacity, slots: Mutex::default() }
     }
 
-    /// `compute` gets the value that has expired, if any, and returns the new one with its lifetime.
+    /// The value for `key`, computed anew if it has expired. `compute` gets the old value, if any, and returns the new
+    /// one with its lifetime.
     pub async fn get<F: Future<Output = (V, Duration)>>(&self, key: K, compute: impl FnOnce(Option<V>) -> F) -> V {
         let slot = self.slot(key);
         let mut slot = slot.lock().await;
@@ -66,7 +67,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn callers_share_a_value_until_it_expires() {
-        let cache = Cache::new(CAPACITY);
+        let cache = TtlCache::new(CAPACITY);
         assert_eq!(tokio::join!(cache.get("a", count), cache.get("a", async |_| (9, HOUR))), (1, 1));
         advance(HOUR).await;
         assert_eq!(cache.get("a", count).await, 2);
@@ -74,7 +75,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_full_cache_forgets_what_was_used_least_lately() {
-        let cache = Cache::new(CAPACITY);
+        let cache = TtlCache::new(CAPACITY);
         for key in (0..CAPACITY).chain([0, CAPACITY]) {
             cache.get(key, count).await;
         }

@@ -1,4 +1,4 @@
-//! The logins in pull secrets, matched to images by the kubelet's rules.
+//! The logins in pull secrets, matched to images by the kubelet's rules. Pure.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use super::reference::{Reference, canonical_registry};
 
 /// The most logins that are tried for one image.
 const LOGIN_LIMIT: usize = 8;
-/// No server takes a longer header.
+/// The most bytes of one login. No server takes a longer header.
 const LOGIN_SIZE_LIMIT: usize = 16 * 1024;
 /// The most bytes that one pod's pull secrets may take up in memory.
 const KEYRING_SIZE_LIMIT: usize = 512 * 1024;
@@ -24,7 +24,7 @@ pub type Login = HeaderValue;
 pub struct Keyring(Vec<Entry>);
 
 struct Entry {
-    /// Each label may hold `*`.
+    /// A host, each of whose labels may hold `*`, and maybe a port.
     registry: String,
     /// The start of a repository's name.
     path: String,
@@ -44,7 +44,7 @@ struct Auth {
 }
 
 impl Keyring {
-    /// The error never quotes the Secret.
+    /// Adds a Secret's logins. The error never quotes the Secret.
     pub fn add(&mut self, secret: &Secret) -> Result<(), &'static str> {
         let data = |key: &str| secret.data.as_ref().and_then(|data| data.get(key)).map_or(&[][..], |value| &value.0);
         let auths = match secret.type_.as_deref() {
@@ -126,7 +126,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::controller::images::fixtures::secret;
+    use crate::testing::registry::secret;
 
     fn users(keyring: &Keyring, image: &str) -> Vec<String> {
         let logins = keyring.matching(&Reference::parse(image).unwrap());

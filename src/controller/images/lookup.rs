@@ -9,42 +9,45 @@ use hyper_util::client::proxy::matcher::Matcher;
 use rustls::pki_types::CertificateDer;
 use tokio::sync::Semaphore;
 
-use super::cache::Cache;
+use super::cache::TtlCache;
 use super::credentials::Login;
+use super::error::{ErrorKind, LookupError};
 use super::manifest::{self, Manifest};
 use super::reference::{Digest, Reference};
-use super::registry::{Failure, Session};
+use super::registry::Session;
+use super::transport::{TIMEOUT, Transport, timed_out};
 use crate::base::net::{self, Trust};
-use crate::base::{Backoff, KeyedSemaphore, Millis};
+use crate::base::{Backoff, KeyedSemaphore};
 use crate::protocol::Program;
 
 pub const TAG_LIFETIME: Duration = Duration::from_secs(15);
 const DIGEST_LIFETIME: Duration = Duration::from_secs(3600);
 const FAILURE_LIFETIME: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(120));
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(900);
-pub const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Look-ups at once. A slow registry uses up only its own share.
+/// The most look-ups at once. A slow registry uses up only its own share.
 const AT_ONCE: usize = 64;
 pub const AT_ONCE_FOR_A_REGISTRY: usize = 8;
 const MANIFEST_LIMIT: usize = 8;
 const CACHED_IMAGES: usize = 512;
 
+/// What a look-up finds.
 #[derive(Clone, Debug)]
-pub struct Contents {
+pub struct ImageInfo {
     pub digest: Digest,
+    /// Each architecture's program.
     pub programs: BTreeMap<String, Program>,
 }
 
 #[derive(Clone)]
-struct Outcome {
-    result: Result<Contents, Failure>,
+struct CachedLookup {
+    result: Result<ImageInfo, LookupError>,
     failures_in_a_row: u32,
 }
 
 pub struct Lookups {
-    /// By image, and by the digests of the logins.
-    cache: Cache<(Reference, Vec<Digest>), Outcome>,
+    /// The latest look-up of each image with each list of logins, which are kept as digests.
+    cache: TtlCache<(Reference, Vec<Digest>), CachedLookup>,
     permits: Semaphore,
     permits_by_registry: KeyedSemaphore<String>,
     system_cas: Vec<CertificateDer<'static>>,
@@ -58,7 +61,7 @@ impl Lookups {
             read_cas(dir).with_context(|| format!("cannot read the registries' CAs in {}", dir.display()))?;
         }
         Ok(Self {
-            cache: Cache::new(CACHED_IMAGES),
+            cache: TtlCache::new(CACHED_IMAGES),
             permits: Semaphore::new(AT_ONCE),
             permits_by_registry: KeyedSemaphore::new(AT_ONCE_FOR_A_REGISTRY),
             system_cas: rustls_native_certs::load_native_certs().certs,
@@ -67,19 +70,20 @@ impl Lookups {
         })
     }
 
-    /// A failure is cached too, for longer each time: that is what spares a registry in trouble.
-    pub async fn get(&self, image: &Reference, logins: Vec<Login>) -> Result<Contents, Failure> {
+    /// Looks an image up, or answers from the cache. A failure is cached too, for longer each time, to spare a registry
+    /// in trouble.
+    pub async fn get(&self, image: &Reference, logins: Vec<Login>) -> Result<ImageInfo, LookupError> {
         let logins = &logins;
-        let refresh = |expired: Option<Outcome>| async move {
-            let earlier_failures = expired.as_ref().map_or(0, |outcome| outcome.failures_in_a_row);
-            let known = expired.and_then(|outcome| outcome.result.ok());
+        let refresh = |expired: Option<CachedLookup>| async move {
+            let earlier_failures = expired.as_ref().map_or(0, |cached| cached.failures_in_a_row);
+            let known = expired.and_then(|cached| cached.result.ok());
             let result = self.within_limits(image, Box::pin(self.with_each_login(image, logins, known.as_ref()))).await;
             let (failures_in_a_row, lifetime) = match &result {
                 Ok(_) if image.digest.is_some() => (0, DIGEST_LIFETIME),
                 Ok(_) => (0, TAG_LIFETIME),
-                Err(failure) => (earlier_failures + 1, back_off(earlier_failures, failure.retry_after)),
+                Err(error) => (earlier_failures + 1, back_off(earlier_failures, error.retry_after)),
             };
-            (Outcome { result, failures_in_a_row }, lifetime)
+            (CachedLookup { result, failures_in_a_row }, lifetime)
         };
         let login_digests = logins.iter().map(|login| Digest::of(login.as_bytes())).collect();
         self.cache.get((image.clone(), login_digests), refresh).await.result
@@ -88,31 +92,30 @@ impl Lookups {
     async fn within_limits<T>(
         &self,
         image: &Reference,
-        work: impl Future<Output = Result<T, Failure>>,
-    ) -> Result<T, Failure> {
+        work: impl Future<Output = Result<T, LookupError>>,
+    ) -> Result<T, LookupError> {
         let _permits = (self.permits_by_registry.acquire(image.registry.clone()).await, self.permits.acquire().await);
-        let late = || format!("{} did not answer within {}", image.registry, Millis::from(TIMEOUT));
-        tokio::time::timeout(TIMEOUT, work).await.unwrap_or_else(|_| Err(late().into()))
+        tokio::time::timeout(TIMEOUT, work).await.unwrap_or_else(|_| Err(timed_out(&image.registry)))
     }
 
     async fn with_each_login(
         &self,
         image: &Reference,
         logins: &[Login],
-        known: Option<&Contents>,
-    ) -> Result<Contents, Failure> {
-        let trust = self.trust()?;
+        known: Option<&ImageInfo>,
+    ) -> Result<ImageInfo, LookupError> {
+        let transport = Transport { trust: self.trust()?, proxies: &self.proxies };
         let mut logins = logins.iter();
         loop {
-            let session = Session::new(image, logins.next(), &trust, &self.proxies);
+            let session = Session::new(image, logins.next(), &transport);
             match read(&mut session.ok_or("the registry's address is not valid")?, image, known).await {
-                Err(failure) if failure.is_denial && logins.len() > 0 => {}
+                Err(error) if error.kind == ErrorKind::Denied && logins.len() > 0 => {}
                 result => return result,
             }
         }
     }
 
-    fn trust(&self) -> Result<Trust, Failure> {
+    fn trust(&self) -> Result<Trust, LookupError> {
         let own = self.ca_dir.as_deref().map(read_cas).transpose();
         let own = own.map_err(|error| format!("the controller cannot read its registry CAs: {error}"))?;
         Trust::public_and([self.system_cas.clone(), own.unwrap_or_default()].concat())
@@ -135,7 +138,12 @@ fn read_cas(dir: &Path) -> std::io::Result<Vec<CertificateDer<'static>>> {
     Ok(cas)
 }
 
-async fn read(session: &mut Session<'_>, image: &Reference, known: Option<&Contents>) -> Result<Contents, Failure> {
+/// Reads an image's digest and programs. What is `known` of a tag still holds if the tag has not moved.
+async fn read(
+    session: &mut Session<'_>,
+    image: &Reference,
+    known: Option<&ImageInfo>,
+) -> Result<ImageInfo, LookupError> {
     let (digest, root) = match &image.digest {
         Some(digest) => (digest.clone(), session.content("manifests", digest).await?),
         None => {
@@ -152,10 +160,10 @@ async fn read(session: &mut Session<'_>, image: &Reference, known: Option<&Conte
     if programs.is_empty() {
         return Err("the image has nothing for Linux on amd64 or arm64".into());
     }
-    Ok(Contents { digest, programs })
+    Ok(ImageInfo { digest, programs })
 }
 
-async fn programs(session: &mut Session<'_>, root: Manifest) -> Result<BTreeMap<String, Program>, Failure> {
+async fn programs(session: &mut Session<'_>, root: Manifest) -> Result<BTreeMap<String, Program>, LookupError> {
     let mut programs = BTreeMap::new();
     let mut queue = VecDeque::new();
     let (mut manifest, mut listed_as) = (root, None);

@@ -1,4 +1,4 @@
-//! The few fields of an index, a manifest and an image's configuration that tell what it runs.
+//! The few fields of an index, a manifest and an image's configuration that tell what it runs. Pure.
 
 use serde::Deserialize;
 
@@ -6,10 +6,11 @@ use super::reference::Digest;
 use crate::base::signal_number;
 use crate::protocol::Program;
 
+/// The `Accept` header of every request.
 pub const MEDIA_TYPES: &str = "application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.list.v2+json, \
     application/vnd.oci.image.manifest.v1+json, \
-    application/vnd.docker.distribution.manifest.v2+json";
+    application/vnd.docker.distribution.manifest.v2+json, */*";
 
 /// The most bytes of ENTRYPOINT and CMD together. They travel in the pod's spec.
 const PROGRAM_LIMIT: usize = 16 * 1024;
@@ -75,7 +76,7 @@ impl Manifest {
 }
 
 impl Platform {
-    /// Registries count each manifest that is fetched toward a rate limit, so the other platforms are left alone.
+    /// Whether our pods can run on it. Each manifest that is fetched counts toward a rate limit, so others are not.
     fn can_run_the_shim(&self) -> bool {
         self.os == "linux" && ["amd64", "arm64", crate::base::architecture()].contains(&self.architecture.as_str())
     }

@@ -8,11 +8,13 @@
 
 mod cache;
 mod credentials;
+mod error;
 mod lookup;
 mod manifest;
 mod reference;
 mod registry;
 mod secrets;
+mod transport;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -24,6 +26,7 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
 
+use self::error::ErrorKind;
 use self::lookup::{AT_ONCE_FOR_A_REGISTRY, Lookups};
 use self::reference::Reference;
 use self::secrets::{PullSecrets, Requester};
@@ -34,7 +37,7 @@ use crate::podspec::Resolved;
 /// The longest that a failing job waits, and so the longest that a mended pull secret goes unnoticed.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const RETRY: Backoff = Backoff::new(Duration::from_secs(1), LONGEST_PAUSE);
-/// A quarter of the look-ups at once, so that one namespace's slow registries hold up no other namespace.
+/// One namespace's share of the look-ups at once: a quarter, so that its slow registries hold up no other namespace.
 const AT_ONCE_FOR_A_NAMESPACE: usize = 16;
 
 #[derive(Clone, Debug, Default)]
@@ -47,6 +50,7 @@ pub struct Config {
 
 type Answer = Result<Resolved, String>;
 
+/// The image look-ups of all Allocations.
 pub struct Images {
     runtime: Handle,
     shared: Arc<Shared>,
@@ -57,11 +61,12 @@ struct Shared {
     secrets: PullSecrets,
     lookups: Lookups,
     permits_by_namespace: KeyedSemaphore<String>,
-    /// By namespace and registry, so that one slow registry does not use up its namespace's turns.
+    /// A limit within the namespace's, so that one slow registry does not use up its namespace's permits.
     permits_by_namespace_and_registry: KeyedSemaphore<(String, String)>,
     wake: Arc<dyn Fn(&Key) + Send + Sync>,
 }
 
+/// The look-up of one image for one Allocation. Dropping it stops the look-up.
 struct Job {
     requester: Requester,
     answer: Arc<Mutex<Option<Answer>>>,
@@ -75,7 +80,7 @@ impl Drop for Job {
 }
 
 impl Images {
-    /// `wake` is called, with no lock held, whenever a waiter's answers have changed.
+    /// Starts with no look-ups. `wake` is called, with no lock held, whenever a waiter's answers have changed.
     pub fn new(client: kube::Client, config: Config, wake: Arc<dyn Fn(&Key) + Send + Sync>) -> anyhow::Result<Self> {
         let secrets = PullSecrets::new(config.read_pull_secrets.then_some(client));
         let shared = Arc::new(Shared {
@@ -158,21 +163,19 @@ impl Shared {
             .acquire((requester.namespace.clone(), reference.registry.clone()))
             .await;
         let _namespace_permit = self.permits_by_namespace.acquire(requester.namespace.clone()).await;
-        let found = self.secrets.of(requester).await;
-        match self.lookups.get(&reference, found.keyring.matching(&reference)).await {
-            Ok(contents) => {
+        let logins = self.secrets.of(requester).await;
+        match self.lookups.get(&reference, logins.keyring.matching(&reference)).await {
+            Ok(info) => {
                 let unpinned = image.split('@').next().unwrap_or(image);
-                Ok(Resolved { pinned: format!("{unpinned}@{}", contents.digest), programs: contents.programs })
+                Ok(Resolved { pinned: format!("{unpinned}@{}", info.digest), programs: info.programs })
             }
-            Err(failure) if failure.is_denial && !found.problems.is_empty() => {
-                Err(format!("{} ({})", failure.message, found.problems.join("; ")))
+            Err(error) if error.kind == ErrorKind::Denied && !logins.problems.is_empty() => {
+                Err(format!("{} ({})", error.message, logins.problems.join("; ")))
             }
-            Err(failure) => Err(failure.message),
+            Err(error) => Err(error.message),
         }
     }
 }
 
-#[cfg(test)]
-mod fixtures;
 #[cfg(test)]
 mod tests;

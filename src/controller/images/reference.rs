@@ -1,19 +1,21 @@
-//! Image references, read as container runtimes read them.
+//! Image references, read as container runtimes read them. Pure.
+//!
+//! oci-spec's `Reference` is not used, because it differs from the runtimes: it refuses a registry at an IPv6 address,
+//! and takes a host name in capitals for an account on Docker Hub.
 
 use sha2::{Digest as _, Sha256, Sha512};
-
-use crate::base::net::Url;
+use url::Url;
 
 pub const DOCKER_HUB: &str = "docker.io";
 
-/// Every part has been checked, so each is safe to put in a URL.
+/// An image's name. Every part has been checked, so each is safe to put in a URL.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Reference {
     /// A host, and maybe a port.
     pub registry: String,
     pub repository: String,
     pub tag: String,
-    /// It overrules the tag.
+    /// The digest that the image is pinned to, which overrules the tag.
     pub digest: Option<Digest>,
 }
 
@@ -48,7 +50,7 @@ impl Reference {
     /// Where the repository's manifests and blobs are.
     pub fn api(&self) -> Option<Url> {
         let host = if self.registry == DOCKER_HUB { "registry-1.docker.io" } else { &self.registry };
-        Url::parse(&format!("https://{host}/v2/{}/", self.repository))
+        Url::parse(&format!("https://{host}/v2/{}/", self.repository)).ok()
     }
 }
 
@@ -100,7 +102,7 @@ mod tests {
         ] {
             let reference = Reference::parse(image).unwrap();
             let api = reference.api().unwrap();
-            assert_eq!(api.origin() + &api.target + &reference.tag, expected);
+            assert_eq!(format!("{api}{}", reference.tag), expected);
         }
         let digest = Digest::of(b"");
         assert_eq!(Reference::parse(&format!("app:1@{digest}")).unwrap().digest, Some(digest));

@@ -8,10 +8,10 @@ use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
 
-use super::cache::Cache;
+use super::cache::TtlCache;
 use super::credentials::Keyring;
 
-/// Long enough for a burst of Allocations to share one reading.
+/// How long logins are cached: enough for a burst of Allocations to share one reading.
 const LIFETIME: Duration = Duration::from_secs(2);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const SECRET_LIMIT: usize = 32;
@@ -25,47 +25,48 @@ pub struct Requester {
     pub pull_secrets: Vec<String>,
 }
 
+/// The logins in one pod's pull secrets.
 #[derive(Default)]
-pub struct Found {
+pub struct PodLogins {
     pub keyring: Keyring,
     /// What could not be read. As for the kubelet, that matters only if the registry then says no.
     pub problems: Vec<String>,
 }
 
 pub struct PullSecrets {
-    /// None if Secrets are out of bounds.
+    /// The client to read Secrets with. None if the controller may not read them.
     client: Option<Client>,
-    cache: Cache<Requester, Arc<Found>>,
+    cache: TtlCache<Requester, Arc<PodLogins>>,
 }
 
 impl PullSecrets {
     pub fn new(client: Option<Client>) -> Self {
-        Self { client, cache: Cache::new(CACHED_KEYRINGS) }
+        Self { client, cache: TtlCache::new(CACHED_KEYRINGS) }
     }
 
-    pub async fn of(&self, requester: &Requester) -> Arc<Found> {
+    pub async fn of(&self, requester: &Requester) -> Arc<PodLogins> {
         let Some(client) = &self.client else {
             let problems = vec!["the controller is not set up to read pull secrets".to_owned()];
-            return Arc::new(Found { problems, ..Found::default() });
+            return Arc::new(PodLogins { problems, ..PodLogins::default() });
         };
         self.cache.get(requester.clone(), |_| async { (Arc::new(read(client, requester).await), LIFETIME) }).await
     }
 }
 
-async fn read(client: &Client, requester: &Requester) -> Found {
-    let mut found = Found::default();
+async fn read(client: &Client, requester: &Requester) -> PodLogins {
+    let mut logins = PodLogins::default();
     let mut names = requester.pull_secrets.clone();
     match get::<ServiceAccount>(client, &requester.namespace, &requester.service_account).await {
         Ok(account) => names.extend(account.image_pull_secrets.into_iter().flatten().map(|secret| secret.name)),
-        Err(problem) => found.problems.push(format!("ServiceAccount {} {problem}", requester.service_account)),
+        Err(problem) => logins.problems.push(format!("ServiceAccount {} {problem}", requester.service_account)),
     }
     for name in names.iter().take(SECRET_LIMIT) {
         let secret = get::<Secret>(client, &requester.namespace, name).await;
-        if let Err(problem) = secret.and_then(|secret| found.keyring.add(&secret)) {
-            found.problems.push(format!("Secret {name} {problem}"));
+        if let Err(problem) = secret.and_then(|secret| logins.keyring.add(&secret)) {
+            logins.problems.push(format!("Secret {name} {problem}"));
         }
     }
-    found
+    logins
 }
 
 async fn get<K>(client: &Client, namespace: &str, name: &str) -> Result<K, &'static str>

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::mpsc;
 
-use super::fixtures::*;
 use super::reference::Digest;
 use super::*;
-use crate::base::net::testing::*;
+use crate::testing::net::*;
+use crate::testing::registry::*;
 
 /// `Images`, with a stand-in for the API server.
 struct Bench {
@@ -260,6 +260,58 @@ async fn a_login_does_not_follow_a_redirect_to_another_server() {
 }
 
 #[tokio::test]
+async fn a_login_does_not_reach_another_server_that_redirects_to_itself() {
+    let storage = serve_http(None, |request| match (target_of(request), header_of(request, "Authorization")) {
+        (_, Some(_)) => response(500, &[], ""),
+        ("/", None) => response(307, &[("Location", "/again")], ""),
+        (_, None) => response(410, &[], ""),
+    });
+    let location = format!("http://user:password@127.0.0.1:{}/", storage.await);
+    let (mut bench, image, _identity) = mock(move |request| match header_of(request, "Authorization") {
+        None => response(401, &[("WWW-Authenticate", "Basic realm=registry")], ""),
+        Some(_) => response(307, &[("Location", &location)], ""),
+    })
+    .await;
+    assert_fails(bench.ask("a", &["login"], &image).await, "HTTP 410");
+}
+
+#[tokio::test]
+async fn a_connection_that_fails_is_explained_in_fixed_words() {
+    let closed = ClosedPort::new();
+    let address = format!("127.0.0.1:{}", closed.port());
+    let mut bench = Bench::new(Config::default()).await;
+    let refused = format!("{address}: cannot connect to {address}: connection refused");
+    assert_fails(bench.ask("a", &[], &format!("{address}/app")).await, &refused);
+    let rude = format!("localhost:{}/app", serve(None, async |_| {}).await);
+    assert_fails(bench.ask("a", &[], &rude).await, "closed the connection without an answer");
+    for (answer, cause) in [("SSH-2.0\r\n", "the answer is not HTTP"), ("", "closed the connection without an answer")]
+    {
+        let (mut bench, image, _identity) = mock(move |_| answer.into()).await;
+        assert_fails(bench.ask("a", &[], &image).await, cause);
+    }
+}
+
+#[tokio::test]
+async fn a_proxy_gets_its_login_and_its_refusal_is_shown() {
+    let proxy = serve_http(None, |request| match request.contains("Basic YTpi") {
+        true => response(403, &[], ""),
+        false => response(407, &[], ""),
+    })
+    .await;
+    let closed = ClosedPort::new();
+    for (address, cause) in [
+        (format!("http://127.0.0.1:{proxy}"), "registry.test: tunnel error: proxy authorization required".into()),
+        (format!("http://a:b@127.0.0.1:{proxy}"), "registry.test: tunnel error: unsuccessful".into()),
+        (format!("socks5://127.0.0.1:{proxy}"), "HTTPS_PROXY is not an HTTP proxy".into()),
+        (format!("http://127.0.0.1:{}", closed.port()), format!("cannot connect to 127.0.0.1:{}", closed.port())),
+    ] {
+        let mut bench = Bench::new(Config::default()).await;
+        Arc::get_mut(&mut bench.images.shared).unwrap().lookups.proxies = Matcher::builder().https(address).build();
+        assert_fails(bench.ask("a", &[], "registry.test/app:1").await, &cause);
+    }
+}
+
+#[tokio::test]
 async fn a_challenge_after_a_redirect_is_answered_without_the_login() {
     let registry = Registry::start(Access::Token, None).await;
     registry.simple("public", "open");
@@ -339,6 +391,6 @@ async fn a_silent_registry_holds_up_no_other_and_is_let_go_of() {
     for _ in 0..7 {
         assert_eq!(seen.recv().await, Some("closed"));
     }
-    skip(lookup::TIMEOUT).await;
+    skip(transport::TIMEOUT).await;
     assert_fails(bench.next_answer("slow").await, "did not answer within 30s");
 }

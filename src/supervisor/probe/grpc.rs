@@ -1,12 +1,13 @@
 //! A gRPC check calls `grpc.health.v1.Health/Check` and passes on SERVING.
 //!
-//! The request and the answer have one field each, so they are encoded here by hand.
+//! The request and the answer have one field each, so they are encoded here by hand. tonic's code would count toward
+//! the supervisor's 10 MiB in every pod.
 
 use bytes::Bytes;
 use http::{HeaderMap, Request, StatusCode, header};
 
-use super::{Deadline, failure, open};
-use crate::base::net::{self, Protocol, Stream};
+use super::attempt::{Deadline, failure, open};
+use crate::base::net::{self, Alpn, Stream};
 use crate::protocol::{GrpcProbe, ProbeFailure, ProbeResult};
 
 /// The most bytes of an answer's message, and of its headers.
@@ -22,7 +23,7 @@ pub async fn check(probe: &GrpcProbe, host: &str, deadline: Deadline) -> ProbeRe
         .header(header::USER_AGENT, net::USER_AGENT)
         .body(())
         .map_err(|error| failure("the host is not valid", error.to_string()))?;
-    let stream = open(host, port, tls, Protocol::Http2, deadline).await?;
+    let stream = open(host, port, tls, Alpn::Http2, deadline).await?;
     deadline.limit("waiting for an answer", call(stream, request, &probe.service)).await
 }
 
@@ -76,7 +77,8 @@ fn call_status(headers: &HeaderMap) -> ProbeResult {
     Err(failure(reason, headers.get("grpc-message").map_or(&[][..], |message| message.as_bytes())))
 }
 
-/// A server that speaks something else may reset, close or send nonsense, in any order, so all have one reason.
+/// The failure for any HTTP/2 error. A server that speaks something else may reset, close or send nonsense, in any
+/// order, so all have one reason.
 fn broken(error: h2::Error) -> ProbeFailure {
     failure("the server gave no gRPC answer", error.to_string())
 }

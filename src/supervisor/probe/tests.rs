@@ -5,8 +5,11 @@ use bytes::Bytes;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::mpsc;
 
+use super::attempt::failure;
 use super::*;
-use crate::base::net::testing::*;
+use crate::base::net::Stream;
+use crate::protocol::{CHECK_OUTPUT_LIMIT, ProbeFailure, Tls};
+use crate::testing::net::*;
 
 const PATIENT: Duration = Duration::from_secs(60);
 
@@ -108,6 +111,14 @@ async fn the_request_has_the_method_headers_and_body_of_the_check() {
     let redirected = HttpProbe { path: "/302?/500".into(), ..probe };
     let echo = http(&redirected, LOOPBACK, PATIENT).await.unwrap_err().output;
     assert!(echo.starts_with("GET /500 HTTP/1.1  Host: shop.test") && !echo.contains("ping"), "{echo}");
+}
+
+#[tokio::test]
+async fn the_path_of_the_check_is_sent_as_it_is_written() {
+    let port = serve_http(None, |request| response(500, &[], target_of(request))).await;
+    for (path, expected) in [("a/../b//{c}?d='e'#f", "/a/../b//{c}?d='e'"), ("/é%20", "/%C3%A9%20")] {
+        assert_eq!(http(&get(port, path), LOOPBACK, PATIENT).await.unwrap_err().output, expected);
+    }
 }
 
 #[tokio::test]

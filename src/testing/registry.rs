@@ -1,7 +1,7 @@
 //! A real registry on loopback, images to put in it, and a token service for it.
 
-#[path = "../../../tests/common/registry.rs"]
-mod registry;
+#[path = "../../tests/common/registry.rs"]
+mod server;
 
 use std::fs;
 use std::path::Path;
@@ -12,9 +12,9 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
-pub use self::registry::{PASSWORD, Registry, USER};
+pub use self::server::{PASSWORD, Registry, USER};
 use crate::base::net::certificates;
-use crate::base::net::testing::{Identity, header_of, response, serve_http, target_of};
+use crate::testing::net::{Identity, header_of, response, serve_http, target_of};
 
 pub fn secret(kind: &str, key: &str, content: &Value) -> Secret {
     serde_json::from_value(json!({"type": kind, "data": {key: BASE64_STANDARD.encode(content.to_string())}})).unwrap()
@@ -37,7 +37,7 @@ impl Registry {
         let home = tempfile::tempdir().unwrap();
         let auth = match access {
             Access::Anonymous => None,
-            Access::Password => Some(registry::password_auth(home.path())),
+            Access::Password => Some(server::password_auth(home.path())),
             Access::Token => Some(json!({"token": token_service(home.path()).await})),
         };
         let tls = identity.map(|identity| ["server.crt", "server.key"].map(|name| identity.file(name)));

@@ -10,7 +10,7 @@ use rustls::pki_types::pem::PemObject;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket};
 
-use super::{Stream, certificates};
+use crate::base::net::{Stream, certificates};
 
 pub const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 
@@ -137,8 +137,8 @@ impl Identity {
     fn acceptor(&self) -> tokio_rustls::TlsAcceptor {
         let chain = certificates(&std::fs::read(self.file("server.crt")).unwrap());
         let key = PrivateKeyDer::from_pem_file(self.file("server.key")).unwrap();
-        let builder = rustls::ServerConfig::builder_with_provider(super::tls::PROVIDER.clone());
-        let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        #[expect(deprecated, reason = "ring is the only provider, so there is none to choose")]
+        let builder = rustls::ServerConfig::builder().with_no_client_auth();
         Arc::new(builder.with_single_cert(chain, key).unwrap()).into()
     }
 }
