@@ -1,100 +1,157 @@
 //! Why an epoch ended. Whatever a pod brings on itself is a failure, and only what is done to it is a disruption.
+//!
+//! `view/pod/termination.rs` has the rule for which of the kubelet's reasons is which.
 
-use super::Pass;
+use super::context::Context;
 use super::ending::Proof;
-use crate::api::EndReason;
-use crate::controller::allocation::view::{PodView, Termination};
-use crate::protocol::{PodEnding, PodOutcome, TaskOutcome};
+use super::memory::Timer;
+use super::reports;
+use crate::api::{EndReason, Heartbeat, Status};
+use crate::base::{Deadlines, Millis};
+use crate::controller::allocation::view::{ExitReason, PodView, Termination};
+use crate::protocol::{PodEnding, PodOutcome, TaskOutcome, TaskStatus};
 
-impl Pass<'_> {
-    pub(super) fn explain_end(&self, pod: Option<&PodView>, proof: Proof) -> (EndReason, String) {
-        let (verdict, said) = self.reported_result(pod).map(|ending| (ending.verdict, ending.message)).unzip();
-        let said_or = |otherwise: &str| said.clone().unwrap_or_else(|| otherwise.to_owned());
-        let asked = self.status.pod.as_ref().and_then(|record| record.stopping);
-        let termination = pod.and_then(|pod| pod.termination.as_ref());
-        let is_present = self.recorded_pod().is_some();
-        match (asked, verdict, proof) {
-            (None | Some(EndReason::Stopped), Some(PodOutcome::Complete), _) => (EndReason::Complete, said_or("")),
-            (None, ..) if let Some(Termination::SelfInflicted(why)) = termination => {
-                (EndReason::TaskFailed, format!("the kubelet failed the pod: {why}"))
-            }
-            (None | Some(EndReason::Stopped), Some(PodOutcome::Failed), _) => (EndReason::TaskFailed, said_or("")),
-            (_, _, Proof::Fenced { ran: true }) if is_present => (EndReason::HeartbeatLost, self.describe_loss()),
-            (Some(reason), ..) => (reason, describe_request(reason).into()),
-            (_, Some(PodOutcome::Disconnected), _) if self.seen.access_fault.is_some() => {
-                (EndReason::HeartbeatLost, format!("the pod could not renew its Lease: {}", self.why_no_access()))
-            }
-            (_, Some(PodOutcome::Disconnected), _) => (EndReason::HeartbeatLost, said_or("")),
-            _ if let Some(Termination::Imposed(why)) = termination => {
-                (EndReason::Evicted, format!("the pod was evicted: {why}"))
-            }
-            _ if pod.is_none_or(|pod| pod.meta.deleting) => (EndReason::PodDeleted, "the pod was deleted".into()),
-            _ if let Some(failure) = pod.and_then(|pod| self.failed_container(pod)) => (EndReason::TaskFailed, failure),
-            (.., Proof::Fenced { .. }) => {
-                (EndReason::NeverStarted, format!("node {} never started the pod", self.status.node_name))
-            }
-            _ => (EndReason::Disrupted, said_or("the pod's containers ended before its tasks had")),
-        }
+/// The kubelet says why it has ended a pod only with its final phase, once every container has stopped.
+const KUBELET_REASON_WAIT: Millis = Millis::seconds(20);
+
+/// Why an epoch ended, as its entry in `status.history` says.
+pub struct Cause {
+    pub reason: EndReason,
+    pub message: String,
+}
+
+impl Cause {
+    fn new(reason: EndReason, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into() }
     }
 
-    /// How the pod says it ended, by report or else by termination message.
-    fn reported_result(&self, pod: Option<&PodView>) -> Option<PodEnding> {
-        let report = self.report();
-        if let Some(ending) = report.filter(|report| report.finished).and_then(|report| report.ending.clone()) {
-            return Some(ending);
-        }
-        let termination_messages = || {
-            pod.into_iter()
-                .flat_map(|pod| &pod.container_exits)
-                .filter_map(|(task, it)| Some((task, it.termination_message.as_ref()?)))
-        };
-        if let Some((_, termination_message)) = termination_messages().next() {
-            let failed = termination_messages()
-                .find(|(_, termination_message)| termination_message.outcome == TaskOutcome::Failed);
-            let message = match (termination_message.verdict, failed) {
-                (PodOutcome::Disconnected, _) => {
-                    "the pod could not renew its Lease; it needs egress to the API server".into()
-                }
-                (PodOutcome::Disrupted, _) => "the pod was disrupted; its supervisor's log says how".into(),
-                (_, Some((task, _))) => format!("task {task} failed"),
-                (_, None) => "the tasks have ended".into(),
-            };
-            return Some(PodEnding { verdict: termination_message.verdict, message });
-        }
-        // Work that was done must not be done again only because its clean-up was cut short.
-        let ending =
-            report?.ending.as_ref().filter(|it| matches!(it.verdict, PodOutcome::Complete | PodOutcome::Failed))?;
-        Some(PodEnding {
-            verdict: PodOutcome::Failed,
-            message: format!("{}, but the pod was lost while stopping", ending.message),
-        })
+    /// Whether it only looks like a disruption, and the kubelet still has time to say what it was.
+    pub fn may_yet_change(&self, ctx: &Context, unexplained: &mut Timer, deadlines: &mut Deadlines) -> bool {
+        self.reason == EndReason::Disrupted
+            && ctx.recorded.pod.is_some_and(|pod| !pod.is_final)
+            && !unexplained.has_lasted(KUBELET_REASON_WAIT, deadlines)
     }
+}
 
-    /// A task's container that failed by itself. With no shim left to hear from, a supervisor takes that for a
-    /// disruption.
-    fn failed_container(&self, pod: &PodView) -> Option<String> {
-        self.status.tasks.iter().find_map(|task| {
-            let (name, has_started) = (&task.name, task.started_at.is_some());
-            let exit = pod.container_exits.get(name).filter(|exit| exit.is_self_inflicted(has_started))?;
-            Some(match exit.reason.as_str() {
-                "OOMKilled" => format!("task {name} failed: its container ended: {exit}"),
-                "Error" => format!(
+/// The cause of the recorded pod's end. The first rule that applies wins.
+pub fn of_end(ctx: &Context, status: &Status, proof: Proof) -> Cause {
+    let pod = ctx.last_seen_pod();
+    let termination = pod.and_then(|pod| pod.termination.as_ref());
+    let requested = status.pod.as_ref().and_then(|record| record.stopping);
+    let (outcome, reported_message) = match reported_ending(ctx) {
+        Some(ending) => (Some(ending.verdict), ending.message),
+        None => (None, "the pod's containers ended before its tasks had".to_owned()),
+    };
+
+    // The tasks' own result stands against spec.stop, but not against an edit, a new pod or a deletion.
+    let result_stands = matches!(requested, None | Some(EndReason::Stopped));
+    if result_stands && outcome == Some(PodOutcome::Complete) {
+        return Cause::new(EndReason::Complete, reported_message);
+    }
+    if requested.is_none()
+        && let Some(Termination::SelfInflicted(why)) = termination
+    {
+        return Cause::new(EndReason::TaskFailed, format!("the kubelet failed the pod: {why}"));
+    }
+    if result_stands && outcome == Some(PodOutcome::Failed) {
+        return Cause::new(EndReason::TaskFailed, reported_message);
+    }
+    if proof == (Proof::Fenced { ran: true }) && ctx.recorded.pod.is_some() {
+        return Cause::new(EndReason::HeartbeatLost, describe_loss(status));
+    }
+    if let Some(reason) = requested {
+        return Cause::new(reason, describe_request(reason));
+    }
+    if outcome == Some(PodOutcome::Disconnected) {
+        if ctx.seen.access_fault.is_some() {
+            let message = format!("the pod could not renew its Lease: {}", reports::why_no_access(ctx));
+            return Cause::new(EndReason::HeartbeatLost, message);
+        }
+        return Cause::new(EndReason::HeartbeatLost, reported_message);
+    }
+    if let Some(Termination::Imposed(why)) = termination {
+        return Cause::new(EndReason::Evicted, format!("the pod was evicted: {why}"));
+    }
+    let pod = match pod {
+        Some(pod) if !pod.meta.deleting => pod,
+        _ => return Cause::new(EndReason::PodDeleted, "the pod was deleted"),
+    };
+    if let Some(failure) = describe_failed_container(pod, &status.tasks) {
+        return Cause::new(EndReason::TaskFailed, failure);
+    }
+    if let Proof::Fenced { .. } = proof {
+        return Cause::new(EndReason::NeverStarted, format!("node {} never started the pod", status.node_name));
+    }
+    Cause::new(EndReason::Disrupted, reported_message)
+}
+
+/// How the pod says it ended: in its final report, or else its termination messages, or else an earlier report.
+fn reported_ending(ctx: &Context) -> Option<PodEnding> {
+    if let Some(report) = ctx.recorded.report
+        && report.finished
+        && let Some(ending) = &report.ending
+    {
+        return Some(ending.clone());
+    }
+    if let Some(pod) = ctx.last_seen_pod()
+        && let Some(ending) = ending_in_termination_messages(pod)
+    {
+        return Some(ending);
+    }
+    // Work that was done must not be done again only because its clean-up was cut short.
+    if let Some(ending) = ctx.recorded.ending()
+        && matches!(ending.verdict, PodOutcome::Complete | PodOutcome::Failed)
+    {
+        let message = format!("{}, but the pod was lost while stopping", ending.message);
+        return Some(PodEnding { verdict: PodOutcome::Failed, message });
+    }
+    None
+}
+
+fn ending_in_termination_messages(pod: &PodView) -> Option<PodEnding> {
+    let verdict = pod.container_exits.values().find_map(|exit| exit.termination_message.as_ref())?.verdict;
+    let failed = pod.container_exits.iter().find(|(_, exit)| {
+        exit.termination_message.as_ref().is_some_and(|message| message.outcome == TaskOutcome::Failed)
+    });
+    let message = match (verdict, failed) {
+        (PodOutcome::Disconnected, _) => "the pod could not renew its Lease; it needs egress to the API server".into(),
+        (PodOutcome::Disrupted, _) => "the pod was disrupted; its supervisor's log says how".into(),
+        (_, Some((task, _))) => format!("task {task} failed"),
+        (_, None) => "the tasks have ended".into(),
+    };
+    Some(PodEnding { verdict, message })
+}
+
+/// The first task whose container failed by itself. With no shim to hear from, a supervisor calls that a disruption.
+fn describe_failed_container(pod: &PodView, tasks: &[TaskStatus]) -> Option<String> {
+    for task in tasks {
+        let name = &task.name;
+        if let Some(exit) = pod.container_exits.get(name)
+            && exit.is_self_inflicted(task)
+        {
+            return Some(match exit.reason {
+                ExitReason::OOMKilled => format!("task {name} failed: its container ended: {exit}"),
+                ExitReason::Error => format!(
                     "task {name} failed: its container could not start: {exit}. Its log says why; \
                      the usual cause is a variable or an argument of over 128 KiB"
                 ),
                 _ => format!("task {name} failed: its container could not start: {exit}"),
-            })
-        })
+            });
+        }
     }
-
-    fn describe_loss(&self) -> String {
-        let heartbeat = self.status.heartbeat.as_ref();
-        let (last, safe) = heartbeat.and_then(|it| it.last_seen_at.zip(it.safe_at)).unwrap_or_default();
-        format!("no heartbeat from node {} since {last}; safe to replace since {safe}", self.status.node_name)
-    }
+    None
 }
 
-pub(super) fn describe_request(reason: EndReason) -> &'static str {
+fn describe_loss(status: &Status) -> String {
+    let (last, safe) = match &status.heartbeat {
+        Some(Heartbeat { last_seen_at: Some(last), safe_at: Some(safe), .. }) => (*last, *safe),
+        _ => Default::default(),
+    };
+    format!("no heartbeat from node {} since {last}; safe to replace since {safe}", status.node_name)
+}
+
+/// The message for a stop that the controller has asked for.
+pub fn describe_request(reason: EndReason) -> &'static str {
     match reason {
         EndReason::Edited => "the spec was edited",
         EndReason::RestartRequested => "a new pod was requested",

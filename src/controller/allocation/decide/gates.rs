@@ -1,148 +1,188 @@
 //! The gates' bookkeeping: when each wait begins, when it ends, and what follows. `status.gates` is in the order of
 //! the spec, the pod's gates first.
 
-use super::Pass;
-use crate::api::{Gate, GateState, GateStatus, Reason, ValidatedSpec};
-use crate::base::{Millis, excerpt};
+use super::context::{Context, PodState};
+use super::reschedule;
+use crate::api::{Gate, GateState, GateStatus, Reason, RunStatus, Target, ValidatedSpec};
+use crate::base::{Deadlines, Millis, excerpt};
 use crate::kstatus::GateResult;
-use crate::protocol::{TaskReason, TaskState};
+use crate::protocol::{Directive, TaskReason, TaskState, TaskStatus};
 
+/// What stands for a task's name in a gate that holds back the whole pod.
+pub const POD: &str = "";
 /// How long a new wait, or a new controller, allows for a watch to sync, before a deadline counts without it.
 const SYNC_WAIT: Millis = Millis::seconds(30);
 
-/// With the name of the task, or an empty one for the pod.
+/// Every gate of the spec, with the name of its task or [`POD`].
 fn gates_of(spec: &ValidatedSpec) -> impl Iterator<Item = (&str, &Gate)> {
     let of_tasks = spec.tasks.iter().flat_map(|task| task.gates.iter().map(|gate| (task.plan.name.as_str(), gate)));
-    spec.gates.iter().map(|gate| ("", gate)).chain(of_tasks)
+    spec.gates.iter().map(|gate| (POD, gate)).chain(of_tasks)
 }
 
-impl GateStatus {
-    pub(super) fn sentence(&self) -> String {
-        if self.message.is_empty() { self.object.clone() } else { format!("{}: {}", self.object, self.message) }
+/// The gates of a new revision, all Pending.
+pub fn list(spec: &ValidatedSpec) -> Vec<GateStatus> {
+    let pending = |(task, gate): (&str, &Gate)| {
+        let namespace = gate.target.namespace.as_ref().map(|namespace| format!("{namespace}/"));
+        let object = format!("{} {}{}", gate.target.kind, namespace.unwrap_or_default(), gate.target.name);
+        GateStatus {
+            task: task.to_owned(),
+            object: excerpt(&object, usize::MAX),
+            state: GateState::Pending,
+            message: String::new(),
+            started_at: None,
+        }
+    };
+    gates_of(spec).map(pending).collect()
+}
+
+/// Opens the gates that the live pod has passed already.
+pub fn open_those_passed(ctx: &Context, gates: &mut [GateStatus]) {
+    let passed = ctx.stored.directive.as_ref().map_or(&[][..], |directive| &directive.open_gates);
+    for gate in gates.iter_mut().filter(|gate| gate.task == POD || passed.contains(&gate.task)) {
+        gate.state = GateState::Open;
     }
 }
 
-impl Pass<'_> {
-    /// For a new revision. `is_undone` says that the running pod has it already, and so has passed some gates.
-    pub(super) fn list_gates(&mut self, is_undone: bool) {
-        let passed = self.status.directive.as_ref().map_or(&[][..], |directive| &directive.open_gates);
-        let status = |(task, gate): (&str, &Gate)| {
-            let is_open = is_undone && (task.is_empty() || passed.iter().any(|name| name == task));
-            let namespace = gate.target.namespace.as_ref().map(|namespace| format!("{namespace}/"));
-            let object = format!("{} {}{}", gate.target.kind, namespace.unwrap_or_default(), gate.target.name);
-            GateStatus {
-                task: task.to_owned(),
-                object: excerpt(&object, usize::MAX),
-                state: if is_open { GateState::Open } else { GateState::Pending },
-                message: String::new(),
-                started_at: None,
-            }
+/// Makes the chosen gates Pending again, but for those that are open. An open gate stays open.
+pub fn reset(gates: &mut [GateStatus], is_chosen: impl Fn(&GateStatus) -> bool) {
+    for gate in gates.iter_mut().filter(|gate| gate.state != GateState::Open && is_chosen(gate)) {
+        (gate.state, gate.started_at) = (GateState::Pending, None);
+        gate.message.clear();
+    }
+}
+
+fn cancel_waits(gates: &mut [GateStatus], task: &str) {
+    reset(gates, |gate| gate.task == task && gate.state == GateState::Waiting);
+}
+
+pub fn are_open(gates: &[GateStatus], task: &str) -> bool {
+    gates.iter().all(|gate| gate.task != task || gate.state == GateState::Open)
+}
+
+/// The first gate of `task` in that state.
+pub fn find<'a>(gates: &'a [GateStatus], task: &str, state: GateState) -> Option<&'a GateStatus> {
+    gates.iter().find(|gate| gate.task == task && gate.state == state)
+}
+
+/// A gate in a user's words.
+pub fn describe(gate: &GateStatus) -> String {
+    if gate.message.is_empty() { gate.object.clone() } else { format!("{}: {}", gate.object, gate.message) }
+}
+
+/// Names the object in the message of each task that waits for a gate. The pod does not know which it is.
+pub fn describe_waits(gates: &[GateStatus], tasks: &mut [TaskStatus]) {
+    for task in tasks.iter_mut().filter(|task| task.reason == TaskReason::Gates) {
+        if let Some(gate) = find(gates, &task.name, GateState::Waiting) {
+            task.message = format!("waits for {}", describe(gate));
+        }
+    }
+}
+
+/// Waits for the pod's gates while a pod is due, and returns what to watch. A failure spends a reschedule attempt.
+pub fn advance_for_pod(
+    ctx: &Context,
+    gates: &mut [GateStatus],
+    run: &mut RunStatus,
+    deadlines: &mut Deadlines,
+) -> Vec<Target> {
+    let Some(spec) = ctx.spec else {
+        // An invalid edit must not cost a wait its start time.
+        if ctx.deleting {
+            cancel_waits(gates, POD);
+        }
+        return Vec::new();
+    };
+    if !reschedule::is_pod_due(ctx, run, deadlines) {
+        cancel_waits(gates, POD);
+        return Vec::new();
+    }
+    reset(gates, |gate| gate.task == POD && gate.state == GateState::Failed);
+    let watched = evaluate(ctx, spec, POD, gates, deadlines);
+    if let Some(failure) = find(gates, POD, GateState::Failed).map(describe) {
+        cancel_waits(gates, POD);
+        reschedule::spend_attempt(ctx, spec.reschedule, Reason::GateFailed, &failure, run);
+    }
+    watched
+}
+
+/// Waits for the gates of each task whose turn has come, tells the pod the results, and returns what to watch.
+pub fn advance_for_tasks(
+    ctx: &Context,
+    pod: PodState,
+    run: &RunStatus,
+    tasks: &[TaskStatus],
+    gates: &mut [GateStatus],
+    directive: &mut Option<Directive>,
+    deadlines: &mut Deadlines,
+) -> Vec<Target> {
+    let mut watched = Vec::new();
+    let Some(spec) = ctx.spec else { return watched };
+    let is_current = ctx.pod_is_current(run);
+    // An edit takes the old pod's gates with it. If no new pod is coming, nothing else would end their waits.
+    if !is_current && pod != PodState::Over && run.result.is_some() {
+        let failed = &mut directive.get_or_insert_default().failed_gates;
+        for task in tasks.iter().filter(|task| task.reason == TaskReason::Gates) {
+            failed.entry(task.name.clone()).or_insert("its gates were replaced by an edit".into());
+        }
+    }
+    for name in spec.tasks.iter().filter(|task| !task.gates.is_empty()).map(|task| &task.plan.name) {
+        let waiting = tasks.iter().find(|task| task.name == *name && task.state == TaskState::Waiting);
+        let has_begun = find(gates, name, GateState::Waiting).is_some();
+        let is_its_turn = waiting.is_some_and(|task| has_begun || task.reason == TaskReason::Gates);
+        if !is_current || pod != PodState::Active || !is_its_turn {
+            cancel_waits(gates, name);
+            continue;
+        }
+        if find(gates, name, GateState::Failed).is_none() {
+            watched.extend(evaluate(ctx, spec, name, gates, deadlines));
+        }
+        let directive = directive.get_or_insert_default();
+        if let Some(gate) = find(gates, name, GateState::Failed) {
+            directive.failed_gates.insert(name.clone(), describe(gate));
+            cancel_waits(gates, name);
+        } else if are_open(gates, name) && !directive.open_gates.contains(name) {
+            directive.open_gates.push(name.clone());
+        }
+    }
+    watched
+}
+
+/// Brings the gates of one task, or of the pod, up to date, and returns the objects that are still awaited.
+fn evaluate(
+    ctx: &Context,
+    spec: &ValidatedSpec,
+    waiter: &str,
+    gates: &mut [GateStatus],
+    deadlines: &mut Deadlines,
+) -> Vec<Target> {
+    let mut awaited = Vec::new();
+    for ((task, gate), status) in gates_of(spec).zip(gates) {
+        if task != waiter || status.state == GateState::Open {
+            continue;
+        }
+        let started_at = *status.started_at.get_or_insert(ctx.now.wall);
+        let result = ctx.seen.gate_results.get(&gate.target);
+        (status.state, status.message) = match result.cloned() {
+            Some(GateResult::Open(message)) => (GateState::Open, message),
+            Some(GateResult::Failed(message)) => (GateState::Failed, message),
+            Some(GateResult::Closed(message)) => (GateState::Waiting, message),
+            None => (GateState::Waiting, std::mem::take(&mut status.message)),
         };
-        self.status.gates = self.spec.into_iter().flat_map(gates_of).map(status).collect();
-    }
-
-    /// An open gate stays open.
-    pub(super) fn reset_gates(&mut self, chosen: impl Fn(&GateStatus) -> bool) {
-        for gate in self.status.gates.iter_mut().filter(|gate| gate.state != GateState::Open && chosen(gate)) {
-            (gate.state, gate.started_at) = (GateState::Pending, None);
-            gate.message.clear();
+        if status.state != GateState::Waiting {
+            continue;
+        }
+        let may_time_out = result.is_some()
+            || (deadlines.reached(ctx.first_seen_at + SYNC_WAIT)
+                && deadlines.reached_wall(started_at.plus(SYNC_WAIT.duration())));
+        match gate.timeout {
+            Some(timeout) if may_time_out && deadlines.reached_wall(started_at.plus(timeout.duration())) => {
+                let last = if status.message.is_empty() { "it could not be read" } else { &status.message };
+                (status.state, status.message) = (GateState::Failed, format!("timed out after {timeout}: {last}"));
+            }
+            _ => awaited.push(gate.target.clone()),
         }
     }
-
-    pub(super) fn are_gates_open(&self, task: &str) -> bool {
-        self.status.gates.iter().all(|gate| gate.task != task || gate.state == GateState::Open)
-    }
-
-    /// The first gate of `task` in that state, in a user's words.
-    pub(super) fn describe_gate(&self, task: &str, state: GateState) -> Option<String> {
-        self.status.gates.iter().find(|gate| gate.task == task && gate.state == state).map(GateStatus::sentence)
-    }
-
-    fn cancel_waits(&mut self, task: &str) {
-        self.reset_gates(|gate| gate.task == task && gate.state == GateState::Waiting);
-    }
-
-    pub(super) fn advance_pod_gates(&mut self) {
-        if !self.is_pod_due() {
-            // An invalid edit must not cost a wait its start time.
-            if self.spec.is_some() || self.seen.allocation.deleting {
-                self.cancel_waits("");
-            }
-            return;
-        }
-        self.reset_gates(|gate| gate.task.is_empty() && gate.state == GateState::Failed);
-        self.judge_gates("");
-        if let Some(failure) = self.describe_gate("", GateState::Failed) {
-            self.cancel_waits("");
-            self.fail(Reason::GateFailed, &failure);
-        }
-    }
-
-    /// An edit takes the old pod's gates with it. If no new pod is coming, nothing else would end their waits.
-    fn fail_orphaned_gates(&mut self) {
-        if self.pod_is_current() || self.live_record().is_none() || self.status.run.result.is_none() {
-            return;
-        }
-        let directive = self.status.directive.get_or_insert_default();
-        for task in self.status.tasks.iter().filter(|task| task.reason == TaskReason::Gates) {
-            directive.failed_gates.entry(task.name.clone()).or_insert("its gates were replaced by an edit".into());
-        }
-    }
-
-    pub(super) fn advance_task_gates(&mut self) {
-        let Some(spec) = self.spec else { return };
-        self.fail_orphaned_gates();
-        let is_running = self.pod_is_current() && self.live_record().is_some() && !self.is_stopping();
-        for task in spec.tasks.iter().filter(|task| !task.gates.is_empty()).map(|task| &task.plan.name) {
-            let reported = self.status.tasks.iter().find(|it| it.name == *task && it.state == TaskState::Waiting);
-            let has_begun = self.describe_gate(task, GateState::Waiting).is_some();
-            if !is_running || !reported.is_some_and(|it| has_begun || it.reason == TaskReason::Gates) {
-                self.cancel_waits(task);
-                continue;
-            }
-            if self.describe_gate(task, GateState::Failed).is_none() {
-                self.judge_gates(task);
-            }
-            let (failure, is_open) = (self.describe_gate(task, GateState::Failed), self.are_gates_open(task));
-            let directive = self.status.directive.get_or_insert_default();
-            if let Some(failure) = failure {
-                directive.failed_gates.insert(task.clone(), failure);
-                self.cancel_waits(task);
-            } else if is_open && !directive.open_gates.contains(task) {
-                directive.open_gates.push(task.clone());
-            }
-        }
-    }
-
-    fn judge_gates(&mut self, waiter: &str) {
-        let now = self.now();
-        for ((task, gate), status) in self.spec.into_iter().flat_map(gates_of).zip(&mut self.status.gates) {
-            if task != waiter || status.state == GateState::Open {
-                continue;
-            }
-            let started_at = *status.started_at.get_or_insert(now.wall);
-            let gate_result = self.seen.gate_results.get(&gate.target);
-            (status.state, status.message) = match gate_result.cloned() {
-                Some(GateResult::Open(message)) => (GateState::Open, message),
-                Some(GateResult::Failed(message)) => (GateState::Failed, message),
-                Some(GateResult::Closed(message)) => (GateState::Waiting, message),
-                None => (GateState::Waiting, std::mem::take(&mut status.message)),
-            };
-            if status.state != GateState::Waiting {
-                continue;
-            }
-            let may_time_out = gate_result.is_some()
-                || (self.deadlines.reached(self.memory.first_seen_at + SYNC_WAIT)
-                    && self.deadlines.reached_wall(started_at.plus(SYNC_WAIT.duration())));
-            match gate.timeout {
-                Some(timeout) if may_time_out && self.deadlines.reached_wall(started_at.plus(timeout.duration())) => {
-                    let last = if status.message.is_empty() { "it could not be read" } else { &status.message };
-                    (status.state, status.message) = (GateState::Failed, format!("timed out after {timeout}: {last}"));
-                }
-                _ => self.wants.gates.push(gate.target.clone()),
-            }
-        }
-    }
+    awaited
 }
 
 #[cfg(test)]

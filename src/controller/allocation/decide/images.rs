@@ -3,7 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Pass;
+use super::context::Context;
+use super::effects::{Effects, Explanation};
 use crate::api::{Reason, RunImage};
 use crate::controller::allocation::view::PodView;
 use crate::podspec::{self, Resolved};
@@ -11,70 +12,60 @@ use crate::podspec::{self, Resolved};
 /// The most bytes of ENTRYPOINT and CMD for all tasks together. They travel in the status and in the pod's spec.
 const PROGRAMS_LIMIT: usize = 128 * 1024;
 
-impl<'a> Pass<'a> {
-    /// Pairs of a task's name and its image.
-    fn images_to_look_up(&self) -> impl Iterator<Item = (&'a String, &'a String)> + use<'a> {
-        let tasks = self.spec.into_iter().flat_map(|spec| &spec.tasks);
-        tasks.filter_map(|task| Some((&task.plan.name, podspec::image_to_look_up(task)?)))
-    }
+/// Looks up the images that a run's pods need. Until `kept` has them all, the effects have a blocker.
+pub fn look_up(ctx: &Context, kept: &mut Vec<RunImage>) -> Effects {
+    keep_answers(ctx, |_, image| Some(image.to_owned()), kept)
+}
 
-    fn has_images(&self) -> bool {
-        self.images_to_look_up().all(|(_, image)| self.status.run.images.iter().any(|kept| kept.image == *image))
-    }
+/// Looks up the digests that a live pod runs, if its run has no images on record. That is so if an earlier release
+/// began the run, or if an edit was undone.
+pub fn recover(ctx: &Context, pod: &PodView, kept: &mut Vec<RunImage>) -> Effects {
+    let pinned = |task: &str, image: &str| Some(format!("{}@{}", image.split('@').next()?, pod.digests.get(task)?));
+    // The pod runs well without them, so a failure is no news.
+    Effects { blocker: None, ..keep_answers(ctx, pinned, kept) }
+}
 
-    /// By the image's name in the spec.
-    pub(super) fn run_images(&self) -> BTreeMap<String, Resolved> {
-        let resolved = |it: &RunImage| Resolved { pinned: it.pinned.clone(), programs: it.programs.clone() };
-        self.status.run.images.iter().map(|kept| (kept.image.clone(), resolved(kept))).collect()
-    }
+/// The kept images, by their names in the spec.
+pub fn by_name(kept: &[RunImage]) -> BTreeMap<String, Resolved> {
+    let resolved = |image: &RunImage| Resolved { pinned: image.pinned.clone(), programs: image.programs.clone() };
+    kept.iter().map(|image| (image.image.clone(), resolved(image))).collect()
+}
 
-    /// Whether the run has all its images. If not, the status says what it waits for.
-    pub(super) fn look_up_images(&mut self) -> bool {
-        let result = self.keep_answers(|_, image| Some(image.to_owned()));
-        result.map_err(|(reason, message)| self.hold_up(reason, message)).is_ok()
+/// Fills `kept` once every answer is in. `reference` says what to ask the registry for, given a task and its image.
+fn keep_answers(ctx: &Context, reference: impl Fn(&str, &str) -> Option<String>, kept: &mut Vec<RunImage>) -> Effects {
+    let tasks = ctx.spec.iter().flat_map(|spec| &spec.tasks);
+    let needed = tasks.filter_map(|task| Some((&task.plan.name, podspec::image_to_look_up(task)?)));
+    let mut effects = Effects::default();
+    if needed.clone().all(|(_, image)| kept.iter().any(|kept| kept.image == *image)) {
+        return effects;
     }
-
-    /// A live pod's run has no images on record if an earlier release began it, or if an edit was undone.
-    pub(super) fn recover_images(&mut self, pod: &PodView) {
-        let pinned = |task: &str, image: &str| Some(format!("{}@{}", image.split('@').next()?, pod.digests.get(task)?));
-        // The pod runs well without them, so a failure is no news.
-        let _ = self.keep_answers(pinned);
-    }
-
-    /// `reference` says what to ask the registry for, given a task's name and its image.
-    fn keep_answers(&mut self, reference: impl Fn(&str, &str) -> Option<String>) -> Result<(), (Reason, String)> {
-        if self.has_images() {
-            return Ok(());
-        }
-        let (mut images, mut size, mut pending) = (BTreeMap::new(), 0, None);
-        self.wants.images.clear();
-        for (task, image) in self.images_to_look_up() {
-            let reference = reference(task, image);
-            match reference.as_ref().and_then(|reference| self.seen.images.get(reference)) {
-                Some(Ok(Resolved { pinned, programs })) => {
-                    size += serde_json::json!(programs).to_string().len();
-                    images.insert(
-                        image,
-                        RunImage { image: image.clone(), pinned: pinned.clone(), programs: programs.clone() },
-                    );
-                }
-                Some(Err(why)) => pending = Some((Reason::ImageLookupFailed, format!("task {task}: {why}"))),
-                None => {
-                    _ = pending
-                        .get_or_insert((Reason::LookingUpImage, format!("looks up image {image} for task {task}")))
-                }
+    let (mut found, mut size) = (BTreeMap::new(), 0);
+    for (task, image) in needed {
+        let reference = reference(task, image);
+        match reference.as_ref().and_then(|reference| ctx.seen.images.get(reference)) {
+            Some(Ok(Resolved { pinned, programs })) => {
+                size += serde_json::json!(programs).to_string().len();
+                let (pinned, programs) = (pinned.clone(), programs.clone());
+                found.insert(image, RunImage { image: image.clone(), pinned, programs });
             }
-            self.wants.images.extend(reference);
+            Some(Err(why)) => {
+                effects.blocker = Some(Explanation::new(Reason::ImageLookupFailed, format!("task {task}: {why}")));
+            }
+            None if effects.blocker.is_none() => {
+                let message = format!("looks up image {image} for task {task}");
+                effects.blocker = Some(Explanation::new(Reason::LookingUpImage, message));
+            }
+            None => {}
         }
-        if let Some(pending) = pending {
-            return Err(pending);
-        }
-        if size > PROGRAMS_LIMIT {
-            let message =
-                "the ENTRYPOINT and CMD of the tasks' images are over 128 KiB in all; set `command` on some tasks";
-            return Err((Reason::ImageLookupFailed, message.into()));
-        }
-        self.status.run.images = images.into_values().collect();
-        Ok(())
+        effects.wanted_images.extend(reference);
     }
+    if effects.blocker.is_none() && size > PROGRAMS_LIMIT {
+        let message =
+            "the ENTRYPOINT and CMD of the tasks' images are over 128 KiB in all; set `command` on some tasks";
+        effects.blocker = Some(Explanation::new(Reason::ImageLookupFailed, message));
+    }
+    if effects.blocker.is_none() {
+        *kept = found.into_values().collect();
+    }
+    effects
 }

@@ -1,38 +1,45 @@
 //! A pod or a Lease that could not be created: what the status says of it, and when to try again.
 
+use std::time::Duration;
+
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
-use super::{Memory, Pass, back_off};
+use super::context::Context;
+use super::effects::Effects;
 use crate::api::{ALLOCATION_LABEL, ALLOCATION_UID_LABEL, EPOCH_LABEL, Reason, SUPERVISOR_CONTAINER};
-use crate::base::{Millis, Moment};
+use crate::base::{Backoff, Deadlines, Moment};
 use crate::controller::allocation::view::PodView;
 use crate::podspec::{BUILT_FROM_ANNOTATION, SCHEDULING_GATE, is_task};
 
-const FIRST_PAUSE: Millis = Millis(500);
-const LONGEST_PAUSE: Millis = Millis::seconds(60);
+const BACKOFF: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(60));
 
 /// Why a creation came to nothing. The text is the API server's, unless a variant says otherwise.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Refusal {
-    /// Only an edit of the spec can help.
+    /// The API server finds the pod invalid. Only an edit of the spec can help.
     InvalidPod(String),
-    /// By a quota, Pod Security or a webhook.
+    /// A quota, Pod Security or a webhook denies the pod.
     PodDenied(String),
+    /// A quota or a policy denies the Lease.
     LeaseDenied(String),
     /// Someone else's object has the name.
     NameTaken(String),
-    /// Admission took this part out of the pod.
+    /// Admission took this part out of the pod. That pod is deleted at once, and later ones must pass a dry run.
     PodAltered(String),
     /// A timeout or a server's error, which says nothing against the object.
     Failed(String),
 }
 
-/// The latest of a series of refusals of one generation of the spec.
+/// The refusals since a pod was last recorded or the spec was edited.
+#[derive(Clone, Debug, Default)]
+pub struct Refusals(Option<Latest>);
+
 #[derive(Clone, Debug)]
-pub(super) struct Refused {
+struct Latest {
     generation: i64,
     refusal: Refusal,
+    /// How many came before it.
     earlier: u32,
     at: Moment,
 }
@@ -43,7 +50,9 @@ impl Refusal {
     pub fn of_altered_pod(sent: &Pod, admitted: &Pod) -> Option<Self> {
         let labels = [ALLOCATION_LABEL, ALLOCATION_UID_LABEL, EPOCH_LABEL];
         let built_from = |pod: &Pod| pod.annotations().get(BUILT_FROM_ANNOTATION).cloned();
-        let tasks = |pod: &Pod| pod.spec.iter().flat_map(|spec| &spec.containers).filter(|it| is_task(it)).count();
+        let tasks = |pod: &Pod| {
+            pod.spec.iter().flat_map(|spec| &spec.containers).filter(|container| is_task(container)).count()
+        };
         let spec = admitted.spec.as_ref()?;
         let mut containers = spec.init_containers.iter().flatten().chain(&spec.containers);
         let part = if !spec.scheduling_gates.iter().flatten().any(|gate| gate.name == SCHEDULING_GATE) {
@@ -90,45 +99,48 @@ impl Refusal {
     }
 }
 
+/// Whether a denial may be about the supervisor's container, which the user has never heard of.
+///
 /// A LimitRange names no container, and a quota or a policy may name one that is not in the spec.
 fn may_concern_the_supervisor(message: &str) -> bool {
-    let words = || message.split(|it: char| !it.is_alphanumeric() && !"-./".contains(it));
+    let words = || message.split(|letter: char| !letter.is_alphanumeric() && !"-./".contains(letter));
     message.contains(" per Container")
         || message.contains(" per Pod")
         || (message.contains("exceeded quota") && (message.contains("cpu") || message.contains("memory")))
         || words().any(|word| word == SUPERVISOR_CONTAINER)
 }
 
-impl Memory {
-    pub fn creation_refused(&mut self, generation: i64, refusal: Refusal, now: Moment) {
-        let earlier = self.refused.as_ref().map_or(0, |refused| refused.earlier.saturating_add(1));
-        self.refused = Some(Refused { generation, refusal, earlier, at: now });
+impl Refusals {
+    pub fn add(&mut self, generation: i64, refusal: Refusal, now: Moment) {
+        let earlier = self.0.as_ref().map_or(0, |latest| latest.earlier.saturating_add(1));
+        self.0 = Some(Latest { generation, refusal, earlier, at: now });
     }
 
-    /// Whether the next pod must pass a dry run first, since one that lost its scheduling gate could start.
-    pub fn distrusts_admission(&self) -> bool {
-        self.refused.as_ref().is_some_and(|refused| matches!(refused.refusal, Refusal::PodAltered(_)))
+    pub fn clear(&mut self) {
+        self.0 = None;
     }
-}
 
-impl Pass<'_> {
-    /// False in a namespace that is being deleted, and for a while after a refusal.
-    pub(super) fn may_create(&mut self) -> bool {
-        if self.seen.namespace_terminating {
-            return false;
+    pub fn latest(&self) -> Option<&Refusal> {
+        self.0.as_ref().map(|latest| &latest.refusal)
+    }
+
+    /// Whether to create a pod or a Lease now, and the blocker that the latest refusal is until one succeeds.
+    ///
+    /// Nothing is created in a namespace that is being deleted, or during the back-off after a refusal.
+    pub fn may_create(&mut self, ctx: &Context, deadlines: &mut Deadlines) -> (bool, Effects) {
+        if ctx.seen.namespace_terminating {
+            return (false, Effects::default());
         }
-        self.memory.refused.take_if(|refused| refused.generation != self.seen.allocation.generation);
-        let Some(refused) = &self.memory.refused else { return true };
-        let is_due = self.deadlines.reached(refused.at + back_off(FIRST_PAUSE, refused.earlier, LONGEST_PAUSE));
-        let (reason, message) = refused.refusal.explain();
-        self.hold_up(reason, message);
-        is_due
+        self.0.take_if(|latest| latest.generation != ctx.seen.allocation.generation);
+        let Some(latest) = &self.0 else { return (true, Effects::default()) };
+        let (reason, message) = latest.refusal.explain();
+        (deadlines.reached(latest.at + BACKOFF.pause(latest.earlier)), Effects::blocked(reason, message))
     }
 
     /// Whether an ended pod takes up the quota that its successor was refused for. One in a final phase counts
     /// only as an object.
-    pub(super) fn takes_needed_quota(&self, ended: &PodView) -> bool {
-        let Some(Refused { refusal: Refusal::PodDenied(message), .. }) = &self.memory.refused else { return false };
+    pub fn is_quota_held_by(&self, ended: &PodView) -> bool {
+        let Some(Refusal::PodDenied(message)) = self.latest() else { return false };
         message.contains("exceeded quota") && (message.contains("count/pods") || !ended.is_final)
     }
 }

@@ -3,158 +3,161 @@
 //! kstatus reads `Reconciling=True` as in progress, `Stalled=True` as failed, and `Ready=False` as in progress for
 //! ever. So a Complete or Stopped Allocation has no Ready condition at all.
 
-use super::Pass;
-use super::blame::{Why, why};
-use super::cause::describe_request;
-use crate::api::{Condition, ConditionType, GateState, HeartbeatState, Phase, Reason};
+use super::context::{Context, PodState, Recorded, is_service};
+use super::effects::Explanation;
+use super::ready::{self, Readiness};
+use super::{cause, crashes, predecessors};
+use crate::api::{Condition, ConditionType, Phase, Reason, RunOutcome, Status};
 use crate::base::excerpt;
-use crate::protocol::{AllocationType, PodOutcome, TaskReason, TaskState};
+use crate::protocol::{PodOutcome, TaskState};
 
 const LONGEST_MESSAGE: usize = 4096;
+/// The reasons that get a Warning only once a pod is slow. They may never pass unless someone helps.
+const SLOW_WARNING_REASONS: [Reason; 7] = [
+    Reason::CheckFailing,
+    Reason::ContainerError,
+    Reason::ImagePull,
+    Reason::PodNotReady,
+    Reason::PodNotStarted,
+    Reason::SchedulingGated,
+    Reason::Unschedulable,
+];
 
-impl Pass<'_> {
-    pub(super) fn summarize(&mut self) {
-        self.put_gates_in_words();
-        self.mark_stale_facts();
-        let is_ready = self.is_ready();
-        let is_slow = self.is_slow(is_ready);
-        let (phase, explained) = self.phase(is_ready, is_slow);
-        let explained = self.name_crash_loop(explained);
-        let stall = self.stall(phase, is_ready, &explained);
-        let is_invalid = stall.as_ref().is_some_and(|(reason, _)| *reason == Reason::InvalidSpec);
-        let (reason, message) = stall.clone().filter(|_| is_invalid).unwrap_or(explained);
-
-        let status = &mut self.status;
-        status.observed_generation = self.seen.allocation.generation;
-        (status.phase, status.reason, status.message) = (phase, reason, excerpt(&message, LONGEST_MESSAGE));
-        let running = status.tasks.iter().filter(|task| task.state == TaskState::Running).count();
-        let tasks = self.spec.map(|spec| spec.tasks.len()).filter(|_| status.pod.is_none());
-        status.running = format!("{running}/{}", tasks.unwrap_or(status.tasks.len()));
-        status.restarts = status.tasks.iter().map(|task| task.restarts).sum();
-        // The schema's integers are signed.
-        status.total_restarts =
-            status.run.earlier_restarts.saturating_add(status.restarts).min(i32::MAX.cast_unsigned());
-        if is_slow {
-            self.warn_of_trouble();
-        }
-
-        let is_service = self.status.pod.as_ref().is_some_and(|record| record.kind == AllocationType::Service);
-        let is_at_rest = phase.is_final() || (is_ready && is_service);
-        let verdicts = [
-            (ConditionType::Ready, is_ready),
-            (ConditionType::Complete, phase == Phase::Complete),
-            (ConditionType::Failed, matches!(phase, Phase::Failed | Phase::Lost)),
-            (ConditionType::Reconciling, !is_at_rest && stall.is_none()),
-            (ConditionType::Stalled, stall.is_some()),
-        ];
-        let has_ready = !matches!(phase, Phase::Complete | Phase::Stopped);
-        let verdicts = verdicts.into_iter().filter(|(kind, _)| has_ready || *kind != ConditionType::Ready);
-        self.status.conditions = verdicts.map(|(kind, holds)| self.condition(kind, holds, stall.as_ref())).collect();
-    }
-
-    fn condition(&self, kind: ConditionType, holds: bool, stall: Option<&Why>) -> Condition {
-        let (reason, message) = match (&kind, stall) {
-            (ConditionType::Stalled, Some((reason, message))) => why(reason.clone(), excerpt(message, LONGEST_MESSAGE)),
-            _ if holds || kind == ConditionType::Ready => why(self.status.reason.clone(), &self.status.message),
-            _ => why(self.status.phase.into(), ""),
-        };
-        let status = if holds { "True" } else { "False" }.to_owned();
-        let unchanged = self.status.conditions.iter().find(|old| old.kind == kind && old.status == status);
-        let last_transition_time = unchanged.map_or(self.now().wall, |old| old.last_transition_time);
-        let observed_generation = self.status.observed_generation;
-        Condition { kind, status, reason, message, observed_generation, last_transition_time }
-    }
-
-    fn put_gates_in_words(&mut self) {
-        for index in 0..self.status.tasks.len() {
-            let task = &self.status.tasks[index];
-            if let Some(gate) =
-                self.describe_gate(&task.name, GateState::Waiting).filter(|_| task.reason == TaskReason::Gates)
-            {
-                self.status.tasks[index].message = format!("waits for {gate}");
-            }
-        }
-    }
-
-    /// The kubelet's word is needed as well as the pod's, so that Ready means that a Service routes to it.
-    fn is_ready(&self) -> bool {
-        let is_late = self.status.heartbeat.as_ref().is_some_and(|it| it.state == HeartbeatState::Late);
-        let is_serving = self.live_record().is_some() && self.pod_is_current() && !self.is_stopping() && !is_late;
-        let report = self.report().filter(|_| self.silence.is_none());
-        is_serving && self.recorded_pod().is_some_and(|pod| pod.ready) && report.is_none_or(|it| it.ready)
-    }
-
-    /// In a loop, a wait for the next try is not the news.
-    fn name_crash_loop(&self, (reason, message): Why) -> Why {
-        let is_failing =
-            self.report().and_then(|it| it.ending.as_ref()).is_some_and(|it| it.verdict == PodOutcome::Failed);
-        let is_between_tries =
-            matches!(reason, Reason::TaskRestarting | Reason::Rescheduling) || (reason == Reason::Ending && is_failing);
-        match self.describe_crash_loop(&message).filter(|_| is_between_tries) {
-            Some(story) => why(Reason::CrashLoop, story),
-            None => (reason, message),
-        }
-    }
-
-    fn phase(&self, is_ready: bool, is_slow: bool) -> (Phase, Why) {
-        let holdup = self.holdup.clone();
-        let Some(record) = self.live_record() else {
-            let is_over = self.seen.allocation.deleting || self.status.run.result.is_some();
-            // A final phase says that nothing runs.
-            if let Some(other) = self.running_stranger().filter(|_| is_over) {
-                return (Phase::Stopping, why(Reason::WaitingForPredecessor, self.describe_stranger(other)));
-            }
-            return match &self.status.run.result {
-                _ if self.seen.allocation.deleting => {
-                    (Phase::Stopped, why(Reason::Deleted, "the Allocation was deleted"))
-                }
-                Some(result) if self.spec.is_some() => (result.phase, why(result.reason.clone(), &result.message)),
-                _ => (Phase::Pending, holdup.unwrap_or_else(|| why(Reason::Starting, "makes a pod"))),
+/// The phase, and why the Allocation is in it. `blocker` is the first that the earlier steps have found.
+pub fn explain(
+    ctx: &Context,
+    status: &Status,
+    recorded: Recorded,
+    readiness: Readiness,
+    blocker: Option<Explanation>,
+) -> (Phase, Explanation) {
+    let (phase, explanation) = match recorded.state(status) {
+        PodState::Over => explain_without_pod(ctx, status, blocker),
+        PodState::Stopping => (Phase::Stopping, blocker.unwrap_or_else(|| explain_stop(status, recorded))),
+        PodState::Active => {
+            let is_ready = readiness == Readiness::Ready;
+            let has_begun = is_ready || status.tasks.iter().any(|task| task.started_at.is_some());
+            let explanation = match (blocker, &status.run.result) {
+                (Some(blocker), _) => blocker,
+                // An edit's run has failed, and the old pod runs on.
+                (None, Some(result)) => explain_result(result),
+                (None, None) if is_ready => Explanation::new(Reason::Ready, ""),
+                (None, None) => ready::explain_unready(ctx, &status.tasks, recorded, readiness),
             };
-        };
-        if self.is_stopping() {
-            let requested = record.stopping.map(|reason| why(reason.into(), describe_request(reason)));
-            let is_deleted = self.recorded_pod().is_none_or(|pod| pod.meta.deleting);
-            let deleted = is_deleted.then(|| why(Reason::PodDeleted, "the pod was deleted"));
-            let own = self.report().and_then(|it| it.ending.as_ref()).map(|it| why(Reason::Ending, &it.message));
-            return (
-                Phase::Stopping,
-                holdup.or(requested).or(deleted).or(own).unwrap_or_else(|| why(Reason::Ending, "")),
-            );
+            (if has_begun { Phase::Running } else { Phase::Pending }, explanation)
         }
-        let has_begun = is_ready || self.status.tasks.iter().any(|task| task.started_at.is_some());
-        let failed_edit = self.status.run.result.as_ref().map(|result| why(result.reason.clone(), &result.message));
-        let explained = holdup.or(failed_edit).or_else(|| is_ready.then(|| why(Reason::Ready, "")));
-        (if has_begun { Phase::Running } else { Phase::Pending }, explained.unwrap_or_else(|| self.blame(is_slow)))
-    }
+    };
+    (phase, name_crash_loop(status, recorded, explanation))
+}
 
-    /// Why it will not get there without someone's help, if that is so.
-    fn stall(&mut self, phase: Phase, is_ready: bool, explained: &Why) -> Option<Why> {
-        let spec = match &*self.seen.allocation.spec {
-            _ if self.seen.allocation.deleting => return None,
-            Ok(spec) => spec,
-            Err(problems) => {
-                let problems: Vec<_> = problems.iter().map(ToString::to_string).collect();
-                return Some(why(Reason::InvalidSpec, problems.join(" | ")));
-            }
-        };
-        let run = &mut self.status.run;
-        let is_striving = spec.kind == AllocationType::Service && !is_ready && !run.stopped && run.result.is_none();
-        run.unready_since = is_striving.then(|| run.unready_since.unwrap_or(self.deadlines.now.wall));
-        let has_failed = run.result.as_ref().is_some_and(|it| matches!(it.phase, Phase::Failed | Phase::Lost));
-        if (has_failed && phase != Phase::Stopping) || explained.0 == Reason::InvalidPod {
-            return Some(explained.clone());
-        }
-        let deadline = spec.progress_deadline;
-        let is_overdue =
-            run.unready_since.is_some_and(|since| self.deadlines.reached_wall(since.plus(deadline.duration())));
-        if is_overdue {
-            return Some(why(
-                Reason::ProgressDeadlineExceeded,
-                format!("not Ready within {deadline}: {}", explained.1),
-            ));
-        }
-        let story = self.describe_crash_loop("")?;
-        self.is_stalled_by_crashes(deadline, is_ready).then(|| why(Reason::CrashLoop, story))
+fn explain_without_pod(ctx: &Context, status: &Status, blocker: Option<Explanation>) -> (Phase, Explanation) {
+    // A final phase says that nothing runs.
+    if (ctx.deleting || status.run.result.is_some())
+        && let Some(predecessor) = predecessors::explain_wait(ctx)
+    {
+        return (Phase::Stopping, predecessor);
     }
+    if ctx.deleting {
+        return (Phase::Stopped, Explanation::new(Reason::Deleted, "the Allocation was deleted"));
+    }
+    match &status.run.result {
+        Some(result) if ctx.spec.is_some() => (result.phase, explain_result(result)),
+        _ => (Phase::Pending, blocker.unwrap_or_else(|| Explanation::new(Reason::Starting, "makes a pod"))),
+    }
+}
+
+fn explain_stop(status: &Status, recorded: Recorded) -> Explanation {
+    if let Some(reason) = status.pod.as_ref().and_then(|record| record.stopping) {
+        Explanation::new(reason.into(), cause::describe_request(reason))
+    } else if recorded.is_deleted() {
+        Explanation::new(Reason::PodDeleted, "the pod was deleted")
+    } else {
+        Explanation::new(Reason::Ending, recorded.ending().map_or("", |ending| &ending.message))
+    }
+}
+
+fn explain_result(result: &RunOutcome) -> Explanation {
+    Explanation::new(result.reason.clone(), &result.message)
+}
+
+/// Calls a wait between the tries of a crash loop by that name, since the loop is the news.
+fn name_crash_loop(status: &Status, recorded: Recorded, latest: Explanation) -> Explanation {
+    let is_between_tries = match latest.reason {
+        Reason::TaskRestarting | Reason::Rescheduling => true,
+        Reason::Ending => recorded.ending().is_some_and(|ending| ending.verdict == PodOutcome::Failed),
+        _ => false,
+    };
+    match crashes::loop_start(status) {
+        Some(first) if is_between_tries => {
+            let story = crashes::describe_loop(&status.run, first);
+            let message = if latest.message.is_empty() { story } else { format!("{} ({story})", latest.message) };
+            Explanation::new(Reason::CrashLoop, message)
+        }
+        _ => latest,
+    }
+}
+
+/// Writes the fields that sum up the others.
+pub fn write(
+    ctx: &Context,
+    phase: Phase,
+    explanation: Explanation,
+    readiness: Readiness,
+    stall: Option<Explanation>,
+    status: &mut Status,
+) {
+    let explanation = match &stall {
+        Some(stall) if stall.reason == Reason::InvalidSpec => stall.clone(),
+        _ => explanation,
+    };
+    status.observed_generation = ctx.seen.allocation.generation;
+    status.phase = phase;
+    status.reason = explanation.reason;
+    status.message = excerpt(&explanation.message, LONGEST_MESSAGE);
+    let running = status.tasks.iter().filter(|task| task.state == TaskState::Running).count();
+    let all = match ctx.spec {
+        Some(spec) if status.pod.is_none() => spec.tasks.len(),
+        _ => status.tasks.len(),
+    };
+    status.running = format!("{running}/{all}");
+    status.restarts = status.tasks.iter().map(|task| task.restarts).sum();
+    // The schema's integers are signed.
+    status.total_restarts = status.run.earlier_restarts.saturating_add(status.restarts).min(i32::MAX.cast_unsigned());
+    // A change of this field is what sends the Warning.
+    match readiness {
+        Readiness::Ready | Readiness::NoPod => status.run.warned_of = Reason::Unset,
+        Readiness::Slow if SLOW_WARNING_REASONS.contains(&status.reason) => {
+            status.run.warned_of = status.reason.clone()
+        }
+        Readiness::Slow | Readiness::Unready => {}
+    }
+    status.conditions = conditions(ctx, status, readiness, stall);
+}
+
+fn conditions(ctx: &Context, status: &Status, readiness: Readiness, stall: Option<Explanation>) -> Vec<Condition> {
+    let (phase, is_ready) = (status.phase, readiness == Readiness::Ready);
+    let is_at_rest = phase.is_final() || (is_ready && is_service(status));
+    let condition = |kind: ConditionType, is_true: bool| {
+        let (reason, message) = match &stall {
+            Some(stall) if kind == ConditionType::Stalled => {
+                (stall.reason.clone(), excerpt(&stall.message, LONGEST_MESSAGE))
+            }
+            _ if is_true || kind == ConditionType::Ready => (status.reason.clone(), status.message.clone()),
+            _ => (phase.into(), String::new()),
+        };
+        let truth = if is_true { "True" } else { "False" };
+        let unchanged = ctx.stored.conditions.iter().find(|old| old.kind == kind && old.status == truth);
+        let last_transition_time = unchanged.map_or(ctx.now.wall, |old| old.last_transition_time);
+        let observed_generation = status.observed_generation;
+        Condition { kind, status: truth.to_owned(), reason, message, observed_generation, last_transition_time }
+    };
+    let mut conditions = Vec::with_capacity(5);
+    if !matches!(phase, Phase::Complete | Phase::Stopped) {
+        conditions.push(condition(ConditionType::Ready, is_ready));
+    }
+    conditions.push(condition(ConditionType::Complete, phase == Phase::Complete));
+    conditions.push(condition(ConditionType::Failed, matches!(phase, Phase::Failed | Phase::Lost)));
+    conditions.push(condition(ConditionType::Reconciling, !is_at_rest && stall.is_none()));
+    conditions.push(condition(ConditionType::Stalled, stall.is_some()));
+    conditions
 }

@@ -1,4 +1,4 @@
-//! What a pod has written on its Lease. None of it is trusted.
+//! What a pod has written on its Lease. None of it is trusted. Pure.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -12,14 +12,15 @@ use crate::protocol::{
     CHECK_OUTPUT_LIMIT, EVENT_LIMIT, MESSAGE_LIMIT, RENEWAL_ANNOTATION, REPORT_ANNOTATION, REPORT_LIMIT, Report,
 };
 
+/// The facts about a Lease that decisions need.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LeaseView {
     pub meta: ChildMeta,
     /// The UID of its pod.
     pub holder: String,
-    /// A hash, since the pod may write anything there.
+    /// The latest heartbeat. It is a hash, since the pod may write anything there.
     pub renewal: Option<u64>,
-    /// None if there is none that can be read.
+    /// The report, if there is one that can be read.
     pub report: Option<Report>,
 }
 
@@ -51,10 +52,17 @@ pub fn read_report(json: &str) -> Option<Report> {
     const MOST_TASKS: usize = 32;
     const MOST_CHECKS: usize = 16;
     const WORD: usize = 64;
-    let mut report: Report = serde_json::from_str(Some(json).filter(|json| json.len() <= REPORT_LIMIT)?).ok()?;
+    if json.len() > REPORT_LIMIT {
+        return None;
+    }
+    let mut report: Report = serde_json::from_str(json).ok()?;
     let clean = |text: &mut String, limit| *text = excerpt(text, limit);
-    report.ending.iter_mut().for_each(|ending| clean(&mut ending.message, 2 * MESSAGE_LIMIT));
-    report.restart.iter_mut().flat_map(|answer| &mut answer.refusal).for_each(|it| clean(it, MESSAGE_LIMIT));
+    if let Some(ending) = &mut report.ending {
+        clean(&mut ending.message, 2 * MESSAGE_LIMIT);
+    }
+    if let Some(refusal) = report.restart.as_mut().and_then(|answer| answer.refusal.as_mut()) {
+        clean(refusal, MESSAGE_LIMIT);
+    }
     report.tasks.truncate(MOST_TASKS);
     for task in &mut report.tasks {
         task.restarts = task.restarts.min(i32::MAX.cast_unsigned() / 64);
@@ -83,11 +91,11 @@ pub fn read_report(json: &str) -> Option<Report> {
     is_sane.then_some(report)
 }
 
-/// Makes it fit the limit in the status too, where the API server spells out each `<` of a check's HTML in six bytes.
+/// Makes a report fit the limit in the status too, where the API server spells out each `<` of HTML in six bytes.
 fn shorten(report: &mut Report) {
     for limit in [64, 16] {
         if stored_bytes(&report.tasks) <= REPORT_LIMIT {
-            break;
+            return;
         }
         for task in &mut report.tasks {
             let events = task.events.iter_mut().map(|event| &mut event.message);

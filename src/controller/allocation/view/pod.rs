@@ -1,4 +1,4 @@
-//! What the kubelet has seen of a pod, kept apart from what it only presumes.
+//! What the kubelet has seen of a pod, kept apart from what it only presumes. Pure.
 
 mod obstacle;
 mod termination;
@@ -8,41 +8,47 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod, ResourceRequirements};
 use kube::{Resource, ResourceExt};
 
-pub use self::termination::{ContainerExit, Termination};
+pub use self::termination::{ContainerExit, ExitReason, Termination};
 use super::ChildMeta;
 use crate::api::{Allocation, Reason, SUPERVISOR_CONTAINER};
 use crate::podspec::{BUILT_FROM_ANNOTATION, SCHEDULING_GATE, USER_METADATA_ANNOTATION, UserMetadata, is_task};
 
-/// No pod of ours has more, and anyone can make a pod with our labels.
+/// The most tasks that are read from a pod. No pod of ours has more, and anyone can make a pod with our labels.
 const MOST_TASKS: usize = 32;
 /// The length of `sha512:` and its hexadecimal digits.
 const LONGEST_DIGEST: usize = 135;
 const LONGEST_NAME: usize = 253;
 
+/// The facts about a pod that decisions need.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PodView {
     pub meta: ChildMeta,
     pub owner: Owner,
     /// It has containers that run under our shim. A pod that only bears our label has none.
     pub has_tasks: bool,
+    /// A digest of the spec that it was made from.
     pub built_from: String,
+    /// The keys of the labels and annotations that were set on it from the spec.
     pub user_metadata: UserMetadata,
     pub has_scheduling_gate: bool,
-    /// Empty until it is scheduled.
+    /// Its node's name, which is empty until it is scheduled.
     pub node: String,
     /// A kubelet has acknowledged it.
     pub kubelet_accepted: bool,
+    /// The supervisor's container is running.
     pub supervisor_started: bool,
     /// The supervisor's latest answer to the kubelet's probe.
     pub supervisor_ready: bool,
+    /// Its Ready condition is true.
     pub ready: bool,
     /// The kubelet has seen all our tasks' containers end for good. Others' containers do not count.
     pub exited: bool,
-    /// Only the phase says so. A kubelet that disowns a pod, or the garbage collector, sets that before anything stops.
+    /// Its phase is final, but not every exit was seen. A kubelet that rejects a running pod, or the garbage
+    /// collector, sets the phase before anything stops.
     pub exit_is_presumed: bool,
     /// Its phase is Succeeded or Failed.
     pub is_final: bool,
-    /// In a final phase, or sure to reach one: no container of anyone's needs stopping.
+    /// It is in a final phase, or sure to reach one: no container of anyone's needs stopping.
     pub is_ending: bool,
     /// Why the cluster is ending it, if it says.
     pub termination: Option<Termination>,
@@ -65,9 +71,10 @@ pub struct PodView {
 /// A pod's controller, by its owner references.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Owner {
-    /// As after a restore from a backup.
+    /// It has none, as after a restore from a backup.
     #[default]
     Nobody,
+    /// An Allocation of this name.
     Allocation(String),
     Other,
 }
@@ -115,7 +122,8 @@ impl PodView {
             is_ending: is_final || spec.active_deadline_seconds.is_some(),
             termination: Termination::of(status, disruption, is_final),
             obstacle: obstacle::to_starting(spec, status),
-            awaits_sandbox: condition("PodReadyToStartContainers").is_some_and(|it| it.status == "False") && !is_final,
+            awaits_sandbox: condition("PodReadyToStartContainers").is_some_and(|condition| condition.status == "False")
+                && !is_final,
             unready_part: obstacle::to_readiness(spec, status),
             container_exits: tasks
                 .iter()
@@ -140,7 +148,7 @@ fn owner(pod: &Pod) -> Owner {
 }
 
 fn limits_cpu(resources: &Option<ResourceRequirements>) -> bool {
-    resources.as_ref().and_then(|it| it.limits.as_ref()).is_some_and(|limits| limits.contains_key("cpu"))
+    resources.as_ref().and_then(|resources| resources.limits.as_ref()).is_some_and(|limits| limits.contains_key("cpu"))
 }
 
 fn seen_exit_code(container: &ContainerStatus) -> Option<i32> {

@@ -1,8 +1,8 @@
-//! What holds a pod up, by the word of the scheduler and the kubelet.
+//! What holds a pod up, by the word of the scheduler and the kubelet. Pure.
 
 use k8s_openapi::api::core::v1::{ContainerStatus, PodSpec, PodStatus};
 
-use super::ContainerExit;
+use super::termination::ContainerExit;
 use crate::api::{Reason, SUPERVISOR_CONTAINER};
 use crate::base::excerpt;
 use crate::podspec::{SCHEDULING_GATE, is_task};
@@ -39,9 +39,11 @@ pub fn to_readiness(spec: &PodSpec, status: &PodStatus) -> Option<String> {
         name == SUPERVISOR_CONTAINER
             || spec.containers.iter().any(|container| container.name == name && is_task(container))
     };
-    let is_met = |kind: &str| status.conditions.iter().flatten().any(|it| it.type_ == kind && it.status == "True");
+    let is_met = |kind: &str| {
+        status.conditions.iter().flatten().any(|condition| condition.type_ == kind && condition.status == "True")
+    };
     let runs = |container: &ContainerStatus| container.state.as_ref().is_some_and(|state| state.running.is_some());
-    let message = match containers(status).find(|it| runs(it) && !it.ready && !is_ours(&it.name)) {
+    let message = match containers(status).find(|other| runs(other) && !other.ready && !is_ours(&other.name)) {
         Some(container) => format!("container {}, which is not a task, is not ready", container.name),
         None => {
             let gate = spec.readiness_gates.iter().flatten().find(|gate| !is_met(&gate.condition_type))?;

@@ -1,11 +1,11 @@
-//! Why the cluster ended a pod or one of its containers, and whether the pod brought that on itself.
+//! Why the cluster ended a pod or one of its containers, and whether the pod brought that on itself. Pure.
 
 use std::fmt;
 
 use k8s_openapi::api::core::v1::{ContainerStatus, PodCondition, PodStatus};
 
-use crate::base::excerpt;
-use crate::protocol::{MESSAGE_LIMIT, TerminationMessage};
+use crate::base::{excerpt, open_enum};
+use crate::protocol::{MESSAGE_LIMIT, TaskStatus, TerminationMessage};
 
 const LONGEST_REASON: usize = 64;
 /// How the kubelet's message begins when it will not admit a pod.
@@ -38,6 +38,8 @@ pub enum Termination {
 }
 
 impl Termination {
+    /// Reads it from a pod's status.
+    ///
     /// Kubernetes marks what it does to a pod with the condition DisruptionTarget, but not a refusal to admit one.
     pub(super) fn of(status: &PodStatus, disruption: Option<&PodCondition>, is_final: bool) -> Option<Self> {
         if let Some(condition) = disruption {
@@ -56,13 +58,28 @@ impl Termination {
     }
 }
 
+open_enum! {
+    /// The kubelet's reason for a container's end.
+    pub enum ExitReason {
+        /// It exited with a code other than 0.
+        Error,
+        /// It ran out of memory.
+        OOMKilled,
+        /// The runtime could not start it.
+        StartError,
+        /// The same, from another runtime.
+        ContainerCannotRun,
+    }
+}
+
 /// How a container last ended.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ContainerExit {
-    /// The kubelet's, such as `OOMKilled`.
-    pub reason: String,
+    pub reason: ExitReason,
     pub exit_code: i32,
+    /// The kubelet's message, unless that is a shim's termination message.
     pub message: String,
+    /// The task's result, if its shim ended in order.
     pub termination_message: Option<TerminationMessage>,
 }
 
@@ -73,7 +90,7 @@ impl ContainerExit {
         let message = ended.message.as_deref().unwrap_or_default();
         let termination_message: Option<TerminationMessage> = serde_json::from_str(message).ok();
         Some(Self {
-            reason: excerpt(ended.reason.as_deref().unwrap_or_default(), LONGEST_REASON),
+            reason: excerpt(ended.reason.as_deref().unwrap_or_default(), LONGEST_REASON).into(),
             exit_code: ended.exit_code,
             message: if termination_message.is_some() { String::new() } else { excerpt(message, MESSAGE_LIMIT) },
             termination_message,
@@ -81,12 +98,12 @@ impl ContainerExit {
     }
 
     /// Whether the container's own settings ended it. A signal or a node's restart comes from outside.
-    pub fn is_self_inflicted(&self, task_has_started: bool) -> bool {
+    pub fn is_self_inflicted(&self, task: &TaskStatus) -> bool {
         const BY_SIGKILL_OR_SIGTERM: [i32; 2] = [137, 143];
-        match self.reason.as_str() {
+        match self.reason {
             _ if self.termination_message.is_some() => false,
-            "OOMKilled" | "StartError" | "ContainerCannotRun" => true,
-            "Error" => !task_has_started && !BY_SIGKILL_OR_SIGTERM.contains(&self.exit_code),
+            ExitReason::OOMKilled | ExitReason::StartError | ExitReason::ContainerCannotRun => true,
+            ExitReason::Error => task.started_at.is_none() && !BY_SIGKILL_OR_SIGTERM.contains(&self.exit_code),
             _ => false,
         }
     }
