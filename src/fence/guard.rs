@@ -1,11 +1,13 @@
-//! A shim's own deadline, which holds when the supervisor's whole container is dead.
+//! A shim's own deadline, which holds when the supervisor's whole container is dead. Pure.
 
 use crate::base::{Deadlines, Moment};
 use crate::protocol::Fence;
 
+/// The latest deadlines that a shim has been given.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Guard {
     fence: Option<Fence>,
+    /// The killing has begun.
     tripped: bool,
 }
 
@@ -32,6 +34,8 @@ impl Guard {
         self.tripped
     }
 
+    /// Whether a task may start now.
+    ///
     /// A pod with no heartbeats never sets a fence. One with heartbeats sets it in the order that starts a task.
     pub fn may_start(&self, now: Moment) -> bool {
         !self.tripped && self.fence.is_none_or(|fence| now < fence.start_by)

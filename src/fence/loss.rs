@@ -1,44 +1,36 @@
-//! The controller's proof that a silent pod has stopped.
+//! The controller's proof that a silent pod has stopped. Pure.
 //!
 //! The clock lives in memory only, so a controller that has just started or taken over waits afresh.
 
 use crate::base::{Deadlines, Millis, Moment};
 use crate::protocol::Timings;
 
-/// How long a shim under a CPU limit may have to wait for the processor. `docs/heartbeats.md` has the measurements.
-pub(super) const STARVATION: Millis = Millis::seconds(45);
-
 /// What the controller sees of an epoch's Lease.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ObservedLease {
-    /// The renewal is opaque: only a change in it means anything.
+    /// It exists. The renewal is opaque: only a change in it means anything.
     Present {
         renewal: Option<u64>,
     },
     Missing,
 }
 
+/// What the clock says of a pod. `since` is when the controller last saw its Lease change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Liveness {
     /// The pod has never renewed, so it has run nothing. It may be revoked at any time.
     Unstarted,
+    /// It has renewed within `stopAfter`.
     Alive,
     /// The pod's permit has lapsed, unless we have missed a renewal.
-    Late {
-        since: Moment,
-        safe_at: Moment,
-    },
-    /// Delete the Lease, on condition that it is still the version that was sighted.
-    Overdue {
-        since: Moment,
-    },
+    Late { since: Moment, safe_at: Moment },
+    /// The full wait is over. Delete the Lease, with the resourceVersion that was observed as a precondition.
+    Overdue { since: Moment },
     /// No task of the pod runs, or ever will.
-    Fenced {
-        since: Moment,
-        ran: bool,
-    },
+    Fenced { since: Moment, ran: bool },
 }
 
+/// The time for which one pod's Lease has stood still, on the controller's clock.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct LossClock {
     stop_after: Millis,
@@ -49,14 +41,17 @@ pub struct LossClock {
 }
 
 impl LossClock {
-    /// The margin covers the time that SIGKILL takes, and clocks whose rates differ by 1%.
+    /// How long a shim under a CPU limit may have to wait for the processor. `docs/heartbeats.md` has the measurements.
+    pub const STARVATION: Millis = Millis::seconds(45);
+
+    /// A clock with the usual margin, which covers the time that SIGKILL takes, and clocks whose rates differ by 1%.
     pub fn new(timings: Timings) -> Self {
         Self::allowing(timings, Millis(0))
     }
 
-    /// For a pod with a CPU limit, on a task or on the whole. What the tripwire misses waits for a starved shim.
+    /// A clock for a pod with a CPU limit, where whatever the tripwire misses must wait for a starved shim.
     pub fn for_limited_cpu(timings: Timings) -> Self {
-        Self::allowing(timings, STARVATION)
+        Self::allowing(timings, Self::STARVATION)
     }
 
     fn allowing(timings: Timings, lateness: Millis) -> Self {
@@ -64,15 +59,20 @@ impl LossClock {
         Self::with_margin(timings, lateness + Millis::seconds(1) + Millis(on_the_node.0.div_ceil(100)))
     }
 
-    pub(super) fn with_margin(timings: Timings, margin: Millis) -> Self {
+    /// A clock that waits for `margin` beyond the pod's hard deadline.
+    pub fn with_margin(timings: Timings, margin: Millis) -> Self {
         let full_wait = timings.stop_after + timings.grace + margin;
         Self { stop_after: timings.stop_after, full_wait, last_change: None, may_have_run: false, revoked: false }
     }
 
+    /// Takes in the latest view of the Lease. Any change in it begins the wait afresh.
     pub fn observe(&mut self, observed: ObservedLease, deadlines: &mut Deadlines) -> Liveness {
         let since = match self.last_change {
             Some((last, since)) if last == observed || self.revoked => since,
-            _ => self.last_change.insert((observed, deadlines.now.moment)).1,
+            _ => {
+                self.last_change = Some((observed, deadlines.now.moment));
+                deadlines.now.moment
+            }
         };
         if self.revoked {
             return Liveness::Fenced { since, ran: self.may_have_run };
@@ -90,7 +90,7 @@ impl LossClock {
         }
     }
 
-    /// The deletion that the last `Overdue` or `Unstarted` allowed has succeeded, with its precondition.
+    /// Notes that the deletion that the last `Overdue` or `Unstarted` allowed has succeeded, with its precondition.
     pub fn revoked(&mut self) {
         self.revoked = true;
     }

@@ -5,13 +5,31 @@
 //!       └─ renewal seen ──── stopAfter ──────────── grace ─── margin ──► revoke   the controller's
 //! ```
 //!
-//! The supervisor holds a [`Permit`], each shim a [`Guard`], and the controller a [`LossClock`]. The keeper holds the
-//! time of the SIGKILL too, and sends it through the tripwire (`shim/tripwire.rs`), in case a shim is starved.
+//! The supervisor holds a [`Permit`], each shim a [`Guard`], and the controller a [`LossClock`]. The safety of a
+//! failover rests on these places:
+//!
+//! | Where | What it ensures |
+//! |---|---|
+//! | `base/clock.rs` | Each side's clock is monotonic, and counts time spent suspended. |
+//! | `supervisor/lease_writer.rs` | A renewal is a compare-and-swap on the pod's one Lease, timed from its sending. |
+//! | `fence/permit.rs` | A permit ends `stopAfter` after that sending, and never comes back once it has lapsed. |
+//! | `lifecycle/starting.rs`, `outputs.rs` | No task starts before a permit, and every order carries its deadlines. |
+//! | `fence/guard.rs`, `shim/machine.rs` | A shim starts nothing late, and kills its task at the hard deadline. |
+//! | `supervisor/machine.rs`, `shim/deadline.rs` | The keeper has that deadline before any shim, in case one is starved. |
+//! | `shim/tripwire.rs` | The keeper's kill reaches a task, which is armed before it runs. |
+//! | `controller/allocation/view/lease.rs` | Every renewal is seen as a change. |
+//! | `fence/loss.rs` | The controller waits longer than the pod can run, from the last change that it saw. |
+//! | `controller/allocation/decide/ending.rs` | It revokes the version that it timed, and a missing pod is no proof. |
+//! | `controller/allocation/requests.rs` | The revocation has that resourceVersion as a precondition. |
+//! | `controller/allocation/decide/reports.rs` | A Lease that carried heartbeats is never made again. |
+//! | `controller/allocation/decide/launch.rs` | A pod follows only a stored end, and is gated until it is recorded. |
+//! | `controller/allocation/decide/cleanup.rs` | The finalizer holds the Allocation's name until that end is stored. |
+//! | `controller/runtime/reconcile.rs` | A status is written by compare-and-swap, and the actions wait for that. |
+//!
+//! `testing/fence_model.rs` model-checks the three types together.
 
 mod guard;
 mod loss;
-#[cfg(test)]
-mod model;
 mod permit;
 
 pub use guard::Guard;

@@ -1,10 +1,11 @@
-//! The pod's right to run tasks.
+//! The pod's right to run tasks. Pure.
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Deadlines, Millis, Moment};
 use crate::protocol::{Fence, Timings, is_default};
 
+/// The right to run tasks until `stopAfter` after the last good renewal was sent.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Permit {
@@ -12,7 +13,7 @@ pub struct Permit {
     asked_at: Moment,
     /// When the last good renewal was sent. The controller cannot have seen it any earlier.
     sent_at: Option<Moment>,
-    /// For good: a renewal that succeeds afterwards counts for nothing.
+    /// It has run out, for good: a renewal that succeeds afterwards counts for nothing.
     lapsed: bool,
     /// No task has needed it yet, so the pod does not renew and nothing is timed.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -25,7 +26,7 @@ pub struct Permit {
 impl Permit {
     /// How long a new pod tries for its first renewal.
     pub const PATIENCE: Millis = Millis::seconds(60);
-    /// The same for one that had a way to the API server and has lost it, as while a mesh's proxy is being pulled.
+    /// How long a pod tries if it has had a way to the API server and lost it, as while a mesh's proxy is being pulled.
     pub const LONG_PATIENCE: Millis = Millis::seconds(15 * 60);
 
     /// A permit that is asked for now.
@@ -41,8 +42,10 @@ impl Permit {
         Self { deferred: true, ..Self::new(timings, Moment(0)) }
     }
 
+    /// Begins the wait for a first renewal, if that was deferred.
     pub fn ask(&mut self, now: Moment) {
-        if std::mem::take(&mut self.deferred) {
+        if self.deferred {
+            self.deferred = false;
             self.asked_at = now;
         }
     }
@@ -55,6 +58,7 @@ impl Permit {
         self.reached
     }
 
+    /// How long this pod tries for its first renewal.
     pub fn patience(&self) -> Millis {
         if self.reached { Self::LONG_PATIENCE } else { Self::PATIENCE }
     }
@@ -63,7 +67,7 @@ impl Permit {
         !self.deferred && !self.lapsed
     }
 
-    /// The API server has confirmed a renewal that was sent at `sent_at`.
+    /// Notes that the API server has confirmed a renewal that was sent at `sent_at`.
     pub fn renew(&mut self, sent_at: Moment, now: Moment) {
         self.ask(now);
         self.lapsed |= now >= self.lapses_at();
@@ -72,11 +76,12 @@ impl Permit {
         }
     }
 
-    /// The Lease is gone. The hard deadline stays where it is.
+    /// Notes that the Lease is gone. The hard deadline stays where it is.
     pub fn revoke(&mut self) {
         self.lapsed = true;
     }
 
+    /// Lets it lapse, if its time has come.
     pub fn advance(&mut self, deadlines: &mut Deadlines) {
         self.lapsed = self.lapsed || (!self.deferred && deadlines.reached(self.lapses_at()));
     }

@@ -5,6 +5,8 @@ pub mod api_server;
 #[cfg(test)]
 pub mod cli;
 #[cfg(test)]
+mod fence_model;
+#[cfg(test)]
 mod frozen;
 pub mod fuzzing;
 #[cfg(test)]

@@ -89,12 +89,11 @@ pub fn decide(seen: &Snapshot, memory: &mut Memory, supervisor: &SupervisorConfi
 
     let wants = Wants { gates: [pod_gates, task_gates].concat(), images: effects.wanted_images };
     let wake_at = deadlines.next();
-    match effects.prerequisite {
-        Some(action) => Decision { status: None, actions: vec![action], wants, wake_at },
-        None => {
-            Decision { status: (status != *ctx.stored).then_some(status), actions: effects.actions, wants, wake_at }
-        }
+    if let Some(action) = effects.prerequisite {
+        return Decision { status: None, actions: vec![action], wants, wake_at };
     }
+    let status = if status == *ctx.stored { None } else { Some(status) };
+    Decision { status, actions: effects.actions, wants, wake_at }
 }
 
 /// The steps for a recorded pod that may be running. They need no valid spec, since its record has all that matters.
@@ -155,8 +154,8 @@ fn advance_live_pod(
     live::pass_on_container_exits(record, pod, &status.tasks, &mut directive.dead_containers);
 
     // Whether it still reports.
-    effects =
-        effects.then(reports::replace_lost_lease(ctx, record, pod, &mut directive.new_lease, refusals, deadlines));
+    let new_lease = reports::replace_lost_lease(ctx, record, pod, &mut directive.new_lease, refusals, deadlines);
+    effects = effects.then(new_lease);
     if !reports::has_reported(ctx, &status.tasks) {
         effects = effects.then(reports::await_first(ctx, pod, &mut memory.unreported, deadlines));
     } else if !reports::has_heartbeats(&status.heartbeat)

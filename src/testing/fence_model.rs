@@ -2,41 +2,41 @@
 //!
 //! Every message may arrive at any later step or never, so loss, delay, reordering and a frozen or crashed supervisor
 //! need no actions of their own. The shim may be starved and the keeper may die, each at any step, within what
-//! `docs/heartbeats.md` assumes: see [`Trouble`]. SIGKILL takes [`KILL_TIME`]. Time moves in [`TICK`]s, or to the very
+//! `docs/heartbeats.md` assumes: see [`Faults`]. SIGKILL takes [`KILL_TIME`]. Time moves in [`TICK`]s, or to the very
 //! millisecond of a controller's deadline. The controllers' clocks gain 1% on the pod's.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use stateright::{Checker, Model, Property};
 
-use super::loss::STARVATION;
-use super::{Guard, Liveness, LossClock, ObservedLease, Permit};
 use crate::base::{Deadlines, Millis, Moment, Now};
+use crate::fence::{Guard, Liveness, LossClock, ObservedLease, Permit};
 use crate::protocol::{Fence, Timings};
 
 const TIMINGS: Timings = Timings { stop_after: Millis::seconds(40), grace: Millis::seconds(20) };
-/// These are milliseconds on the pod's clock.
+/// One step of time. It and the times below are milliseconds on the pod's clock.
 const TICK: u64 = 20_000;
 const KILL_TIME: u64 = 900;
 /// The last time at which a renewal is sent, or a controller sees something new.
 const LAST_NEWS: u64 = 2 * TICK;
-/// Every deadline that follows from such news has passed by then.
+/// The end of time. Every deadline that follows from such news has passed by then.
 const HORIZON: u64 = LAST_NEWS + 6 * TICK;
 
 const NO_OVERLAP: &str = "the pod never runs once it may be replaced";
 
+/// The design that is checked: as it is built, or with one safeguard taken out.
 struct Fencing {
     fresh_clock: LossClock,
     has_precondition: bool,
-    trouble: Trouble,
-    has_wire: bool,
-    /// Otherwise the task runs first, and its shim may be starved before it has armed anything.
+    faults: Faults,
+    has_tripwire: bool,
+    /// The tripwire is armed before the task runs. Otherwise its shim may be starved before it has armed anything.
     arms_before_exec: bool,
 }
 
 /// What may befall the pod's own processes.
 #[derive(Clone, Copy, Default)]
-struct Trouble {
+struct Faults {
     /// The shim gets no processor: for good, or until this long after its deadline.
     starves_for: Option<u64>,
     keeper_dies: bool,
@@ -45,10 +45,10 @@ struct Trouble {
 }
 
 const FOR_GOOD: u64 = HORIZON;
-const STARVED: Trouble = Trouble { starves_for: Some(FOR_GOOD), keeper_dies: false, escapes: false };
-const NO_KEEPER: Trouble = Trouble { starves_for: None, keeper_dies: true, escapes: false };
+const STARVED: Faults = Faults { starves_for: Some(FOR_GOOD), keeper_dies: false, escapes: false };
+const NO_KEEPER: Faults = Faults { starves_for: None, keeper_dies: true, escapes: false };
 /// All at once, with a shim that is no later than the longer margin allows.
-const WORST: Trouble = Trouble { starves_for: Some(STARVATION.0), keeper_dies: true, escapes: true };
+const WORST: Faults = Faults { starves_for: Some(LossClock::STARVATION.0), keeper_dies: true, escapes: true };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct World {
@@ -63,7 +63,7 @@ struct World {
     written: Option<Moment>,
     has_keeper: bool,
     task: Task,
-    /// How many renewals the API server has stored, which also serves as the Lease's version.
+    /// How many renewals the API server has stored, which also serves as the Lease's resourceVersion.
     stored: u64,
     lease_exists: bool,
     controllers: [Controller; 2],
@@ -104,10 +104,10 @@ enum Step {
     /// The supervisor's whole container dies, or comes back.
     Keeper(bool),
     Escape,
-    /// By a person, or by a controller that never got the answer.
+    /// The Lease is deleted by a person, or by a controller that never got the answer.
     RemoveLease,
     RestartController(usize),
-    /// Of any version that the Lease has had.
+    /// A controller sees any version that the Lease has had.
     See(usize, ObservedLease),
     WaitUntilSafe(usize),
     /// Revoke and replace, as far as the controller's clock allows.
@@ -153,12 +153,12 @@ fn version(stored: u64) -> ObservedLease {
 
 impl Fencing {
     fn as_built() -> Self {
-        let (fresh_clock, trouble) = (LossClock::new(TIMINGS), Trouble::default());
-        Self { fresh_clock, has_precondition: true, trouble, has_wire: true, arms_before_exec: true }
+        let (fresh_clock, faults) = (LossClock::new(TIMINGS), Faults::default());
+        Self { fresh_clock, has_precondition: true, faults, has_tripwire: true, arms_before_exec: true }
     }
 
-    fn with(trouble: Trouble) -> Self {
-        Self { trouble, ..Self::as_built() }
+    fn with(faults: Faults) -> Self {
+        Self { faults, ..Self::as_built() }
     }
 
     fn obey(&self, world: &mut World) -> Option<()> {
@@ -173,14 +173,14 @@ impl Fencing {
     fn pass_time(&self, world: &mut World, until: u64) {
         let (before, millis) = (world.time, |at: Moment| at.0 / 1_000_000);
         world.time = until;
-        let delay = self.trouble.starves_for.filter(|_| world.is_starved).unwrap_or(0);
+        let delay = self.faults.starves_for.filter(|_| world.is_starved).unwrap_or(0);
         let by_shim = world.guard.fence().map(|fence| millis(fence.kill_at) + delay).filter(|at| *at <= until);
         if by_shim.is_some() {
             assert!(world.guard.must_kill(&mut Deadlines::new(Now { moment: world.pod_time(), ..Now::default() })));
         }
-        let is_wired = self.has_wire && world.has_keeper && world.task == Task::Running { is_armed: true };
-        let by_wire = world.written.map(millis).filter(|at| is_wired && *at <= until);
-        if let (Task::Running { .. }, Some(at)) = (world.task, by_shim.into_iter().chain(by_wire).min()) {
+        let is_armed = self.has_tripwire && world.has_keeper && world.task == Task::Running { is_armed: true };
+        let by_tripwire = world.written.map(millis).filter(|at| is_armed && *at <= until);
+        if let (Task::Running { .. }, Some(at)) = (world.task, by_shim.into_iter().chain(by_tripwire).min()) {
             world.task = Task::Dying { until: at.max(before) + KILL_TIME };
         }
         if matches!(world.task, Task::Dying { until: dead_at } if until >= dead_at) {
@@ -188,9 +188,9 @@ impl Fencing {
         }
     }
 
-    /// To the pod's own troubles, a second controller adds nothing but states.
+    /// To the pod's own faults, a second controller adds nothing but states.
     fn controllers(&self) -> usize {
-        if self.trouble.starves_for.is_some() || self.trouble.keeper_dies { 1 } else { 2 }
+        if self.faults.starves_for.is_some() || self.faults.keeper_dies { 1 } else { 2 }
     }
 
     fn new_controller(&self) -> Controller {
@@ -200,7 +200,9 @@ impl Fencing {
     fn act(&self, world: &mut World, index: usize) -> Option<()> {
         if let Liveness::Unstarted | Liveness::Overdue { .. } = world.observe(index)? {
             let is_unchanged = world.controllers[index].view == Some(version(world.stored));
-            (world.lease_exists && (is_unchanged || !self.has_precondition)).then_some(())?;
+            if !world.lease_exists || (self.has_precondition && !is_unchanged) {
+                return None;
+            }
             world.lease_exists = false;
             world.controllers[index].clock.revoked();
         }
@@ -239,9 +241,9 @@ impl Model for Fencing {
     fn actions(&self, world: &World, steps: &mut Vec<Step>) {
         steps.extend([Step::Carry(0), Step::Carry(1), Step::Obey, Step::RestartShim, Step::RemoveLease]);
         if let Task::Running { .. } = world.task {
-            steps.extend(self.trouble.starves_for.map(|_| Step::Starve(!world.is_starved)));
-            steps.extend(self.trouble.keeper_dies.then_some(Step::Keeper(!world.has_keeper)));
-            steps.extend(self.trouble.escapes.then_some(Step::Escape));
+            steps.extend(self.faults.starves_for.map(|_| Step::Starve(!world.is_starved)));
+            steps.extend(self.faults.keeper_dies.then_some(Step::Keeper(!world.has_keeper)));
+            steps.extend(self.faults.escapes.then_some(Step::Escape));
         }
         for index in (0..self.controllers()).filter(|_| !world.replaced) {
             if world.time <= LAST_NEWS {
@@ -280,7 +282,9 @@ impl Model for Fencing {
         }
         // The two are alike, so their order is no difference.
         if self.controllers() > 1 && matches!(step, Step::See(..) | Step::RestartController(_)) {
-            world.controllers.sort_by_key(|it| BuildHasherDefault::<DefaultHasher>::default().hash_one(it));
+            world
+                .controllers
+                .sort_by_key(|controller| BuildHasherDefault::<DefaultHasher>::default().hash_one(controller));
         }
         if !matches!(world.task, Task::Running { .. }) {
             (world.is_starved, world.has_keeper) = (false, true);
@@ -314,21 +318,21 @@ fn without_the_precondition_on_revoking_they_overlap() {
 }
 
 #[test]
-fn the_wire_alone_is_enough_for_a_starved_shim_and_the_shim_alone_for_a_dead_keeper() {
-    assert_eq!([STARVED, NO_KEEPER].map(|trouble| Fencing::with(trouble).overlap()), [None, None]);
+fn the_tripwire_alone_is_enough_for_a_starved_shim_and_the_shim_alone_for_a_dead_keeper() {
+    assert_eq!([STARVED, NO_KEEPER].map(|faults| Fencing::with(faults).overlap()), [None, None]);
 }
 
 #[test]
-fn without_the_wire_or_if_it_is_armed_too_late_a_starved_shims_task_overlaps() {
-    assert!(Fencing { has_wire: false, ..Fencing::with(STARVED) }.overlap().is_some());
+fn without_the_tripwire_or_if_it_is_armed_too_late_a_starved_shims_task_overlaps() {
+    assert!(Fencing { has_tripwire: false, ..Fencing::with(STARVED) }.overlap().is_some());
     assert!(Fencing { arms_before_exec: false, ..Fencing::with(STARVED) }.overlap().is_some());
 }
 
 #[test]
-fn what_the_wire_misses_is_covered_by_the_longer_margin_and_only_as_far_as_that_goes() {
-    let limited = |trouble| Fencing { fresh_clock: LossClock::for_limited_cpu(TIMINGS), ..Fencing::with(trouble) };
+fn what_the_tripwire_misses_is_covered_by_the_longer_margin_and_only_as_far_as_that_goes() {
+    let limited = |faults| Fencing { fresh_clock: LossClock::for_limited_cpu(TIMINGS), ..Fencing::with(faults) };
     assert_eq!(limited(WORST).overlap(), None);
     assert!(Fencing::with(WORST).overlap().is_some());
-    assert!(limited(Trouble { escapes: true, ..STARVED }).overlap().is_some());
-    assert!(limited(Trouble { keeper_dies: true, ..STARVED }).overlap().is_some());
+    assert!(limited(Faults { escapes: true, ..STARVED }).overlap().is_some());
+    assert!(limited(Faults { keeper_dies: true, ..STARVED }).overlap().is_some());
 }
