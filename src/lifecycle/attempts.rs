@@ -13,12 +13,12 @@ pub struct Attempts {
 }
 
 impl Attempts {
-    /// The first window opens when the pod's first task starts, not when this one does.
+    /// Opens a window. The first opens when the pod's first task starts, not when this one does.
     pub fn new(now: Moment) -> Self {
         Self { window_opened_at: now, spent: 0 }
     }
 
-    /// Counts a failed run. Returns how long to wait before the next, or None if there is to be none.
+    /// Counts a failed execution. Returns how long to wait before the next, or None if there is to be none.
     pub fn spend(&mut self, policy: &RestartPolicy, now: Moment) -> Option<Millis> {
         if policy.attempts == 0 {
             return None;

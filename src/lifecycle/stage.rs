@@ -24,7 +24,7 @@ pub enum Stage {
     Poststop,
 }
 
-/// A task as the stages see it.
+/// A task's state, as the stages see it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
     Waiting,

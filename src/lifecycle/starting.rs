@@ -1,166 +1,238 @@
-//! What holds a waiting task back, and its start once nothing does.
+//! What blocks a waiting task, and its start once nothing does.
 
-use super::Lifecycle;
+use std::collections::{BTreeMap, BTreeSet};
+use std::iter::zip;
+
 use super::attempts::Attempts;
+use super::shim_presence::ShimPresence;
 use super::stage::{Progress, Stage};
-use super::task::{Link, Step};
-use crate::base::{Deadlines, Millis};
-use crate::protocol::{After, Milestone, TaskOutcome, TaskReason, TaskRole};
+use super::task::{Task, TaskPhase};
+use crate::base::{Deadlines, Millis, Moment};
+use crate::fence::Permit;
+use crate::protocol::{After, Milestone, Plan, TaskOutcome, TaskPlan, TaskReason, TaskRole};
 
-/// The kubelet starts containers one by one. Tasks that are due together wait this long for each other's.
+/// How long tasks that are due together wait for each other's containers, which the kubelet starts one by one.
 const PEER_WAIT: Millis = Millis::seconds(10);
 /// How long a poststop waits for its container when that is unlikely to come, or there is nothing to clean up.
 const POSTSTOP_WAIT: Millis = Millis::seconds(15);
 
-enum Hold {
-    /// With a reason and a message for the task's status.
+/// The facts about the pod on which a start depends, and which it does not change.
+pub struct PodFacts<'a> {
+    pub plan: &'a Plan,
+    pub stage: Stage,
+    pub is_abandoned: bool,
+    pub is_terminating: bool,
+    pub open_gates: &'a BTreeSet<String>,
+    pub failed_gates: &'a BTreeMap<String, String>,
+    pub dead_containers: &'a BTreeMap<String, String>,
+}
+
+#[derive(PartialEq)]
+pub enum StartOutcome {
+    /// Every task that can start has started.
+    Settled,
+    /// A task has ended where it waited, which may change everything else. Nothing was started.
+    TaskEnded,
+}
+
+/// Why a task does not start. The reasons and messages are for its status.
+enum Blocker {
     Wait(TaskReason, String),
     RestartDelay,
     Fail(TaskReason, String),
     Skip(&'static str),
 }
 
-impl Lifecycle {
-    /// Returns whether a task has ended, which may change everything else.
-    pub(super) fn start_tasks(&mut self, deadlines: &mut Deadlines) -> bool {
-        let now = deadlines.now;
-        let mut due = Vec::new();
-        for index in 0..self.state.tasks.len() {
-            let Step::Waiting { not_before } = self.state.tasks[index].step else { continue };
-            let delayed = not_before.is_some_and(|at| !deadlines.reached(at));
-            let hold = self.hold(index, delayed, deadlines).or_else(|| {
-                due.push(index);
-                self.container_hold(index, deadlines)
-            });
-            let task = &mut self.state.tasks[index];
-            match hold {
-                None | Some(Hold::RestartDelay) => {}
-                Some(Hold::Wait(reason, message)) => task.explain(reason, &message),
-                Some(Hold::Fail(reason, message)) => task.finish(TaskOutcome::Failed, reason, &message, now),
-                Some(Hold::Skip(message)) => task.dismiss(message, now),
-            }
-            if task.step == Step::Over {
-                return true;
-            }
+pub fn start_tasks(
+    pod: &PodFacts,
+    tasks: &mut [Task],
+    permit: Option<&mut Permit>,
+    deadlines: &mut Deadlines,
+) -> StartOutcome {
+    let now = deadlines.now;
+    let has_any_run = tasks.iter().any(|task| task.execution > 0);
+    // The tasks that need nothing more than a container.
+    let mut due = Vec::new();
+    for (index, plan) in pod.plan.tasks.iter().enumerate() {
+        let TaskPhase::Waiting { not_before } = tasks[index].phase else { continue };
+        let mut blocker = blocker(pod, tasks, index, not_before, permit.as_deref(), deadlines);
+        let task = &mut tasks[index];
+        if blocker.is_none() {
+            due.push(index);
+            let due_at = mark_due(plan, task, deadlines);
+            let may_never_come = plan.role == TaskRole::Poststop && (pod.is_terminating || !has_any_run);
+            let give_up_at = may_never_come.then(|| due_at + POSTSTOP_WAIT);
+            blocker = container_blocker(pod, task, give_up_at, deadlines);
         }
-        if self.state.tasks.iter().all(|task| task.run == 0) && !due.is_empty() {
-            // Time spent waiting for the first containers is no part of a restart interval.
-            self.state.tasks.iter_mut().for_each(|task| task.attempts = Attempts::new(now.moment));
+        match blocker {
+            None | Some(Blocker::RestartDelay) => {}
+            Some(Blocker::Wait(reason, message)) => task.explain(reason, &message),
+            Some(Blocker::Fail(reason, message)) => task.finish(TaskOutcome::Failed, reason, &message, now),
+            Some(Blocker::Skip(message)) => task.cancel(message, now),
         }
-        let tasks = &self.state.tasks;
-        let (present, absent): (Vec<_>, Vec<_>) = due.iter().partition(|&&it| tasks[it].link.0 == Link::Connected);
-        let peer_is_coming = absent.iter().any(|&it: &usize| tasks[it].link.0 == Link::NeverSeen);
-        for index in present {
-            let task = &mut self.state.tasks[index];
-            let due_at = task.round.due_at.unwrap_or(now.moment);
-            if peer_is_coming && !task.round.started && !deadlines.reached(due_at + PEER_WAIT) {
-                task.explain(TaskReason::Container, "waits for the other containers of its stage");
-            } else if let Some(permit) = self.state.permit.as_mut().filter(|permit| !permit.was_granted()) {
-                permit.ask(now.moment);
-                permit.advance(deadlines);
-                task.explain(TaskReason::Heartbeat, "waits for the pod's first heartbeat");
-            } else {
-                task.launch(&self.plan.tasks[index], now.moment);
-                task.advance_timers(&self.plan.tasks[index], deadlines);
-            }
+        if task.phase == TaskPhase::Over {
+            return StartOutcome::TaskEnded;
         }
-        false
     }
+    if !has_any_run && !due.is_empty() {
+        // Time spent waiting for the first containers is no part of a restart interval.
+        for task in &mut *tasks {
+            task.attempts = Attempts::new(now.moment);
+        }
+    }
+    launch_due(&pod.plan.tasks, tasks, &due, permit, deadlines);
+    StartOutcome::Settled
+}
 
-    fn hold(&self, index: usize, delayed: bool, deadlines: &mut Deadlines) -> Option<Hold> {
-        let (plan, task) = (&self.plan.tasks[index], &self.state.tasks[index]);
-        if !self.state.stage.permits(plan.role) {
-            return Some(Hold::Wait(TaskReason::Stage, self.stage_message(plan.role)));
+/// Launches the tasks at the indices in `due` whose shims are there, unless they wait for a peer or the first permit.
+fn launch_due(
+    plans: &[TaskPlan],
+    tasks: &mut [Task],
+    due: &[usize],
+    mut permit: Option<&mut Permit>,
+    deadlines: &mut Deadlines,
+) {
+    let now = deadlines.now.moment;
+    let is_peer_coming = due.iter().any(|&index| tasks[index].shim.0 == ShimPresence::NeverSeen);
+    for &index in due {
+        let (plan, task) = (&plans[index], &mut tasks[index]);
+        if task.shim.0 != ShimPresence::Connected {
+            continue;
         }
-        if self.state.abandoned {
-            return Some(Hold::Skip("the pod can start nothing more"));
+        let due_at = task.cycle.due_at.unwrap_or(now);
+        if is_peer_coming && !task.cycle.started && !deadlines.reached(due_at + PEER_WAIT) {
+            task.explain(TaskReason::Container, "waits for the other containers of its stage");
+        } else if let Some(permit) = &mut permit
+            && !permit.was_granted()
+        {
+            permit.ask(now);
+            permit.advance(deadlines);
+            task.explain(TaskReason::Heartbeat, "waits for the pod's first heartbeat");
+        } else {
+            task.launch(plan, now);
+            task.advance_timers(plan, deadlines);
         }
-        if let Some(permit) = self.state.permit.as_ref().filter(|permit| permit.has_lapsed()) {
-            let within_grace = permit.fence(true).is_some_and(|fence| !deadlines.reached(fence.start_by));
-            if plan.role != TaskRole::Poststop || !within_grace {
-                return Some(Hold::Skip("the pod had lost its heartbeat"));
-            }
-        }
-        if delayed {
-            return Some(Hold::RestartDelay);
-        }
-        if task.round.started {
-            return None;
-        }
-        let holds = || plan.after.iter().filter_map(|after| self.after_hold(after));
-        if let Some(hold) = holds().find(|hold| matches!(hold, Hold::Fail(..))).or_else(|| holds().next()) {
-            return Some(hold);
-        }
-        if !plan.has_wait_for || self.state.open_gates.contains(&plan.name) {
-            return None;
-        }
-        Some(match self.state.failed_gates.get(&plan.name) {
-            Some(message) => Hold::Fail(TaskReason::GateFailed, message.clone()),
-            None => Hold::Wait(TaskReason::Gates, "waits for its gates".into()),
-        })
     }
+}
 
-    fn stage_message(&self, role: TaskRole) -> String {
-        let stage = self.state.stage;
-        match (role, stage) {
-            (TaskRole::Poststop, _) => "runs when the other tasks have ended".into(),
-            (_, Stage::Init) => "waits for every task to stop, to restart them all".into(),
-            (TaskRole::Main, _) => {
-                let holders = self.tasks().filter(|(plan, task)| stage.is_held_by(plan.role, task.progress()));
-                format!(
-                    "waits for prestart: {}",
-                    holders.map(|(it, _)| it.name.as_str()).collect::<Vec<_>>().join(", ")
-                )
-            }
-            _ => "waits for the main tasks to start".into(),
+/// What blocks the task at `index`, apart from its container.
+fn blocker(
+    pod: &PodFacts,
+    tasks: &[Task],
+    index: usize,
+    not_before: Option<Moment>,
+    permit: Option<&Permit>,
+    deadlines: &mut Deadlines,
+) -> Option<Blocker> {
+    let plan = &pod.plan.tasks[index];
+    let is_delayed = not_before.is_some_and(|at| !deadlines.reached(at));
+    if !pod.stage.permits(plan.role) {
+        return Some(Blocker::Wait(TaskReason::Stage, stage_message(pod, tasks, plan.role)));
+    }
+    if pod.is_abandoned {
+        return Some(Blocker::Skip("the pod can start nothing more"));
+    }
+    if let Some(permit) = permit
+        && permit.has_lapsed()
+    {
+        let is_within_grace = permit.fence(true).is_some_and(|fence| !deadlines.reached(fence.start_by));
+        if plan.role != TaskRole::Poststop || !is_within_grace {
+            return Some(Blocker::Skip("the pod had lost its heartbeat"));
         }
     }
+    if is_delayed {
+        return Some(Blocker::RestartDelay);
+    }
+    // `after` and gates hold back only the first start.
+    if tasks[index].cycle.started {
+        return None;
+    }
+    let mut first_wait = None;
+    for after in &plan.after {
+        match after_blocker(after, &pod.plan.tasks, tasks) {
+            Some(failure @ Blocker::Fail(..)) => return Some(failure),
+            wait => first_wait = first_wait.or(wait),
+        }
+    }
+    if first_wait.is_some() {
+        return first_wait;
+    }
+    if !plan.has_wait_for || pod.open_gates.contains(&plan.name) {
+        return None;
+    }
+    Some(match pod.failed_gates.get(&plan.name) {
+        Some(message) => Blocker::Fail(TaskReason::GateFailed, message.clone()),
+        None => Blocker::Wait(TaskReason::Gates, "waits for its gates".into()),
+    })
+}
 
-    fn after_hold(&self, after: &After) -> Option<Hold> {
-        let (plan, task) = self.tasks().find(|(plan, _)| plan.name == after.task)?;
-        let succeeded = task.status.outcome == Some(TaskOutcome::Succeeded);
-        let (holds, goal) = match after.state {
-            Milestone::Started => (task.round.started, "start"),
-            Milestone::Healthy => (task.is_healthy(plan) || (succeeded && task.round.was_healthy), "be healthy"),
-            Milestone::Succeeded => (succeeded, "succeed"),
-        };
-        let name = &after.task;
-        match task.progress() {
-            _ if holds => None,
-            Progress::Ended | Progress::Failed => {
-                Some(Hold::Fail(TaskReason::DependencyFailed, format!("needed {name} to {goal}, but {name} has ended")))
-            }
-            _ => Some(Hold::Wait(TaskReason::After, format!("waits for {name} to {goal}"))),
+fn stage_message(pod: &PodFacts, tasks: &[Task], role: TaskRole) -> String {
+    match (role, pod.stage) {
+        (TaskRole::Poststop, _) => "runs when the other tasks have ended".into(),
+        (_, Stage::Init) => "waits for every task to stop, to restart them all".into(),
+        (TaskRole::Main, stage) => {
+            let holders =
+                zip(&pod.plan.tasks, tasks).filter(|(plan, task)| stage.is_held_by(plan.role, task.progress()));
+            let names: Vec<_> = holders.map(|(plan, _)| plan.name.as_str()).collect();
+            format!("waits for prestart: {}", names.join(", "))
         }
+        _ => "waits for the main tasks to start".into(),
     }
+}
 
-    fn container_hold(&mut self, index: usize, deadlines: &mut Deadlines) -> Option<Hold> {
-        let nothing_ran = self.state.tasks.iter().all(|task| task.run == 0);
-        let (plan, task) = (&self.plan.tasks[index], &mut self.state.tasks[index]);
-        let due_at = *task.round.due_at.get_or_insert(deadlines.now.moment);
-        let is_poststop = plan.role == TaskRole::Poststop;
-        if is_poststop && task.round.times_out_at.is_none() {
-            // Its timeout bounds the whole stop, so it covers this wait too.
-            task.round.times_out_at = plan.timeout.map(|timeout| due_at + timeout);
-            task.round.times_out_at.map(|at| deadlines.reached(at));
-        }
-        match task.link.0 {
-            Link::Connected => None,
-            Link::NeverSeen if let Some(why) = self.state.dead_containers.get(&plan.name) => {
-                Some(Hold::Fail(TaskReason::ContainerDied, why.clone()))
-            }
-            Link::Dead if self.state.terminating => Some(Hold::Skip("its container ended with the pod")),
-            Link::Dead if !self.plan.shims_return => {
-                Some(Hold::Fail(TaskReason::ContainerDied, "its container died".into()))
-            }
-            Link::NeverSeen
-                if is_poststop
-                    && (self.state.terminating || nothing_ran)
-                    && deadlines.reached(due_at + POSTSTOP_WAIT) =>
-            {
-                Some(Hold::Skip("its container never started"))
-            }
-            _ => Some(Hold::Wait(TaskReason::Container, "waits for its container to start".into())),
-        }
+fn after_blocker(after: &After, plans: &[TaskPlan], tasks: &[Task]) -> Option<Blocker> {
+    let name = &after.task;
+    let (plan, task) = zip(plans, tasks).find(|(plan, _)| plan.name == *name)?;
+    let has_succeeded = task.status.outcome == Some(TaskOutcome::Succeeded);
+    let (is_met, goal) = match after.state {
+        Milestone::Started => (task.cycle.started, "start"),
+        Milestone::Healthy => (task.is_healthy(plan) || (has_succeeded && task.cycle.was_healthy), "be healthy"),
+        Milestone::Succeeded => (has_succeeded, "succeed"),
+    };
+    if is_met {
+        return None;
     }
+    Some(match task.progress() {
+        Progress::Ended | Progress::Failed => {
+            Blocker::Fail(TaskReason::DependencyFailed, format!("needed {name} to {goal}, but {name} has ended"))
+        }
+        _ => Blocker::Wait(TaskReason::After, format!("waits for {name} to {goal}")),
+    })
+}
+
+/// Notes that the task needs nothing more than its container, and gives the time since when.
+fn mark_due(plan: &TaskPlan, task: &mut Task, deadlines: &mut Deadlines) -> Moment {
+    let due_at = *task.cycle.due_at.get_or_insert(deadlines.now.moment);
+    // A poststop's timeout bounds the whole stop, so it covers the wait for its container too.
+    if plan.role == TaskRole::Poststop
+        && task.cycle.times_out_at.is_none()
+        && let Some(timeout) = plan.timeout
+    {
+        task.cycle.times_out_at = Some(due_at + timeout);
+        deadlines.reached(due_at + timeout);
+    }
+    due_at
+}
+
+/// What blocks a task whose shim is not there. A container that has not started by `give_up_at` is skipped.
+fn container_blocker(
+    pod: &PodFacts,
+    task: &Task,
+    give_up_at: Option<Moment>,
+    deadlines: &mut Deadlines,
+) -> Option<Blocker> {
+    Some(match task.shim.0 {
+        ShimPresence::Connected => return None,
+        ShimPresence::NeverSeen if let Some(why) = pod.dead_containers.get(&task.status.name) => {
+            Blocker::Fail(TaskReason::ContainerDied, why.clone())
+        }
+        ShimPresence::NeverSeen if give_up_at.is_some_and(|at| deadlines.reached(at)) => {
+            Blocker::Skip("its container never started")
+        }
+        ShimPresence::Dead if pod.is_terminating => Blocker::Skip("its container ended with the pod"),
+        ShimPresence::Dead if !pod.plan.shims_return => {
+            Blocker::Fail(TaskReason::ContainerDied, "its container died".into())
+        }
+        _ => Blocker::Wait(TaskReason::Container, "waits for its container to start".into()),
+    })
 }

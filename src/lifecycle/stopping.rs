@@ -1,108 +1,81 @@
-//! What ends a pod's run, and the order in which its tasks are then killed.
+//! What ends a pod, and the order in which its tasks are then killed.
 
-use super::Lifecycle;
+use std::iter::zip;
+
 use super::stage::Progress;
-use super::task::{Step, Task, Why};
-use crate::base::{Deadlines, Millis, Now};
+use super::task::{StopCause, Task, TaskPhase};
+use crate::base::{Millis, Now};
 use crate::fence::Permit;
-use crate::protocol::{PodEnding, PodOutcome, TaskPlan, TaskRole};
+use crate::protocol::{PodEnding, PodOutcome, TaskPlan, TaskRole, Timings};
 
-impl Lifecycle {
-    /// Begins the ordered stop. The first cause stands.
-    pub fn stop(&mut self, verdict: PodOutcome, message: &str) {
-        self.state.cause.get_or_insert_with(|| PodEnding { verdict, message: message.to_owned() });
+/// Why a pod whose permit has lapsed is stopping.
+pub fn lapse_message(permit: &Permit, timings: Option<Timings>) -> String {
+    let wait = permit.patience();
+    match timings {
+        Some(timings) if permit.was_granted() => {
+            format!("the pod could not renew its Lease for {}", timings.stop_after)
+        }
+        _ if permit.has_reached() => {
+            format!("the pod reached the API server at first, but then got no heartbeat through in {wait}")
+        }
+        _ => format!("the pod got no first heartbeat through in {wait}; it needs egress to the API server"),
     }
+}
 
-    /// The kubelet is ending the pod, and will start no more containers.
-    pub fn terminate(&mut self) {
-        self.state.terminating = true;
-        self.stop(PodOutcome::Disrupted, "the pod is being terminated");
-    }
+/// The ending that the tasks have reached by themselves, if they have.
+pub fn natural_end(plans: &[TaskPlan], tasks: &[Task]) -> Option<PodEnding> {
+    let tasks = || zip(plans, tasks).filter(|(plan, _)| plan.role != TaskRole::Poststop);
+    let leader = tasks().find(|(plan, task)| plan.leader && task.progress() == Progress::Ended);
+    let failed = tasks().find(|(_, task)| task.progress() == Progress::Failed);
+    let (outcome, message) = if let Some((leader, _)) = leader {
+        (PodOutcome::Complete, format!("the leader, {}, has ended", leader.name))
+    } else if let Some((failed, _)) = failed {
+        (PodOutcome::Failed, format!("task {} failed", failed.name))
+    } else if tasks().all(|(plan, task)| plan.role.is_sidecar() || task.phase == TaskPhase::Over) {
+        (PodOutcome::Complete, "the main tasks have ended".into())
+    } else {
+        return None;
+    };
+    Some(PodEnding { verdict: outcome, message })
+}
 
-    /// What has run is no longer known, or cannot be kept: stop what runs, and start nothing, not even a poststop.
-    ///
-    /// The final report then proves nothing, since a later supervisor might find an older state and carry on.
-    pub fn abandon(&mut self, message: &str, now: Now) {
-        (self.state.abandoned, self.state.unconfirmed) = (true, true);
-        self.stop(PodOutcome::Disrupted, message);
-        for (_, task) in self.tasks_mut().filter(|(_, task)| task.progress() == Progress::Starting) {
-            task.stop(Why::Kill, Millis(0), message, now);
+/// Kills the leader, then the other tasks but for sidecars, then the sidecars.
+pub fn kill_in_waves(plans: &[TaskPlan], tasks: &mut [Task], message: &str, permit: Option<&Permit>, now: Now) {
+    // A cut-off pod serves nobody, and its time is short.
+    let skips_delays = permit.is_some_and(Permit::has_lapsed);
+    for (plan, task) in zip(plans, &mut *tasks) {
+        if plan.role != TaskRole::Poststop && task.is_waiting() && !task.cycle.started {
+            task.cancel(message, now);
         }
     }
-
-    pub(super) fn watch_permit(&mut self, deadlines: &mut Deadlines) {
-        let Some(permit) = &mut self.state.permit else { return };
-        permit.advance(deadlines);
-        if permit.has_lapsed() {
-            let message = match (permit.was_granted(), self.plan.disconnect) {
-                (true, Some(timings)) => format!("the pod could not renew its Lease for {}", timings.stop_after),
-                _ if permit.has_reached() => format!(
-                    "the pod reached the API server at first, but then got no heartbeat through in {}",
-                    permit.patience()
-                ),
-                _ => format!(
-                    "the pod got no first heartbeat through in {}; it needs egress to the API server",
-                    permit.patience()
-                ),
-            };
-            self.stop(PodOutcome::Disconnected, &message);
-        }
-    }
-
-    pub(super) fn notice_natural_end(&mut self) {
-        let tasks = || self.tasks().filter(|(plan, _)| plan.role != TaskRole::Poststop);
-        let leader = tasks().find(|(plan, task)| plan.leader && task.progress() == Progress::Ended);
-        let failed = tasks().find(|(_, task)| task.progress() == Progress::Failed);
-        let only_sidecars_remain = tasks().all(|(plan, task)| plan.role.is_sidecar() || task.step == Step::Over);
-        let (verdict, message) = match (leader, failed) {
-            (Some((leader, _)), _) => (PodOutcome::Complete, format!("the leader, {}, has ended", leader.name)),
-            (_, Some((failed, _))) => (PodOutcome::Failed, format!("task {} failed", failed.name)),
-            _ if only_sidecars_remain => (PodOutcome::Complete, "the main tasks have ended".into()),
-            _ => return,
-        };
-        self.stop(verdict, &message);
-    }
-
-    /// Kills the leader, then the other tasks but for sidecars, then the sidecars.
-    pub(super) fn kill_in_waves(&mut self, now: Now) {
-        let Some(PodEnding { message, .. }) = self.state.cause.clone() else { return };
-        // A cut-off pod serves nobody, and its time is short.
-        let skip_delays = self.state.permit.as_ref().is_some_and(Permit::has_lapsed);
-        for (_, task) in self.tasks_mut().filter(|(plan, task)| plan.role != TaskRole::Poststop && task.is_waiting()) {
-            if !task.round.started {
-                task.dismiss(&message, now);
+    for wave in 0..=2 {
+        let mut is_over = true;
+        for (plan, task) in zip(plans, &mut *tasks).filter(|(plan, _)| plan.kill_wave() == Some(wave)) {
+            if task.is_waiting() {
+                task.cancel(message, now);
             }
+            task.stop(StopCause::Kill, if skips_delays { Millis(0) } else { plan.shutdown_delay }, message, now);
+            is_over &= task.phase == TaskPhase::Over;
         }
-        for wave in 0..=2 {
-            let mut is_over = true;
-            for (plan, task) in self.tasks_mut().filter(|(plan, _)| plan.kill_wave() == Some(wave)) {
-                if task.is_waiting() {
-                    task.dismiss(&message, now);
-                }
-                task.stop(Why::Kill, if skip_delays { Millis(0) } else { plan.shutdown_delay }, &message, now);
-                is_over &= task.step == Step::Over;
-            }
-            if !is_over {
-                break;
-            }
+        if !is_over {
+            break;
         }
     }
+}
 
-    /// The task whose failure came first.
-    pub(super) fn culprit(&self) -> Option<(&TaskPlan, &Task)> {
-        let failed = self.tasks().filter(|(_, task)| task.progress() == Progress::Failed);
-        failed.min_by_key(|(plan, task)| (plan.role == TaskRole::Poststop, task.status.finished_at))
-    }
+/// The task whose failure came first. A poststop counts only if no other has failed.
+pub fn first_failed<'a>(plans: &'a [TaskPlan], tasks: &'a [Task]) -> Option<(&'a TaskPlan, &'a Task)> {
+    let failed = zip(plans, tasks).filter(|(_, task)| task.progress() == Progress::Failed);
+    failed.min_by_key(|(plan, task)| (plan.role == TaskRole::Poststop, task.status.finished_at))
+}
 
-    /// A failed task fails any run that was not cut short from outside.
-    pub(super) fn ending(&self) -> Option<PodEnding> {
-        let cause = self.state.cause.as_ref()?;
-        Some(match (cause.verdict, self.culprit()) {
-            (PodOutcome::Disrupted | PodOutcome::Disconnected, _) | (_, None) => cause.clone(),
-            (_, Some((plan, task))) => PodEnding {
-                verdict: PodOutcome::Failed,
-                message: format!("task {} failed: {}", plan.name, task.status.message),
-            },
-        })
+/// How a pod that is stopping for `cause` ends. A failed task fails any pod that was not cut short from outside.
+pub fn ending(cause: &PodEnding, plans: &[TaskPlan], tasks: &[Task]) -> PodEnding {
+    match (cause.verdict, first_failed(plans, tasks)) {
+        (PodOutcome::Disrupted | PodOutcome::Disconnected, _) | (_, None) => cause.clone(),
+        (_, Some((plan, task))) => PodEnding {
+            verdict: PodOutcome::Failed,
+            message: format!("task {} failed: {}", plan.name, task.status.message),
+        },
     }
 }

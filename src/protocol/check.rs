@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use super::omit::is_default;
 use crate::base::Millis;
 
 /// A check is the same check only while every field is the same.
@@ -48,7 +48,7 @@ pub enum Probe {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Endpoint {
-    /// None means the pod's own address.
+    /// The host to dial. None means the pod's own address.
     #[serde(default, skip_serializing_if = "is_default")]
     pub host: Option<String>,
     pub port: u16,
@@ -63,7 +63,7 @@ pub struct HttpProbe {
     pub headers: Vec<(String, String)>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub body: String,
-    /// None means plain HTTP.
+    /// The settings for HTTPS. None means plain HTTP.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tls: Option<Tls>,
 }
@@ -93,12 +93,12 @@ pub struct Tls {
 /// The most bytes of a failing check's output that are kept.
 pub const CHECK_OUTPUT_LIMIT: usize = 256;
 
-/// Why one try of a check failed.
+/// Why a probe failed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProbeFailure {
     /// The same words for the same fault, such as `HTTP 503`: a change here is worth an API write.
     pub reason: String,
-    /// The start of the body or output, which may differ on every try.
+    /// The start of the body or output, which may differ on every probe.
     pub output: String,
 }
 

@@ -7,7 +7,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Check, Settings, is_default};
+use super::check::Check;
+use super::omit::is_default;
+use super::plan::Settings;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -43,29 +45,29 @@ impl Directive {
     ///
     /// Where a restart policy or a check cannot be read, the task keeps the one that it has in `current`.
     pub fn read(directive: &Value, current: &BTreeMap<String, Settings>) -> (Self, Vec<String>) {
-        let mut parts = Parts { directive, ignored: Vec::new() };
+        let mut reader = LenientReader { directive, ignored: Vec::new() };
         let edited = current.iter().filter(|(task, _)| directive["settings"].get(task).is_some());
         let read = Self {
-            pod_uid: parts.get("/podUID").unwrap_or_default(),
-            stop: parts.get("/stop").unwrap_or_default(),
-            restart: parts.get("/restart"),
-            open_gates: parts.entries("/openGates").map(|(_, task)| task).collect(),
-            failed_gates: parts.entries("/failedGates").collect(),
-            dead_containers: parts.entries("/deadContainers").collect(),
-            new_lease: parts.get("/newLease").unwrap_or_default(),
-            settings: edited.map(|(task, current)| (task.clone(), parts.settings(task, current))).collect(),
+            pod_uid: reader.get("/podUID").unwrap_or_default(),
+            stop: reader.get("/stop").unwrap_or_default(),
+            restart: reader.get("/restart"),
+            open_gates: reader.entries("/openGates").map(|(_, task)| task).collect(),
+            failed_gates: reader.entries("/failedGates").collect(),
+            dead_containers: reader.entries("/deadContainers").collect(),
+            new_lease: reader.get("/newLease").unwrap_or_default(),
+            settings: edited.map(|(task, current)| (task.clone(), reader.settings(task, current))).collect(),
         };
-        (read, parts.ignored)
+        (read, reader.ignored)
     }
 }
 
-/// A directive that is read part by part, each named by its JSON pointer.
-struct Parts<'a> {
+/// Reads a directive part by part, each named by its JSON pointer.
+struct LenientReader<'a> {
     directive: &'a Value,
     ignored: Vec<String>,
 }
 
-impl Parts<'_> {
+impl LenientReader<'_> {
     fn get<T: DeserializeOwned>(&mut self, pointer: &str) -> Option<T> {
         let part = self.directive.pointer(pointer).filter(|part| !part.is_null())?;
         T::deserialize(part).inspect_err(|_| self.ignored.push(pointer.into())).ok()
@@ -125,7 +127,7 @@ mod tests {
     #[test]
     fn a_directive_of_this_build_is_read_whole() {
         let whole: Directive = serde_json::from_str(&sample("directive.json")).unwrap();
-        let blank = |(task, it): (&String, &Settings)| (task.clone(), Settings { checks: Vec::new(), ..it.clone() });
+        let blank = |(task, old): (&String, &Settings)| (task.clone(), Settings { checks: Vec::new(), ..old.clone() });
         assert_eq!(Directive::read(&json!(whole), &whole.settings.iter().map(blank).collect()), (whole, Vec::new()));
     }
 

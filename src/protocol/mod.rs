@@ -3,7 +3,7 @@
 //! ```text
 //! controller ── Plan (pod spec), Directive (status) ──► supervisor ─── Order ───► shim
 //!            ◄── Report (Lease) ───────────────────────            ◄─ ShimState ─
-//!            ◄── Epitaph (termination message) ──────────────────────────────────
+//!            ◄── TerminationMessage (pod status) ────────────────────────────────
 //! ```
 //!
 //! Running pods outlive an upgrade of the controller. So these formats only ever gain fields, each with a
@@ -12,6 +12,7 @@
 mod check;
 mod directive;
 mod folder;
+mod omit;
 mod plan;
 mod reason;
 mod report;
@@ -20,12 +21,8 @@ mod shim;
 pub use check::*;
 pub use directive::*;
 pub use folder::*;
+pub use omit::is_default;
 pub use plan::*;
 pub use reason::*;
 pub use report::*;
 pub use shim::*;
-
-/// For `skip_serializing_if`: what is left out reads back as the default.
-pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}

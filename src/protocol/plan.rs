@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Check, is_default};
+use super::check::Check;
+use super::omit::is_default;
 use crate::base::Millis;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,7 +22,7 @@ pub struct Plan {
     pub shims_return: bool,
 }
 
-/// The supervisor's environment holds the plan as JSON, in numbered parts, since one variable holds 128 KiB at most.
+/// The name of the variable that holds one part of the plan's JSON. It is split, since one holds 128 KiB at most.
 pub fn plan_variable(part: usize) -> String {
     format!("CADENZA_PLAN_{part}")
 }
@@ -67,7 +68,7 @@ impl TaskRole {
         }
     }
 
-    /// A task starts after those of a lower stage.
+    /// The rank of its stage. A task starts after those of a lower one.
     pub fn stage(self) -> u8 {
         match self.hook() {
             Some(Hook::Prestart) => 0,
@@ -97,20 +98,20 @@ pub struct TaskPlan {
     pub has_wait_for: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub timeout: Option<Millis>,
-    /// A name such as `SIGTERM`. None means the image's, if it was looked up, and otherwise SIGTERM.
+    /// The name of its stop signal. None means the image's, if it was looked up, and otherwise SIGTERM.
     #[serde(default, skip_serializing_if = "is_default")]
     pub kill_signal: Option<String>,
     pub kill_timeout: Millis,
     #[serde(default, skip_serializing_if = "is_default")]
     pub shutdown_delay: Millis,
     pub settings: Settings,
-    /// For a task with no `command`: what its image runs on each architecture, named as in OCI (`amd64`).
+    /// What the image of a task with no `command` runs on each architecture, named as in OCI (`amd64`).
     #[serde(default, skip_serializing_if = "is_default")]
     pub programs: BTreeMap<String, Program>,
 }
 
 impl TaskPlan {
-    /// A stop kills wave after wave, from 0 up. A poststop is in none.
+    /// The wave in which a stop kills it, from 0 up. A poststop is in none.
     pub fn kill_wave(&self) -> Option<u8> {
         match self.role {
             TaskRole::Poststop => None,

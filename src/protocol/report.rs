@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use super::omit::is_default;
 use super::reason::{TaskEventReason, TaskReason};
 use crate::base::WallTime;
 
@@ -23,7 +23,7 @@ pub const EVENT_LIMIT: usize = 10;
 pub struct Report {
     #[serde(skip_serializing_if = "is_default")]
     pub ready: bool,
-    /// Set once the tasks are being stopped, or have ended by themselves.
+    /// How the pod ends. It is set once the tasks are being stopped, or have ended by themselves.
     #[serde(skip_serializing_if = "is_default")]
     pub ending: Option<PodEnding>,
     /// Every task has ended, poststop included, and none will start.
@@ -34,13 +34,13 @@ pub struct Report {
     pub unconfirmed: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub restart: Option<RestartAnswer>,
-    /// Echoes the directive, so that the report changes and is sent again.
+    /// The `newLease` of the directive. It is echoed so that the report changes and is sent again.
     #[serde(skip_serializing_if = "is_default")]
     pub new_lease: String,
     pub tasks: Vec<TaskStatus>,
 }
 
-/// How a pod's run ends.
+/// How a pod ends, and why.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PodEnding {
     pub verdict: PodOutcome,

@@ -5,7 +5,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{PodOutcome, ProbeResult, Program, TaskOutcome, is_default};
+use super::check::ProbeResult;
+use super::omit::is_default;
+use super::plan::Program;
+use super::report::{PodOutcome, TaskOutcome};
 use crate::base::{Millis, Moment};
 
 /// The longest line that either side reads.
@@ -38,10 +41,10 @@ pub enum FromShim {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Order {
-    /// The run that should be under way. A shim starts each number at most once.
+    /// The execution that should be under way. A shim starts each number at most once.
     #[serde(skip_serializing_if = "is_default")]
     pub run: Option<Execution>,
-    /// Send the run its kill signal, once, and SIGKILL at this moment.
+    /// When to send SIGKILL. Until then the task gets its kill signal, once.
     #[serde(skip_serializing_if = "is_default")]
     pub kill_at: Option<Moment>,
     #[serde(skip_serializing_if = "is_default")]
@@ -49,17 +52,18 @@ pub struct Order {
     /// The ordered stop has begun, so a shim that the kubelet has signalled can wait for its turn.
     #[serde(skip_serializing_if = "is_default")]
     pub stopping: bool,
-    /// Everything is over: leave this message and exit.
+    /// How to exit, once every task has ended.
     #[serde(skip_serializing_if = "is_default")]
     pub exit: Option<ExitOrder>,
 }
 
+/// One start of a task's process. Each restart is a new execution, with the next number.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Execution {
     pub number: u32,
     pub kill_signal: i32,
-    /// For a shim that has to stop its task with no supervisor.
+    /// The task's `killTimeout`, for a shim that has to stop it with no supervisor.
     pub kill_timeout: Millis,
     #[serde(default, skip_serializing_if = "is_default")]
     pub env: Vec<(String, String)>,
@@ -102,20 +106,20 @@ pub struct TerminationMessage {
     pub restarts: u32,
 }
 
-/// Where a shim stands.
+/// What a shim tells the supervisor of itself and its task.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ShimState {
     pub task: String,
-    /// When it started, which tells it from one that ran in the same container before.
+    /// The moment at which it started. That tells it from a shim that ran in the same container before.
     pub instance: u64,
-    /// The last run that it took up; 0 for none.
-    #[serde(default)]
-    pub run: u32,
-    /// How that run ended. By then the task and all of its descendants are gone.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub end: Option<ExecutionOutcome>,
-    /// That run was told to stop before it ended.
+    /// The number of the last execution that it took up; 0 for none.
+    #[serde(default, rename = "run")]
+    pub execution: u32,
+    /// How that execution ended. By then the task and all of its descendants are gone.
+    #[serde(default, rename = "end", skip_serializing_if = "is_default")]
+    pub outcome: Option<ExecutionOutcome>,
+    /// That execution was told to stop before it ended.
     #[serde(default, skip_serializing_if = "is_default")]
     pub signalled: bool,
     /// The kubelet has signalled it.
@@ -126,6 +130,7 @@ pub struct ShimState {
     pub fenced: bool,
 }
 
+/// How an execution ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum ExecutionOutcome {

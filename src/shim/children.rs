@@ -9,8 +9,10 @@ use nix::unistd::{Pid, Uid, geteuid, getpgid, getpid, seteuid};
 
 use super::sys::{self, Target};
 
-/// A task may have changed its user in a container that has CAP_SETUID but not CAP_KILL. Then we become that
-/// user for the length of the signal.
+/// Sends a signal to a child.
+///
+/// A task may have changed its user in a container that has CAP_SETUID but not CAP_KILL. Then we become that user for
+/// the length of the signal.
 pub fn signal(child: Pid, signal: i32) -> nix::Result<()> {
     match sys::kill(&Target::Process(child), signal) {
         Err(Errno::EPERM) => {
@@ -32,7 +34,7 @@ pub fn user_of(pid: Pid) -> Option<u32> {
     status_field(pid, "Uid:")
 }
 
-/// The child goes first, so that it cannot see its group die and exit with 0.
+/// Kills a child and its process group. The child goes first, so that it cannot see its group die and exit with 0.
 pub fn kill_with_group(child: Pid) -> nix::Result<()> {
     let result = signal(child, SIGKILL);
     let _ = sys::kill(&Target::Group(child), SIGKILL);
@@ -42,9 +44,9 @@ pub fn kill_with_group(child: Pid) -> nix::Result<()> {
 /// Kills our children, whose ids cannot be reused until we reap them. Their children then become ours, so call
 /// this after each SIGCHLD until none is left. Returns false if one may not be killed.
 ///
-/// `between` is called before each process is looked at.
-pub fn kill_all(between: impl Fn()) -> bool {
-    let children = processes().inspect(|_| between()).filter(|&pid| parent_of(pid) == Some(getpid()));
+/// `before_each` is called for each process, before it is looked at.
+pub fn kill_all(before_each: impl Fn()) -> bool {
+    let children = processes().inspect(|_| before_each()).filter(|&pid| parent_of(pid) == Some(getpid()));
     children.filter(|&child| kill_with_group(child) == Err(Errno::EPERM)).count() == 0
 }
 
@@ -52,17 +54,17 @@ pub fn kill_all(between: impl Fn()) -> bool {
 ///
 /// Under PID 1 that is the whole container. It then reads no file, since a starved shim has little time.
 pub fn descendants(ancestor: Pid) -> impl Iterator<Item = (Pid, Pid)> {
-    let mut verdicts = BTreeMap::from([(ancestor, true)]);
+    let mut is_descendant = BTreeMap::from([(ancestor, true)]);
     let mut descends = move |pid: Pid| {
-        let mut line = Vec::new();
+        let mut ancestry = Vec::new();
         let mut next = Some(pid);
-        while let Some(pid) = next.filter(|pid| !verdicts.contains_key(pid) && !line.contains(pid)) {
-            line.push(pid);
+        while let Some(pid) = next.filter(|pid| !is_descendant.contains_key(pid) && !ancestry.contains(pid)) {
+            ancestry.push(pid);
             next = parent_of(pid);
         }
-        let verdict = next.is_some_and(|pid| verdicts.get(&pid) == Some(&true));
-        verdicts.extend(line.into_iter().map(|pid| (pid, verdict)));
-        verdict
+        let is_ours = next.is_some_and(|pid| is_descendant.get(&pid) == Some(&true));
+        is_descendant.extend(ancestry.into_iter().map(|pid| (pid, is_ours)));
+        is_ours
     };
     let ours = processes().filter(move |&pid| pid != ancestor && (ancestor.as_raw() == 1 || descends(pid)));
     ours.filter_map(|pid| Some((pid, getpgid(Some(pid)).ok()?)))

@@ -1,4 +1,4 @@
-//! One try of an exec check, in the task's container and as its user.
+//! One probe of an exec check, in the task's container and as its user.
 
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -8,7 +8,7 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::unistd::Pid;
 
 use super::children;
-use super::sys::{self, Fenced};
+use super::sys::{self, ProcessFence, Terminal};
 use crate::base::{Deadlines, Millis, Moment};
 use crate::protocol::{CHECK_OUTPUT_LIMIT, ProbeFailure, ProbeResult};
 
@@ -19,8 +19,8 @@ pub struct ExecCheck {
     deadline: Moment,
     pipe: Option<PipeReader>,
     output: Vec<u8>,
-    /// Keeps it armed.
-    _fenced: Option<Fenced>,
+    /// The fence that keeps its process group armed.
+    _fenced: Option<ProcessFence>,
 }
 
 impl ExecCheck {
@@ -28,7 +28,7 @@ impl ExecCheck {
         id: u64,
         command: &[String],
         timeout: Millis,
-        fenced: Option<Fenced>,
+        fenced: Option<ProcessFence>,
         now: Moment,
     ) -> Result<Self, ProbeFailure> {
         let (program, arguments) = command.split_first().map_or(("", command), |(first, rest)| (first, rest));
@@ -37,7 +37,7 @@ impl ExecCheck {
             fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
             let mut command = Command::new(program);
             command.args(arguments).stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-            let pid = sys::spawn(&mut command, false, fenced.as_ref())?;
+            let pid = sys::spawn(&mut command, Terminal::Leave, fenced.as_ref())?;
             Ok(Self {
                 id,
                 pid,

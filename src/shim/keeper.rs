@@ -12,17 +12,21 @@ use nix::libc;
 use nix::poll::{PollFd, PollFlags};
 use nix::sys::signalfd::SfdFlags;
 
-use super::deadline::Deadline;
-use super::sys::{self, Reaped};
+use super::children;
+use super::hard_deadline::HardDeadline;
+use super::install::install;
+use super::log::warn;
+use super::sys::{self, Reaped, Terminal};
 use super::timer::Timer;
-use super::{children, complain, install};
 use crate::base::clock;
 use crate::base::{Deadlines, Millis, Moment};
 use crate::protocol::SHIM_FILE;
 
-/// A supervisor that keeps crashing starts this often at most.
+/// The least time between two starts of a supervisor that keeps crashing.
 const RESPAWN_GAP: Millis = Millis(250);
 
+/// Runs `command` until we are told to end.
+///
 /// The readiness port is held here and lent as standard input, so that a probe waits through a crash.
 pub fn keep(port: Option<u16>, command: &[OsString]) -> io::Result<u8> {
     let signals = sys::take_over_signals(SfdFlags::SFD_NONBLOCK)?;
@@ -38,10 +42,12 @@ pub fn keep(port: Option<u16>, command: &[OsString]) -> io::Result<u8> {
     let (mut supervisor, mut respawn_at, mut is_ending) = (None, Moment(0), false);
     loop {
         let mut deadlines = Deadlines::new(clock::now());
-        deadline.iter().for_each(|deadline| deadline.enforce(&mut deadlines));
+        if let Some(deadline) = &deadline {
+            deadline.enforce(&mut deadlines);
+        }
         if supervisor.is_none() && deadlines.reached(respawn_at) {
             respawn_at = deadlines.now.moment + RESPAWN_GAP;
-            match sys::spawn(&mut command, false, None) {
+            match sys::spawn(&mut command, Terminal::Leave, None) {
                 Ok(pid) => supervisor = Some(pid),
                 // A task may have used up the pod's processes, and the deadline matters most just then.
                 Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::ENOMEM)) => {
@@ -50,17 +56,22 @@ pub fn keep(port: Option<u16>, command: &[OsString]) -> io::Result<u8> {
                 Err(error) => return Err(error),
             }
         }
-        let sources = [signals.as_fd()].into_iter().chain(deadline.as_ref().map(Deadline::news));
+        let sources = [signals.as_fd()].into_iter().chain(deadline.as_ref().map(HardDeadline::wakeups));
         timer.wait(deadlines.next(), sources.map(|source| PollFd::new(source, PollFlags::POLLIN)))?;
         while let Some(signal) = signals.read_signal()? {
             if matches!(signal.ssi_signo.cast_signed(), libc::SIGTERM | libc::SIGINT) {
                 is_ending = true;
-                supervisor.into_iter().for_each(|pid| _ = children::signal(pid, libc::SIGTERM));
+                if let Some(pid) = supervisor {
+                    let _ = children::signal(pid, libc::SIGTERM);
+                }
             }
         }
         while let Reaped::Child(pid, code) = sys::reap() {
-            if supervisor.take_if(|supervisor| *supervisor == pid).is_some() && !is_ending {
-                complain(&format!("the supervisor ended with code {code}; starting it again"));
+            if supervisor == Some(pid) {
+                supervisor = None;
+                if !is_ending {
+                    warn(&format!("the supervisor ended with code {code}; starting it again"));
+                }
             }
         }
         if is_ending && supervisor.is_none() {
@@ -74,11 +85,11 @@ fn shared_folder(arguments: &[OsString]) -> Option<&Path> {
     arguments.iter().find_map(|argument| Path::new(argument.to_str()?.strip_prefix("--socket=")?).parent())
 }
 
-/// The postStart hook installs the shim too, but a kubelet that restarts at the wrong moment skips it.
-fn prepare(folder: &Path) -> Option<Deadline> {
+/// Installs the shim in the shared folder, and begins to listen there for the hard deadline.
+fn prepare(folder: &Path) -> Option<HardDeadline> {
     if let Err(error) = install(&folder.join(SHIM_FILE), "keeper") {
-        complain(&format!("cannot install the shim in {}: {error}", folder.display()));
+        warn(&format!("cannot install the shim in {}: {error}", folder.display()));
     }
-    let warn = |error: &io::Error| complain(&format!("cannot hold a hard deadline, so only the shims do: {error}"));
-    Deadline::listen(folder).inspect_err(warn).ok()
+    let log = |error: &io::Error| warn(&format!("cannot hold a hard deadline, so only the shims do: {error}"));
+    HardDeadline::listen(folder).inspect_err(log).ok()
 }

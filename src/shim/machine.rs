@@ -11,9 +11,9 @@ const SIGKILLED: i32 = 137;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
-    /// Answer with [`Machine::ended`] when it is over, at once if it cannot start.
+    /// Start the task. Call [`Machine::ended`] when it is over, at once if it cannot start.
     Spawn(Execution),
-    /// To the task's top process.
+    /// Send this signal to the task's top process.
     Signal(i32),
     /// SIGKILL the task and all its descendants.
     KillAll,
@@ -28,23 +28,25 @@ pub struct Machine {
     state: ShimState,
     order: Order,
     guard: Guard,
-    live: Option<Live>,
-    /// Since when the kubelet's signal has gone unacknowledged.
-    alone_since: Option<Moment>,
+    running: Option<Running>,
+    /// Since when no supervisor has acknowledged the kubelet's signal.
+    unacknowledged_since: Option<Moment>,
+    /// Since when it has had the order to exit.
     lingers_since: Option<Moment>,
 }
 
+/// The execution that is under way.
 #[derive(Clone, Debug)]
-struct Live {
-    run: Execution,
+struct Running {
+    execution: Execution,
     kill_at: Option<Moment>,
-    killed: bool,
+    was_killed: bool,
     /// It got its kill signal, so an exit with 0 may be only its answer.
-    asked: bool,
+    was_signalled: bool,
     /// Its top process has ended, so nothing that the shim does from here on is the cause.
-    exited: bool,
+    has_exited: bool,
     /// The shim, and not an order, is stopping it.
-    halted: bool,
+    is_halted: bool,
 }
 
 impl Machine {
@@ -54,8 +56,8 @@ impl Machine {
             state,
             order: Order::default(),
             guard: Guard::default(),
-            live: None,
-            alone_since: None,
+            running: None,
+            unacknowledged_since: None,
             lingers_since: None,
         }
     }
@@ -73,12 +75,16 @@ impl Machine {
         if let Some(fence) = order.fence {
             self.guard.extend(fence);
         }
-        self.lingers_since = order.exit.as_ref().map(|_| self.lingers_since.unwrap_or(now));
+        if order.exit.is_some() {
+            self.lingers_since.get_or_insert(now);
+        } else {
+            self.lingers_since = None;
+        }
         self.order = order;
     }
 
-    /// The supervisor has a later hard deadline than the last that it could send. That lets nothing more start.
-    pub fn put_off_kill(&mut self, kill_at: Moment) {
+    /// Takes a later hard deadline than the last that the supervisor could send. That lets nothing more start.
+    pub fn postpone_kill(&mut self, kill_at: Moment) {
         if let Some(fence) = self.guard.fence() {
             self.guard.extend(Fence { kill_at, ..fence });
         }
@@ -88,52 +94,53 @@ impl Machine {
         self.order.stopping = false;
     }
 
+    /// Notes that the kubelet has signalled the shim.
     pub fn terminate(&mut self) {
         self.state.terminating = true;
     }
 
-    /// The task's top process has ended. Its descendants may take a while.
+    /// Notes that the task's top process has ended. Its descendants may take a while.
     pub fn exited(&mut self) {
-        self.live.iter_mut().for_each(|live| live.exited = true);
+        if let Some(running) = &mut self.running {
+            running.has_exited = true;
+        }
     }
 
-    pub fn ended(&mut self, end: ExecutionOutcome) {
+    /// Notes that the task and all of its descendants are gone.
+    pub fn ended(&mut self, outcome: ExecutionOutcome) {
         // SIGKILL cannot be answered, so any other exit came before it.
-        let is_by_sigkill = matches!(end, ExecutionOutcome::Exited { code: SIGKILLED, .. });
-        self.state.signalled = self.live.as_ref().is_some_and(|live| live.asked || (live.killed && is_by_sigkill));
-        let halted = self.live.take().is_some_and(|live| live.halted);
-        self.state.end = Some(match end {
-            ExecutionOutcome::Exited { code, .. } if halted => ExecutionOutcome::Halted { code },
-            end => end,
+        let is_by_sigkill = matches!(outcome, ExecutionOutcome::Exited { code: SIGKILLED, .. });
+        self.state.signalled =
+            self.running.as_ref().is_some_and(|running| running.was_signalled || (running.was_killed && is_by_sigkill));
+        let is_halted = self.running.take().is_some_and(|running| running.is_halted);
+        self.state.outcome = Some(match outcome {
+            ExecutionOutcome::Exited { code, .. } if is_halted => ExecutionOutcome::Halted { code },
+            outcome => outcome,
         });
     }
 
-    /// Call until it returns None.
+    /// The next thing to do. Call it until it gives nothing.
     pub fn next(&mut self, deadlines: &mut Deadlines) -> Option<Effect> {
-        let now = deadlines.now.moment;
         self.state.fenced = self.guard.must_kill(deadlines);
-        self.alone_since = (self.state.terminating && !self.order.stopping).then(|| self.alone_since.unwrap_or(now));
-        let is_alone = self.alone_since.is_some_and(|since| deadlines.reached(since + SUPERVISOR_WAIT));
-
-        if let Some(live) = &mut self.live {
-            let is_wanted = self.order.run.as_ref().is_some_and(|run| run.number == live.run.number);
-            let kill_at = match self.order.kill_at {
-                _ if self.state.fenced || !is_wanted => Some(now),
-                None if is_alone => Some(now + live.run.kill_timeout),
-                ordered => ordered,
-            };
-            live.kill_at = live.kill_at.into_iter().chain(kill_at).min();
-            live.halted |= !live.exited && (self.state.fenced || is_alone);
-            return match live.kill_at? {
-                at if deadlines.reached(at) => (!std::mem::replace(&mut live.killed, true)).then_some(Effect::KillAll),
-                _ if live.exited => None,
-                _ => (!std::mem::replace(&mut live.asked, true)).then_some(Effect::Signal(live.run.kill_signal)),
-            };
+        let is_alone = self.is_alone(deadlines);
+        if let Some(running) = &mut self.running {
+            let now = deadlines.now.moment;
+            let is_wanted = self.order.run.as_ref().is_some_and(|wanted| wanted.number == running.execution.number);
+            if self.state.fenced || !is_wanted {
+                running.kill_by(now);
+            } else if let Some(kill_at) = self.order.kill_at {
+                running.kill_by(kill_at);
+            } else if is_alone {
+                running.kill_by(now + running.execution.kill_timeout);
+            }
+            running.is_halted |= !running.has_exited && (self.state.fenced || is_alone);
+            return running.next_signal(deadlines);
         }
         if let Some(exit_order) = &self.order.exit {
+            let linger_until = self.lingers_since.unwrap_or(deadlines.now.moment) + exit_order.linger;
             let code = match exit_order.code_if_signalled {
                 Some(code) if self.state.terminating => code,
-                Some(_) if !deadlines.reached(self.lingers_since.unwrap_or(now) + exit_order.linger) => return None,
+                Some(_) if !deadlines.reached(linger_until) => return None,
                 _ => exit_order.code,
             };
             return Some(Effect::Exit { code, termination_message: Some(exit_order.termination_message.clone()) });
@@ -141,16 +148,61 @@ impl Machine {
         if is_alone {
             return Some(Effect::Exit { code: EXIT_ON_SIGTERM, termination_message: None });
         }
-        let run = self.order.run.clone().filter(|run| run.number > self.state.run)?;
-        self.state.run = run.number;
-        if self.order.kill_at.is_some() || !self.guard.may_start(now) {
-            self.state.end = Some(ExecutionOutcome::Withheld);
+        self.start_if_ordered(deadlines.now.moment)
+    }
+
+    /// Whether the kubelet has signalled the shim, and no supervisor has taken the stop over in time.
+    fn is_alone(&mut self, deadlines: &mut Deadlines) -> bool {
+        if !self.state.terminating || self.order.stopping {
+            self.unacknowledged_since = None;
+            return false;
+        }
+        let since = *self.unacknowledged_since.get_or_insert(deadlines.now.moment);
+        deadlines.reached(since + SUPERVISOR_WAIT)
+    }
+
+    fn start_if_ordered(&mut self, now: Moment) -> Option<Effect> {
+        let execution = self.order.run.as_ref()?;
+        if execution.number <= self.state.execution {
             return None;
         }
-        (self.state.end, self.state.signalled) = (None, false);
-        self.live =
-            Some(Live { run: run.clone(), kill_at: None, killed: false, asked: false, exited: false, halted: false });
-        Some(Effect::Spawn(run))
+        self.state.execution = execution.number;
+        if self.order.kill_at.is_some() || !self.guard.may_start(now) {
+            self.state.outcome = Some(ExecutionOutcome::Withheld);
+            return None;
+        }
+        self.state.outcome = None;
+        self.state.signalled = false;
+        self.running = Some(Running {
+            execution: execution.clone(),
+            kill_at: None,
+            was_killed: false,
+            was_signalled: false,
+            has_exited: false,
+            is_halted: false,
+        });
+        Some(Effect::Spawn(execution.clone()))
+    }
+}
+
+impl Running {
+    /// Begins to stop it, with SIGKILL at `deadline` or at an earlier one that it already has.
+    fn kill_by(&mut self, deadline: Moment) {
+        self.kill_at = Some(self.kill_at.map_or(deadline, |earlier| earlier.min(deadline)));
+    }
+
+    /// The signal that is due, if it is being stopped: first its kill signal, then SIGKILL, and each only once.
+    fn next_signal(&mut self, deadlines: &mut Deadlines) -> Option<Effect> {
+        if deadlines.reached(self.kill_at?) {
+            if !self.was_killed {
+                self.was_killed = true;
+                return Some(Effect::KillAll);
+            }
+        } else if !self.has_exited && !self.was_signalled {
+            self.was_signalled = true;
+            return Some(Effect::Signal(self.execution.kill_signal));
+        }
+        None
     }
 }
 
@@ -186,12 +238,12 @@ mod tests {
     }
 
     #[test]
-    fn a_run_that_is_ordered_again_is_not_started_again() {
+    fn an_execution_that_is_ordered_again_is_not_started_again() {
         let mut shim = running(order(1));
         shim.ended(ExecutionOutcome::Exited { code: 3, oom: false });
         shim.obey(order(1), at(1));
         assert_eq!(next(&mut shim, 1), None);
-        assert_eq!(shim.state().end, Some(ExecutionOutcome::Exited { code: 3, oom: false }));
+        assert_eq!(shim.state().outcome, Some(ExecutionOutcome::Exited { code: 3, oom: false }));
     }
 
     #[test]
@@ -238,7 +290,7 @@ mod tests {
     fn an_order_that_arrives_after_its_permit_starts_nothing() {
         let mut shim = Machine::new("app", 1);
         shim.obey(fenced(1, 10, 12), at(10));
-        assert_eq!((next(&mut shim, 10), shim.state().end.clone()), (None, Some(ExecutionOutcome::Withheld)));
+        assert_eq!((next(&mut shim, 10), shim.state().outcome.clone()), (None, Some(ExecutionOutcome::Withheld)));
     }
 
     #[test]

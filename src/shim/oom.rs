@@ -4,16 +4,18 @@ use std::fs;
 
 const COUNTERS: [&str; 2] = ["/sys/fs/cgroup/memory/memory.oom_control", "/sys/fs/cgroup/memory.events"];
 
-pub struct OomWatch(Option<u64>);
+/// The container's count of OOM kills when it was last read. The default counts nothing, which suits a shim outside a
+/// container: there the count is the whole machine's.
+#[derive(Default)]
+pub struct OomCounter(Option<u64>);
 
-impl OomWatch {
-    /// Outside a container the counter is the whole machine's, and says nothing of our task.
-    pub fn new(in_container: bool) -> Self {
-        Self(in_container.then(kills).flatten())
+impl OomCounter {
+    pub fn of_container() -> Self {
+        Self(kills())
     }
 
     /// Whether the container has lost a process to the OOM killer since the last call.
-    pub fn struck(&mut self) -> bool {
+    pub fn has_new_kill(&mut self) -> bool {
         let Some(before) = self.0 else { return false };
         self.0 = kills().or(self.0);
         self.0 > Some(before)

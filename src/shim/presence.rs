@@ -9,7 +9,7 @@ use std::path::Path;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 
-/// The lock lasts until the result, or any other descriptor of ours for `folder`, is closed.
+/// Takes the lock. It lasts until the result, or any other descriptor of ours for `folder`, is closed.
 pub fn announce(folder: &Path, instance: u64) -> io::Result<File> {
     let folder = File::open(folder)?;
     let (l_type, l_whence) = (libc::F_RDLCK as _, libc::SEEK_SET as _);

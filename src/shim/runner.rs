@@ -12,14 +12,15 @@ use nix::poll::{PollFd, PollFlags};
 use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
 use nix::unistd::Pid;
 
+use super::connection::Connection;
 use super::exec_check::ExecCheck;
-use super::link::Link;
+use super::log::warn;
 use super::machine::{Effect, Machine};
-use super::oom::OomWatch;
-use super::sys::{self, Fenced, Reaped};
+use super::oom::OomCounter;
+use super::sys::{self, ProcessFence, Reaped, Terminal};
 use super::timer::Timer;
 use super::tripwire::Tripwire;
-use super::{children, complain, deadline, presence};
+use super::{children, hard_deadline, presence};
 use crate::base::clock;
 use crate::base::{Deadlines, Millis, Moment};
 use crate::protocol::{
@@ -28,28 +29,36 @@ use crate::protocol::{
 
 const TERMINATION_LOG: &str = "/dev/termination-log";
 const SIGKILLED: u8 = 137;
-/// A shim that still has children this long after the hard deadline is being starved, and ends its whole container.
+/// How long after the hard deadline a shim that still has children counts as starved, and ends its whole container.
 const OVERDUE: Millis = Millis(500);
+
+/// Where the shim runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// As PID 1 of a container, which ends when it does.
+    Container,
+    /// Under `cadenza run`, where no supervisor comes back and no container ends with us.
+    Local,
+}
 
 struct Runner<'a> {
     machine: Machine,
     command: &'a [OsString],
     socket: &'a Path,
-    /// Under `cadenza run`, where no supervisor comes back and no container ends with us.
-    local: bool,
-    link: Option<Link>,
-    unlinked_since: Moment,
-    /// Every order that was sent before this has been read.
-    listened_at: Moment,
+    mode: Mode,
+    connection: Option<Connection>,
+    disconnected_since: Moment,
+    /// The moment before which every order that was sent has been read.
+    orders_read_at: Moment,
     task: Option<Process>,
-    /// Keeps the task's first process group armed.
-    task_fence: Option<Fenced>,
-    /// Opened with the first process that has a deadline.
+    /// The fence that keeps the task's first process group armed.
+    task_fence: Option<ProcessFence>,
+    /// The tripwire, which is opened for the first process that has a deadline.
     tripwire: Option<Tripwire>,
     checks: Vec<ExecCheck>,
-    oom: OomWatch,
-    /// Exit as soon as the task is gone.
-    orphaned: bool,
+    oom: OomCounter,
+    /// The supervisor of `cadenza run` has gone, so exit as soon as the task has.
+    is_orphaned: bool,
 }
 
 enum Process {
@@ -58,7 +67,7 @@ enum Process {
     Ending(ExecutionOutcome),
 }
 
-pub fn run(task: &str, socket: &Path, command: &[OsString], local: bool) -> io::Result<u8> {
+pub fn run(task: &str, socket: &Path, command: &[OsString], mode: Mode) -> io::Result<u8> {
     let signals = sys::take_over_signals(SfdFlags::SFD_NONBLOCK)?;
     let timer = Timer::new()?;
     let born_at = clock::moment();
@@ -68,27 +77,30 @@ pub fn run(task: &str, socket: &Path, command: &[OsString], local: bool) -> io::
         machine: Machine::new(task, born_at.0),
         command,
         socket,
-        local,
-        link: None,
-        unlinked_since: born_at,
-        listened_at: born_at,
+        mode,
+        connection: None,
+        disconnected_since: born_at,
+        orders_read_at: born_at,
         task: None,
         task_fence: None,
         tripwire: None,
         checks: Vec::new(),
-        oom: OomWatch::new(!local),
-        orphaned: false,
+        oom: if mode == Mode::Container { OomCounter::of_container() } else { OomCounter::default() },
+        is_orphaned: false,
     };
     loop {
-        // The time is read before the orders, so a deadline is never judged by older news, however long we are starved.
+        // The time is read before the orders, so no deadline is judged by older orders, however long we are starved.
         let mut deadlines = Deadlines::new(clock::now());
-        runner.listen(deadlines.now.moment);
+        runner.read_orders(deadlines.now.moment);
         // A supervisor that restarted while we were starved has been renewing, with no way to tell us.
-        if runner.is_past_deadline() && !runner.machine.state().fenced {
-            deadline::read(folder).into_iter().for_each(|kill_at| runner.machine.put_off_kill(kill_at));
+        if runner.is_past_deadline()
+            && !runner.machine.state().fenced
+            && let Some(kill_at) = hard_deadline::read(folder)
+        {
+            runner.machine.postpone_kill(kill_at);
         }
         while let Some(signal) = signals.read_signal()? {
-            runner.take_signal(&signal);
+            runner.handle_signal(&signal);
         }
         runner.checks.iter_mut().for_each(ExecCheck::read);
         if let Some(code) = runner.act(&mut deadlines) {
@@ -99,26 +111,30 @@ pub fn run(task: &str, socket: &Path, command: &[OsString], local: bool) -> io::
 }
 
 impl Runner<'_> {
-    /// Returns an exit code when it is time to exit.
+    /// Performs the machine's effects and whatever else is due. It gives an exit code when it is time to exit.
     fn act(&mut self, deadlines: &mut Deadlines) -> Option<u8> {
-        if self.orphaned && self.task.is_none() {
+        if self.is_orphaned && self.task.is_none() {
             return Some(SIGKILLED);
         }
         self.reconnect(deadlines);
         loop {
             let effect = self.machine.next(deadlines);
             match &effect {
-                Some(Effect::Spawn(run)) => self.spawn(run),
+                Some(Effect::Spawn(execution)) => self.spawn(execution),
                 Some(Effect::Signal(signal)) => self.signal_task(*signal),
                 Some(Effect::KillAll) => self.kill_all(),
                 Some(Effect::Exit { .. }) | None => {}
             }
-            if let Some(link) = &mut self.link {
-                link.tell(self.machine.state());
+            if let Some(connection) = &mut self.connection {
+                connection.send_state(self.machine.state());
             }
             match effect {
                 Some(Effect::Exit { code, termination_message }) => {
-                    termination_message.filter(|_| !self.local).inspect(leave_epitaph);
+                    if self.mode == Mode::Container
+                        && let Some(message) = &termination_message
+                    {
+                        write_termination_message(message);
+                    }
                     return Some(code);
                 }
                 Some(_) => {}
@@ -137,50 +153,54 @@ impl Runner<'_> {
     }
 
     /// What a new process needs in a pod with heartbeats. With no tripwire, the shim's own deadline is all that it has.
-    fn fence_new_process(&mut self, start_by: fn(Fence) -> Moment) -> Option<Fenced> {
+    fn fence_new_process(&mut self, start_by: fn(Fence) -> Moment) -> Option<ProcessFence> {
         let start_by = start_by(self.machine.fence()?);
         let reader = match &self.tripwire {
             Some(tripwire) => tripwire.reader(),
             None => Tripwire::open(&self.socket.with_file_name(TRIPWIRE_FILE))
                 .and_then(|tripwire| self.tripwire.insert(tripwire).reader()),
         };
-        let warn = |error: &io::Error| complain(&format!("only this shim holds the hard deadline: {error}"));
-        Some(Fenced { reader: reader.inspect_err(warn).ok(), start_by })
+        let log = |error: &io::Error| warn(&format!("only this shim holds the hard deadline: {error}"));
+        Some(ProcessFence { reader: reader.inspect_err(log).ok(), start_by })
     }
 
     fn is_past_deadline(&self) -> bool {
-        self.machine.fence().is_some_and(|fence| self.listened_at >= fence.kill_at)
+        self.machine.fence().is_some_and(|fence| self.orders_read_at >= fence.kill_at)
     }
 
     fn reconnect(&mut self, deadlines: &mut Deadlines) {
-        if self.link.is_none() && !self.orphaned {
-            self.link = Link::connect(self.socket).ok();
+        if self.connection.is_none() && !self.is_orphaned {
+            self.connection = Connection::connect(self.socket).ok();
         }
-        if self.link.is_none() {
-            let absent_for = deadlines.now.moment.since(self.unlinked_since);
+        if self.connection.is_none() {
+            let absent_for = deadlines.now.moment.since(self.disconnected_since);
             deadlines.reached(
                 deadlines.now.moment + (absent_for / 4).clamp(Duration::from_millis(2), Duration::from_secs(1)),
             );
             // `cadenza run` listens before it starts a shim, so it has gone.
-            self.orphaned |= self.local;
+            self.is_orphaned |= self.mode == Mode::Local;
         }
     }
 
     fn interests<'a>(&'a self, signals: &'a SignalFd) -> impl Iterator<Item = PollFd<'a>> {
         let sources = [signals.as_fd()].into_iter().chain(self.checks.iter().filter_map(ExecCheck::pipe));
-        sources.map(|source| PollFd::new(source, PollFlags::POLLIN)).chain(self.link.as_ref().map(Link::interest))
+        sources
+            .map(|source| PollFd::new(source, PollFlags::POLLIN))
+            .chain(self.connection.as_ref().map(Connection::interest))
     }
 
-    fn listen(&mut self, now: Moment) {
-        self.listened_at = now;
-        let Some(link) = &mut self.link else { return };
-        let Some(messages) = link.exchange() else {
-            (self.link, self.unlinked_since) = (None, now);
+    fn read_orders(&mut self, now: Moment) {
+        self.orders_read_at = now;
+        let Some(connection) = &mut self.connection else { return };
+        let Some(messages) = connection.receive() else {
+            (self.connection, self.disconnected_since) = (None, now);
             self.machine.supervisor_gone();
-            // The next supervisor starts its own tries, which must not overlap these.
-            self.checks.drain(..).for_each(|check| _ = check.finish(None));
-            if self.local {
-                self.orphaned = true;
+            // The next supervisor starts its own probes, which must not overlap these.
+            for check in self.checks.drain(..) {
+                let _ = check.finish(None);
+            }
+            if self.mode == Mode::Local {
+                self.is_orphaned = true;
                 self.kill_all();
             }
             return;
@@ -205,9 +225,11 @@ impl Runner<'_> {
         }
     }
 
-    /// The kubelet sends the image's STOPSIGNAL, which may be any signal, and from outside the process namespace.
-    /// One from inside, as from `kubectl exec -- kill -HUP 1`, is meant for the task.
-    fn take_signal(&mut self, info: &siginfo) {
+    /// Begins the ordered stop for SIGTERM, SIGINT, SIGQUIT, or any signal from outside the process namespace.
+    ///
+    /// The kubelet sends the image's STOPSIGNAL, which may be any signal. Another one from inside, as from
+    /// `kubectl exec -- kill -HUP 1`, is passed on to the task.
+    fn handle_signal(&mut self, info: &siginfo) {
         let is_from_outside = info.ssi_code == libc::SI_USER && info.ssi_pid == 0;
         match info.ssi_signo.cast_signed() {
             libc::SIGCHLD => self.reap(),
@@ -218,35 +240,37 @@ impl Runner<'_> {
         }
     }
 
-    /// As in Kubernetes, arguments replace the image's CMD and leave its ENTRYPOINT.
-    fn spawn(&mut self, run: &Execution) {
-        if run.number > 1 {
-            // What an earlier run lost is no reason for the end of this one.
-            self.oom.struck();
+    /// Starts the task. As in Kubernetes, arguments replace the image's CMD and leave its ENTRYPOINT.
+    fn spawn(&mut self, execution: &Execution) {
+        if execution.number > 1 {
+            // What an earlier execution lost is no reason for the end of this one.
+            self.oom.has_new_kill();
         }
         let mut words = Vec::new();
-        if let Some(program) = &run.program {
+        if let Some(program) = &execution.program {
             words.extend(program.entrypoint.iter().map(OsString::from));
             words.extend(program.cmd.iter().filter(|_| self.command.is_empty()).map(OsString::from));
         }
         words.extend_from_slice(self.command);
         let fenced = self.fence_new_process(|fence| fence.start_by);
         let spawned = match words.split_first() {
-            Some((program, rest)) => {
-                sys::spawn(Command::new(program).args(rest).envs(run.env.iter().cloned()), true, fenced.as_ref())
-                    .map_err(|error| (error.raw_os_error(), format!("cannot run {}: {error}", program.display())))
-            }
+            Some((program, rest)) => sys::spawn(
+                Command::new(program).args(rest).envs(execution.env.iter().cloned()),
+                Terminal::Take,
+                fenced.as_ref(),
+            )
+            .map_err(|error| (error.raw_os_error(), format!("cannot run {}: {error}", program.display()))),
             None => Err((Some(libc::ENOENT), "its image names no program for this machine; set command".into())),
         };
         match spawned {
             Ok(pid) => {
                 (self.task, self.task_fence) = (Some(Process::Running(pid)), fenced);
-                // If we share a processor, the task goes before the news of its start.
+                // If we share a processor, the task goes before the message that it has started.
                 std::thread::yield_now();
             }
             Err((Some(sys::TOO_LATE), _)) => self.machine.ended(ExecutionOutcome::Withheld),
             Err((errno, message)) => {
-                complain(&message);
+                warn(&message);
                 let retry = matches!(errno, Some(libc::EAGAIN | libc::ENOMEM | libc::ETXTBSY | libc::ENFILE));
                 let code = if errno == Some(libc::ENOENT) { 127 } else { 126 };
                 self.machine.ended(ExecutionOutcome::StartFailed { code, message, retry });
@@ -260,9 +284,12 @@ impl Runner<'_> {
         }
     }
 
-    /// The next turn on the processor may be seconds away, and exiting is the most that one turn can do.
+    /// Ends the container if the hard deadline is long past. The next turn on the processor may be seconds away, and
+    /// exiting is the most that one turn can do.
     fn exit_if_overdue(&self) {
-        if self.is_past_deadline() && self.machine.fence().is_some_and(|it| clock::moment() >= it.kill_at + OVERDUE) {
+        if self.is_past_deadline()
+            && self.machine.fence().is_some_and(|fence| clock::moment() >= fence.kill_at + OVERDUE)
+        {
             std::process::exit(SIGKILLED.into());
         }
     }
@@ -272,8 +299,8 @@ impl Runner<'_> {
         if let Some(Process::Running(pid)) = self.task {
             let _ = children::kill_with_group(pid);
         }
-        if !children::kill_all(|| self.exit_if_overdue()) && !self.local {
-            complain("a process of the task may not be killed, so its whole container ends");
+        if !children::kill_all(|| self.exit_if_overdue()) && self.mode == Mode::Container {
+            warn("a process of the task may not be killed, so its whole container ends");
             std::process::exit(SIGKILLED.into());
         }
     }
@@ -287,7 +314,7 @@ impl Runner<'_> {
                     self.task = Some(Process::Ending(if was_killed && self.is_past_deadline() {
                         ExecutionOutcome::Halted { code }
                     } else {
-                        ExecutionOutcome::Exited { code, oom: was_killed && self.oom.struck() }
+                        ExecutionOutcome::Exited { code, oom: was_killed && self.oom.has_new_kill() }
                     }));
                     self.machine.exited();
                     self.checks.clear();
@@ -304,7 +331,9 @@ impl Runner<'_> {
                 (Reaped::NoChildren, Some(Process::Ending(end))) => {
                     self.machine.ended(end.clone());
                     (self.task, self.task_fence) = (None, None);
-                    self.tripwire.iter_mut().for_each(Tripwire::disarm);
+                    if let Some(tripwire) = &mut self.tripwire {
+                        tripwire.disarm();
+                    }
                     return;
                 }
                 _ => return,
@@ -318,13 +347,14 @@ impl Runner<'_> {
     }
 
     fn answer(&mut self, id: u64, result: ProbeResult) {
-        if let Some(link) = &mut self.link {
-            link.send(&FromShim::Probe { id, result });
+        if let Some(connection) = &mut self.connection {
+            connection.send(&FromShim::Probe { id, result });
         }
     }
 }
 
-fn leave_epitaph(termination_message: &TerminationMessage) {
+/// Leaves the result where the kubelet finds it, in case the pod never reached the API server.
+fn write_termination_message(termination_message: &TerminationMessage) {
     if let Ok(mut log) = std::fs::File::options().write(true).truncate(true).open(TERMINATION_LOG) {
         let _ = log.write_all(&crate::protocol::encode_line(termination_message));
     }

@@ -28,10 +28,17 @@ pub const TOO_LATE: i32 = libc::ETIME;
 static DESCRIPTOR_LIMIT: OnceLock<libc::rlimit> = OnceLock::new();
 
 /// What a new process of a pod with heartbeats is started under.
-pub struct Fenced {
+pub struct ProcessFence {
     /// A reader of the tripwire, which the process arms for its own group. It must stay open while that lives.
     pub reader: Option<File>,
     pub start_by: Moment,
+}
+
+/// Whether a new process becomes the foreground group of our terminal, if we have one.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Terminal {
+    Take,
+    Leave,
 }
 
 /// Blocks every signal and delivers them through a descriptor instead. Orphaned descendants become our children.
@@ -45,10 +52,10 @@ pub fn take_over_signals(flags: SfdFlags) -> io::Result<SignalFd> {
 ///
 /// It is armed, then reads the clock, and only then runs. So however long it waits for the processor at any point,
 /// the wire is tripped either after it was armed or before a check that it fails.
-pub fn spawn(command: &mut Command, takes_terminal: bool, fenced: Option<&Fenced>) -> io::Result<Pid> {
+pub fn spawn(command: &mut Command, terminal: Terminal, fenced: Option<&ProcessFence>) -> io::Result<Pid> {
     let reader = fenced.and_then(|fenced| fenced.reader.as_ref()).map(AsRawFd::as_raw_fd);
     let (start_by, descriptor_limit) = (fenced.map(|fenced| fenced.start_by), DESCRIPTOR_LIMIT.get().copied());
-    let takes_terminal = takes_terminal && io::stdin().is_terminal();
+    let takes_terminal = terminal == Terminal::Take && io::stdin().is_terminal();
     let prepare = move || {
         setpgid(Pid::from_raw(0), Pid::from_raw(0))?;
         prctl::set_pdeathsig(Signal::SIGKILL)?;
@@ -92,7 +99,7 @@ pub fn raise_descriptor_limit() -> usize {
 /// Asks for the shortest turns on the processor, which since Linux 6.12 puts us first among those whose turn is due.
 ///
 /// Our share stays the same, and our children are scheduled as usual.
-pub fn ask_for_prompt_turns() {
+pub fn request_short_time_slices() {
     const NANOSECONDS: u64 = 100_000;
     let size = size_of::<libc::sched_attr>();
     // SAFETY: the structure is plain numbers, has that size, and outlives the calls.
@@ -150,7 +157,7 @@ fn control(file: RawFd, command: libc::c_int, argument: libc::c_int) -> nix::Res
 }
 
 pub enum Reaped {
-    /// With 128+n for a death by signal n.
+    /// A child and its exit code, which is 128+n for a death by signal n.
     Child(Pid, i32),
     NoneYet,
     NoChildren,

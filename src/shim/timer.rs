@@ -8,7 +8,7 @@ use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFl
 
 use crate::base::Moment;
 
-/// It counts through a suspend, which the timeout of `poll` does not.
+/// A timer that counts through a suspend, which the timeout of `poll` does not.
 pub struct Timer(TimerFd);
 
 impl Timer {

@@ -13,26 +13,27 @@ use std::path::{Path, PathBuf};
 use nix::libc;
 use nix::unistd::{Uid, geteuid, getpgrp, getpid};
 
+use super::children;
+use super::log::warn;
 use super::sys::{self, Target};
-use super::{children, complain};
 use crate::base::clock;
 use crate::base::{Deadlines, Millis, Moment};
 
-/// Searches come closer together as the deadline nears, down to this.
+/// The shortest gap between searches for new groups, which come closer together as the deadline nears.
 const SHORTEST_SEARCH_GAP: Millis = Millis(100);
 /// Descriptors that armed readers leave for everything else.
 const SPARE_DESCRIPTORS: usize = 128;
 
 pub struct Tripwire {
     path: PathBuf,
-    /// Closing a FIFO's last writer signals its readers too, so this one stays open.
+    /// A writer that stays open, since closing a FIFO's last writer signals its readers too.
     _writer: File,
-    /// Continues this shim at the deadline, if someone has stopped it.
+    /// A reader that continues this shim at the deadline, if someone has stopped it.
     _waker: File,
-    /// Each with the user that it was armed as, if that is not ours.
+    /// The armed readers, by target and by the user that each was armed as, if that is not ours.
     armed: BTreeMap<(Target, Option<u32>), File>,
     capacity: usize,
-    /// The host's root may signal any user. The root of a user namespace has to become each one.
+    /// Whether to arm as each process's user. The root of a user namespace must; the host's root may signal anyone.
     arms_as_each_user: bool,
     /// When the last search was, and the deadline at that time.
     last_search: Option<(Moment, Moment)>,
@@ -44,7 +45,7 @@ impl Tripwire {
         let waker = open_reader(path, libc::SIGCONT)?;
         // Not `Target::Process`, which refuses PID 1.
         sys::signal_us_on_input(waker.as_raw_fd())?;
-        sys::ask_for_prompt_turns();
+        sys::request_short_time_slices();
         let is_host_namespace = fs::read_to_string("/proc/self/uid_map")
             .map_or(true, |map| map.split_whitespace().eq(["0", "0", "4294967295"]));
         Ok(Self {
@@ -75,7 +76,8 @@ impl Tripwire {
         }
     }
 
-    /// Breaks off at the deadline, when a starved shim has a better use for its turn on the processor.
+    /// Arms every group among our descendants. It breaks off at the deadline, when a starved shim has a better use for
+    /// its turn on the processor.
     fn search(&mut self, deadline: Moment) {
         let (our_group, our_user) = (getpgrp(), geteuid().as_raw());
         let (mut found, mut known) = (BTreeSet::new(), Vec::new());
@@ -96,16 +98,18 @@ impl Tripwire {
             {
                 self.armed.insert(key, reader);
                 if self.armed.len() == self.capacity {
-                    complain("the task has more process groups than this container may open files, to fence them all");
+                    warn("the task has more process groups than this container may open files, to fence them all");
                 }
             }
         }
         // A reader is tied to the group and not to its number, which may have passed to another.
-        known.into_iter().for_each(|key| drop(arm(&self.armed[&key], key)));
+        for key in known {
+            let _ = arm(&self.armed[&key], key);
+        }
         self.armed.retain(|key, _| found.contains(key));
     }
 
-    /// The run is over, and all of its processes are gone.
+    /// Closes the armed readers, once all the processes of an execution are gone.
     pub fn disarm(&mut self) {
         self.armed.clear();
     }
@@ -133,8 +137,8 @@ mod tests {
 
     use super::*;
     use crate::protocol::{DEADLINE_FILE, TRIPWIRE_FILE};
-    use crate::shim::deadline::Deadline;
-    use crate::shim::sys::Fenced;
+    use crate::shim::hard_deadline::HardDeadline;
+    use crate::shim::sys::{ProcessFence, Terminal};
 
     #[test]
     fn an_armed_group_dies_at_the_keepers_deadline_and_not_when_a_keeper_comes_or_goes() {
@@ -144,11 +148,11 @@ mod tests {
         let tripwire = Tripwire::open(&path).unwrap();
         let enforce = |deadline: Moment| {
             fs::write(folder.path().join(DEADLINE_FILE), deadline.0.to_le_bytes()).unwrap();
-            Deadline::listen(folder.path()).unwrap().enforce(&mut Deadlines::new(clock::now()));
+            HardDeadline::listen(folder.path()).unwrap().enforce(&mut Deadlines::new(clock::now()));
         };
         let ((input, mut ask), (mut answers, output)) = (io::pipe().unwrap(), io::pipe().unwrap());
-        let fenced = Fenced { reader: tripwire.reader().ok(), start_by: Moment(u64::MAX) };
-        let task = sys::spawn(Command::new("cat").stdin(input).stdout(output), false, Some(&fenced)).unwrap();
+        let fenced = ProcessFence { reader: tripwire.reader().ok(), start_by: Moment(u64::MAX) };
+        let task = sys::spawn(Command::new("cat").stdin(input).stdout(output), Terminal::Leave, Some(&fenced)).unwrap();
 
         enforce(Moment(u64::MAX));
         drop(File::options().write(true).open(&path).unwrap());
@@ -162,17 +166,19 @@ mod tests {
 
     #[test]
     fn a_process_that_is_too_late_is_never_run() {
-        let fenced = Fenced { reader: None, start_by: clock::moment() };
-        let refusal = sys::spawn(&mut Command::new("true"), false, Some(&fenced)).unwrap_err();
+        let fenced = ProcessFence { reader: None, start_by: clock::moment() };
+        let refusal = sys::spawn(&mut Command::new("true"), Terminal::Leave, Some(&fenced)).unwrap_err();
         assert_eq!(refusal.raw_os_error(), Some(sys::TOO_LATE));
     }
 
     #[test]
     fn only_descendants_are_found_whatever_their_session() {
-        let ((input, _holds_them), (news, output)) = (io::pipe().unwrap(), io::pipe().unwrap());
+        let ((input, _holds_them), (printed, output)) = (io::pipe().unwrap(), io::pipe().unwrap());
         let script = "exec 3<&0; sh -c 'setsid sh -c \"echo \\$\\$; read _\" <&3 & echo $$; wait' & wait";
-        let top = sys::spawn(Command::new("sh").args(["-c", script]).stdin(input).stdout(output), false, None).unwrap();
-        let lines = BufReader::new(news).lines().take(2);
+        let top =
+            sys::spawn(Command::new("sh").args(["-c", script]).stdin(input).stdout(output), Terminal::Leave, None)
+                .unwrap();
+        let lines = BufReader::new(printed).lines().take(2);
         let expected: BTreeSet<_> = lines.map(|line| Pid::from_raw(line.unwrap().parse().unwrap())).collect();
         let (found, groups): (BTreeSet<_>, BTreeSet<_>) = children::descendants(top).unzip();
         assert_eq!((found, groups.len(), groups.contains(&top)), (expected, 2, true));

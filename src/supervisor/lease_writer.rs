@@ -21,9 +21,9 @@ use crate::base::rest::{self, ErrorKind, Key, Request, Resource, Verb};
 use crate::base::{Backoff, Deadlines, Moment, Now, RateLimiter};
 use crate::protocol::{RENEWAL_ANNOTATION, REPORT_ANNOTATION, REPORT_LIMIT, Report, Timings};
 
-/// Changes that follow a write more closely than this share the next one.
+/// The least time from one write to the next. Changes that come closer together share a write.
 const REPORT_GAP: Duration = Duration::from_millis(200);
-/// A pod that never stops changing, as with a flapping check, gets this many quick writes and then a slower pace.
+/// How many quick writes a pod that never stops changing, as with a flapping check, gets before a slower pace.
 const QUICK_REPORTS: u32 = 4;
 const SUSTAINED_REPORT_GAP: Duration = Duration::from_secs(1);
 const LONGEST_HEDGE_DELAY: Duration = Duration::from_secs(15);
@@ -408,7 +408,7 @@ impl LeaseWriter {
         self.jitter.shorten(Backoff::new(FIRST_PAUSE, longest).pause(number))
     }
 
-    /// The longest that `Retry-After` may hold the next attempt back. It leaves time for a few before the permit lapses.
+    /// The longest that `Retry-After` may hold the next attempt back. It leaves time for more while the permit lasts.
     fn longest_retry_after(&mut self, now: Moment) -> Duration {
         let Some(stop_after) = self.stop_after else { return Duration::MAX };
         if !self.wants_renewals {

@@ -151,8 +151,8 @@ impl Supervisor {
             (Step::Exited, _) => {}
             (Step::Idle | Step::Due, input) => self.handle_event(input, now),
             (Step::CheckingLocks, Input::LocksHeld(instances)) => {
-                self.lifecycle.wait_for_living_shims(|instance| instances.contains(&instance), now);
-                self.set_hard_deadline_after_advancing(now);
+                self.lifecycle.extend_wait_for_shims(&instances, now);
+                self.advance_and_persist(now);
             }
             (Step::SettingHardDeadline, Input::HardDeadlineSet(Err(error))) if self.has_unsaved_changes() => {
                 self.abandon(&error, now);
@@ -238,15 +238,16 @@ impl Supervisor {
     }
 
     fn begin_round(&mut self, now: Now) {
-        let silent = self.lifecycle.silent_shims();
-        if silent.is_empty() {
-            self.set_hard_deadline_after_advancing(now);
+        let reconnecting = self.lifecycle.reconnecting_shims();
+        if reconnecting.is_empty() {
+            self.advance_and_persist(now);
         } else {
-            self.ask(Output::CheckLocks(silent), Step::CheckingLocks);
+            self.ask(Output::CheckLocks(reconnecting), Step::CheckingLocks);
         }
     }
 
-    fn set_hard_deadline_after_advancing(&mut self, now: Now) {
+    /// Advances the lifecycle, and asks for its deadline and then its state to be stored.
+    fn advance_and_persist(&mut self, now: Now) {
         self.advance(now);
         match self.lifecycle.hard_deadline() {
             Some(deadline) if self.last_hard_deadline != Some(deadline) => {
@@ -258,8 +259,8 @@ impl Supervisor {
     }
 
     fn advance(&mut self, now: Now) {
-        let agenda = self.lifecycle.advance(now);
-        (self.new_probes, self.wake_at) = (agenda.probes, agenda.wake_at);
+        let schedule = self.lifecycle.advance(now);
+        (self.new_probes, self.wake_at) = (schedule.probes, schedule.wake_at);
     }
 
     fn has_unsaved_changes(&self) -> bool {
@@ -324,7 +325,7 @@ impl Supervisor {
         if self.probes_in_flight.is_empty() {
             return;
         }
-        let awaited = self.lifecycle.awaited_tries();
+        let awaited = self.lifecycle.awaited_probes();
         let unwanted: Vec<_> = self.probes_in_flight.extract_if(.., |id, _| !awaited.contains(id)).collect();
         for (id, prober) in unwanted {
             match prober {

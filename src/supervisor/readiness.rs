@@ -1,4 +1,6 @@
 //! Answers the kubelet's readiness probe, so that the pod's Ready needs no controller.
+//!
+//! The probe is HTTP, on a listener that the keeper lends. On the host's network it looks for a file instead.
 
 use std::io;
 use std::os::fd::AsFd;
@@ -22,8 +24,7 @@ pub async fn answer(ready_file: Option<PathBuf>, mut ready: watch::Receiver<bool
     }
 }
 
-/// Keeps a file in being while the pod is ready. It is for a pod on the host's network, where a port could be
-/// another pod's.
+/// Keeps a file in being while the pod is ready. On the host's network, a port could be another pod's.
 async fn keep_file(path: PathBuf, mut ready: watch::Receiver<bool>) -> io::Result<()> {
     loop {
         match (*ready.borrow_and_update(), path.exists()) {

@@ -9,7 +9,7 @@ use crate::base::{Backoff, rest};
 /// The longest `Retry-After` that is honoured in full.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 const WATCH_BACKOFF: Backoff = Backoff::new(Duration::from_millis(60), Duration::from_millis(3840));
-/// A watch that lasts this long has worked, and the pauses begin again from the shortest.
+/// How long a watch must last to count as having worked, so that the pauses begin again from the shortest.
 const HEALTHY_WATCH: Duration = Duration::from_secs(10);
 
 /// Whether the connection on which `error` came is worth using again.

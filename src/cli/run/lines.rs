@@ -2,19 +2,27 @@
 
 use crate::base::terminal_text;
 
-/// A longer line is broken, which bounds the memory that a task can tie up.
+/// The length at which a line is broken, which bounds the memory that a task can tie up.
 const LONGEST: usize = 1024 * 1024;
+
+/// What the lines are written to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sink {
+    /// It gets a task's bytes as they are.
+    Pipe,
+    /// It gets only their text.
+    Terminal,
+}
 
 pub struct Lines {
     prefix: String,
-    /// A pipe gets a task's bytes as they are. A terminal gets only their text.
-    is_for_terminal: bool,
+    sink: Sink,
     unfinished: Vec<u8>,
 }
 
 impl Lines {
-    pub fn new(prefix: String, is_for_terminal: bool) -> Self {
-        Self { prefix, is_for_terminal, unfinished: Vec::new() }
+    pub fn new(prefix: String, sink: Sink) -> Self {
+        Self { prefix, sink, unfinished: Vec::new() }
     }
 
     /// The lines that `bytes` completes. They need not be text.
@@ -33,7 +41,7 @@ impl Lines {
         lines
     }
 
-    /// What a run left with no final newline.
+    /// What an execution left with no final newline.
     pub fn flush(&mut self) -> Vec<u8> {
         let mut line = Vec::new();
         if !self.unfinished.is_empty() {
@@ -44,7 +52,7 @@ impl Lines {
 
     fn end_line(&mut self, lines: &mut Vec<u8>) {
         lines.extend_from_slice(self.prefix.as_bytes());
-        if self.is_for_terminal {
+        if self.sink == Sink::Terminal {
             self.unfinished = terminal_text(&self.unfinished).into();
         }
         lines.append(&mut self.unfinished);
@@ -58,7 +66,7 @@ mod tests {
 
     #[test]
     fn a_line_comes_out_once_it_is_whole() {
-        let mut lines = Lines::new("a | ".into(), false);
+        let mut lines = Lines::new("a | ".into(), Sink::Pipe);
         assert_eq!(lines.feed(b"one\n\nt\xff"), b"a | one\na | \n");
         assert_eq!(lines.feed(b"o\nend"), b"a | t\xffo\n");
         assert_eq!((lines.flush(), lines.flush()), (b"a | end\n".to_vec(), Vec::new()));
@@ -66,7 +74,7 @@ mod tests {
 
     #[test]
     fn an_endless_line_is_broken_between_characters() {
-        let broken = Lines::new(String::new(), false).feed("€".repeat(LONGEST / 2).as_bytes());
+        let broken = Lines::new(String::new(), Sink::Pipe).feed("€".repeat(LONGEST / 2).as_bytes());
         assert_eq!(String::from_utf8(broken).unwrap().len(), LONGEST + 2 + "\n".len());
     }
 }

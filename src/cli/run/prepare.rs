@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::Args;
+use super::args::Args;
 use crate::api::{Problem, ValidatedSpec, ValidatedTask};
 use crate::manifest::{self, Finding, Manifest, Variables};
 use crate::podspec;
 use crate::protocol::Plan;
 
-/// What `cadenza run` acts on. Any other field that a manifest sets is named as ignored.
+/// The fields that `cadenza run` acts on. Any other field that a manifest sets is named as ignored.
 const HONOURED: [&str; 4] = ["type", "stop", "restart", "tasks"];
 const HONOURED_IN_TASK: [&str; 16] = [
     "name",
@@ -32,10 +32,11 @@ const HONOURED_IN_TASK: [&str; 16] = [
     "checks",
 ];
 
-pub struct Job {
+/// An Allocation as it runs on this machine.
+pub struct LocalPod {
     pub name: String,
     pub plan: Plan,
-    /// In the order in which they can start.
+    /// The processes, in the order in which they can start.
     pub processes: Vec<Process>,
     pub is_stopped: bool,
     pub warnings: Vec<Finding>,
@@ -44,12 +45,12 @@ pub struct Job {
 pub struct Process {
     pub task: String,
     pub command: Vec<String>,
-    /// On top of our own environment.
+    /// The variables to set on top of our own environment.
     pub env: BTreeMap<String, String>,
     pub folder: Option<PathBuf>,
 }
 
-pub fn job(args: &Args) -> Result<Job, Vec<Finding>> {
+pub fn local_pod(args: &Args) -> Result<LocalPod, Vec<Finding>> {
     let (manifests, errors) = manifest::read(&args.file);
     if !errors.is_empty() {
         return Err(errors);
@@ -64,9 +65,9 @@ pub fn job(args: &Args) -> Result<Job, Vec<Finding>> {
         }
     }
     let spec = manifest.check()?;
-    let obstacles = obstacles(&spec, args.skip_gates);
-    if !obstacles.is_empty() {
-        return Err(obstacles.iter().map(|problem| manifest.locate(problem)).collect());
+    let problems = unsupported_fields(&spec, args);
+    if !problems.is_empty() {
+        return Err(problems.iter().map(|problem| manifest.locate(problem)).collect());
     }
 
     let mut plan = Plan { disconnect: None, shims_return: false, ..podspec::plan(&spec) };
@@ -81,7 +82,7 @@ pub fn job(args: &Args) -> Result<Job, Vec<Finding>> {
     let mut warnings = manifest.warnings(&spec);
     warnings.extend(ignored_fields(&written).iter().map(|problem| manifest.locate(problem)));
     warnings.sort_by_key(|finding| finding.line);
-    Ok(Job { name: manifest.name().into(), plan, processes, is_stopped: spec.stop, warnings })
+    Ok(LocalPod { name: manifest.name().into(), plan, processes, is_stopped: spec.stop, warnings })
 }
 
 fn choose(mut manifests: Vec<Manifest>, name: Option<&str>) -> Result<Manifest, Finding> {
@@ -99,18 +100,18 @@ fn choose(mut manifests: Vec<Manifest>, name: Option<&str>) -> Result<Manifest, 
     Err(Finding { line: None, ..manifests[0].locate(&Problem { field: String::new(), message }) })
 }
 
-/// What a cluster would take, but cannot run here.
-fn obstacles(spec: &ValidatedSpec, skip_gates: bool) -> Vec<Problem> {
+/// The problems with fields that a cluster would take, but that cannot run here.
+fn unsupported_fields(spec: &ValidatedSpec, args: &Args) -> Vec<Problem> {
     const GATES: &str =
         "gates watch objects in a cluster, and cadenza run has none; use --skip-gates to run without them";
     let mut problems = Vec::new();
     let mut refuse = |field: String, message: &str| problems.push(Problem { field, message: message.into() });
-    if !skip_gates && !spec.gates.is_empty() {
+    if !args.skip_gates && !spec.gates.is_empty() {
         refuse("spec.waitFor".into(), GATES);
     }
     for (index, task) in spec.tasks.iter().enumerate() {
         let field = |name| format!("spec.tasks[{index}].{name}");
-        if !skip_gates && !task.gates.is_empty() {
+        if !args.skip_gates && !task.gates.is_empty() {
             refuse(field("waitFor"), GATES);
         }
         if task.container.command.as_ref().is_none_or(Vec::is_empty) {

@@ -11,8 +11,8 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use tokio::sync::watch;
 
-use super::lines::Lines;
-use super::narrator::{Narrator, Speech, Stream};
+use super::formatter::{Entry, Formatter, Stream};
+use super::lines::{Lines, Sink};
 use crate::api::Phase;
 use crate::base::clock;
 use crate::base::escaped;
@@ -23,40 +23,40 @@ const CHUNK: usize = 64 * 1024;
 
 enum Message {
     Follow(String, [OwnedFd; 2]),
-    Narrate(Report),
-    Remark(&'static str),
+    Report(Report),
+    Notice(&'static str),
     Finish(Report, Phase),
 }
 
-/// None of its calls blocks.
+/// The handle of the thread. None of its calls blocks.
 pub struct Printer {
     messages: Sender<Message>,
-    bell: UnixStream,
-    /// Closes when the thread ends.
+    waker: UnixStream,
+    /// Whether a write has failed. The channel closes when the thread ends.
     is_broken: watch::Receiver<bool>,
 }
 
 impl Printer {
-    pub fn start(narrator: Narrator) -> io::Result<Self> {
-        let ((messages, inbox), (bell, ear)) = (channel(), UnixStream::pair()?);
-        let (tell, is_broken) = watch::channel(false);
-        bell.set_nonblocking(true)?;
-        ear.set_nonblocking(true)?;
-        let press = Press { narrator, pipes: Vec::new(), buffer: vec![0; CHUNK], is_broken: tell };
-        std::thread::Builder::new().spawn(move || press.run(&inbox, &ear))?;
-        Ok(Self { messages, bell, is_broken })
+    pub fn start(formatter: Formatter) -> io::Result<Self> {
+        let ((messages, inbox), (waker, wakeups)) = (channel(), UnixStream::pair()?);
+        let (broken_sender, is_broken) = watch::channel(false);
+        waker.set_nonblocking(true)?;
+        wakeups.set_nonblocking(true)?;
+        let thread = PrinterThread { formatter, pipes: Vec::new(), buffer: vec![0; CHUNK], is_broken: broken_sender };
+        std::thread::Builder::new().spawn(move || thread.run(&inbox, &wakeups))?;
+        Ok(Self { messages, waker, is_broken })
     }
 
     pub fn follow(&self, task: &str, pipes: [OwnedFd; 2]) {
         self.send(Message::Follow(task.into(), pipes));
     }
 
-    pub fn narrate(&self, report: Report) {
-        self.send(Message::Narrate(report));
+    pub fn report(&self, report: Report) {
+        self.send(Message::Report(report));
     }
 
-    pub fn remark(&self, remark: &'static str) {
-        self.send(Message::Remark(remark));
+    pub fn notice(&self, notice: &'static str) {
+        self.send(Message::Notice(notice));
     }
 
     /// Returns once output can no longer be written, as when its reader has gone.
@@ -72,13 +72,13 @@ impl Printer {
 
     fn send(&self, message: Message) {
         let _ = self.messages.send(message);
-        let _ = (&self.bell).write(&[0]);
+        let _ = (&self.waker).write(&[0]);
     }
 }
 
-struct Press {
-    narrator: Narrator,
-    /// In the order in which tasks start.
+struct PrinterThread {
+    formatter: Formatter,
+    /// The pipes, in the order in which tasks start.
     pipes: Vec<Pipe>,
     buffer: Vec<u8>,
     is_broken: watch::Sender<bool>,
@@ -86,91 +86,105 @@ struct Press {
 
 struct Pipe {
     task: String,
-    /// None once it has closed.
+    /// The read end, until it closes.
     source: Option<File>,
     stream: Stream,
     lines: Lines,
-    /// Left unread until a report says that its task has started, and so that earlier tasks have said everything.
+    /// It is left unread until a report says that its task has started, and so that earlier tasks have said everything.
     is_held: bool,
 }
 
-impl Press {
-    fn run(mut self, inbox: &Receiver<Message>, mut ear: &UnixStream) {
+impl PrinterThread {
+    fn run(mut self, inbox: &Receiver<Message>, mut wakeups: &UnixStream) {
         loop {
             let sources =
                 self.pipes.iter().filter(|pipe| !pipe.is_held).filter_map(|pipe| Some(pipe.source.as_ref()?.as_fd()));
-            wait_for(sources.chain([ear.as_fd()]), PollFlags::POLLIN);
-            let is_abandoned = matches!(ear.read(&mut self.buffer), Ok(0));
+            wait_for(sources.chain([wakeups.as_fd()]), PollFlags::POLLIN);
+            let is_printer_dropped = matches!(wakeups.read(&mut self.buffer), Ok(0));
             for message in inbox.try_iter() {
-                let speeches = match message {
+                let entries = match message {
                     Message::Follow(task, pipes) => {
                         self.follow(&task, pipes);
                         continue;
                     }
-                    Message::Narrate(report) => {
+                    Message::Report(report) => {
                         for pipe in &mut self.pipes {
-                            pipe.is_held =
-                                report.tasks.iter().any(|it| it.name == pipe.task && it.state == TaskState::Waiting);
+                            pipe.is_held = report
+                                .tasks
+                                .iter()
+                                .any(|task| task.name == pipe.task && task.state == TaskState::Waiting);
                         }
-                        self.narrator.changes(report, clock::now().wall)
+                        self.formatter.changes(report, clock::now().wall)
                     }
-                    Message::Remark(remark) => self.narrator.remark(remark).into_iter().collect(),
+                    Message::Notice(notice) => self.formatter.notice(notice).into_iter().collect(),
                     Message::Finish(report, phase) => {
-                        self.copy(None, true);
-                        let speeches = self.narrator.conclusion(report, phase, clock::now().wall);
-                        return self.say(speeches);
+                        for index in 0..self.pipes.len() {
+                            self.copy_last(index);
+                        }
+                        let entries = self.formatter.conclusion(report, phase, clock::now().wall);
+                        return self.print(entries);
                     }
                 };
-                self.say(speeches);
+                self.print(entries);
             }
-            if is_abandoned {
+            if is_printer_dropped {
                 return;
             }
-            self.copy(None, false);
+            for index in 0..self.pipes.len() {
+                if !self.pipes[index].is_held {
+                    self.copy(index);
+                }
+            }
         }
     }
 
     fn follow(&mut self, task: &str, pipes: [OwnedFd; 2]) {
-        for (source, stream) in pipes.into_iter().zip(self.narrator.task_streams()) {
+        for (source, stream) in pipes.into_iter().zip(self.formatter.task_streams()) {
             let _ = fcntl(&source, FcntlArg::F_SETFL(OFlag::O_NONBLOCK));
             let is_terminal =
                 if stream == Stream::Output { io::stdout().is_terminal() } else { io::stderr().is_terminal() };
-            let lines = Lines::new(self.narrator.prefix(task), is_terminal);
+            let lines = Lines::new(self.formatter.prefix(task), if is_terminal { Sink::Terminal } else { Sink::Pipe });
             self.pipes.push(Pipe { task: task.into(), source: Some(source.into()), stream, lines, is_held: true });
         }
     }
 
-    fn say(&mut self, speeches: Vec<Speech>) {
-        for speech in speeches {
-            match speech {
-                Speech::Line(stream, line) => self.write(stream, escaped(&format!("{line}\n")).as_bytes()),
-                Speech::RunEnded(task) => self.copy(Some(&task), true),
+    fn print(&mut self, entries: Vec<Entry>) {
+        for entry in entries {
+            match entry {
+                Entry::Line(stream, line) => self.write(stream, escaped(&format!("{line}\n")).as_bytes()),
+                Entry::ExecutionEnded(task) => {
+                    for index in 0..self.pipes.len() {
+                        if self.pipes[index].task == task {
+                            self.copy_last(index);
+                        }
+                    }
+                }
             }
         }
     }
 
-    /// Copies what `task`, or every task, has written so far.
-    fn copy(&mut self, task: Option<&str>, is_last: bool) {
-        for index in 0..self.pipes.len() {
-            let pipe = &mut self.pipes[index];
-            if task.is_some_and(|task| task != pipe.task) || (pipe.is_held && !is_last) {
-                continue;
+    /// Copies the whole lines that are in the pipe at `index`.
+    fn copy(&mut self, index: usize) {
+        let pipe = &mut self.pipes[index];
+        let Some(source) = &mut pipe.source else { return };
+        match source.read(&mut self.buffer) {
+            Ok(0) => pipe.source = None,
+            Ok(length) => {
+                let (stream, lines) = (pipe.stream, pipe.lines.feed(&self.buffer[..length]));
+                self.write(stream, &lines);
             }
-            let mut lines = Vec::new();
-            match pipe.source.as_mut().map(|source| source.read(&mut self.buffer)) {
-                Some(Ok(0)) => pipe.source = None,
-                Some(Ok(length)) => lines = pipe.lines.feed(&self.buffer[..length]),
-                Some(Err(_)) | None => {}
-            }
-            if is_last {
-                lines.extend(pipe.lines.flush());
-            }
-            let stream = pipe.stream;
-            self.write(stream, &lines);
+            Err(_) => {}
         }
     }
 
-    /// What cannot be written is dropped, so that tasks are neither blocked nor sent SIGPIPE while they stop.
+    /// Copies all that an execution has left in the pipe at `index`, even with no final newline.
+    fn copy_last(&mut self, index: usize) {
+        self.copy(index);
+        let line = self.pipes[index].lines.flush();
+        self.write(self.pipes[index].stream, &line);
+    }
+
+    /// Writes all of `bytes`, or drops them, so that tasks are neither blocked nor sent SIGPIPE while they stop.
     fn write(&self, stream: Stream, mut bytes: &[u8]) {
         let (stdout, stderr) = (io::stdout(), io::stderr());
         let sink = if stream == Stream::Output { stdout.as_fd() } else { stderr.as_fd() };
@@ -180,13 +194,18 @@ impl Press {
                 Err(Errno::EAGAIN | Errno::EINTR) => wait_for([sink], PollFlags::POLLOUT),
                 Err(error) => {
                     if !self.is_broken.send_replace(true) && error != Errno::EPIPE {
-                        super::complain(format_args!("error: cannot write output, so stopping: {}", error.desc()));
+                        print_error(format_args!("error: cannot write output, so stopping: {}", error.desc()));
                     }
                     return;
                 }
             }
         }
     }
+}
+
+/// Writes a line to standard error. Unlike `eprintln!`, it survives a closed stream.
+pub fn print_error(message: std::fmt::Arguments) {
+    let _ = io::stderr().write_all(escaped(&format!("{message}\n")).as_bytes());
 }
 
 fn wait_for<'a>(descriptors: impl IntoIterator<Item = BorrowedFd<'a>>, readiness: PollFlags) {

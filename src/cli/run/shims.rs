@@ -30,7 +30,7 @@ impl Shims {
         Ok(Self { program, live: Vec::new(), exits: unix::signal(SignalKind::child())? })
     }
 
-    /// Gives the task's standard output and standard error.
+    /// Starts a shim, and gives its task's standard output and standard error.
     pub fn start(&mut self, process: &Process, socket: &Path) -> io::Result<[OwnedFd; 2]> {
         let mut command = Command::new(&self.program);
         command.args(["local", &process.task]).arg(socket).arg("--").args(&process.command);
@@ -56,25 +56,28 @@ impl Shims {
         loop {
             if let Some(index) = self.live.iter().position(|(_, shim)| has_exited(shim)) {
                 let (task, shim) = self.live.swap_remove(index);
-                return (task, bury(shim));
+                return (task, kill_session(shim));
             }
             self.exits.recv().await;
         }
     }
 
     /// Waits for the shims to leave by themselves, and then kills any that has not.
-    pub async fn end(&mut self, patience: Duration) {
+    pub async fn end(&mut self, timeout: Duration) {
         let all_exits = async {
             while !self.is_empty() {
                 self.next_exit().await;
             }
         };
-        let _ = tokio::time::timeout(patience, all_exits).await;
-        self.live.drain(..).for_each(|(_, shim)| drop(bury(shim)));
+        let _ = tokio::time::timeout(timeout, all_exits).await;
+        for (_, shim) in self.live.drain(..) {
+            kill_session(shim);
+        }
     }
 }
 
-/// Also undoes what a shell's `&` and `nohup` have ignored, since a task could not catch those signals.
+/// Gives the child a session of its own, and the signals that a shell's `&` and `nohup` have ignored, which a task
+/// could not catch otherwise.
 #[allow(unsafe_code)]
 fn detach(command: &mut Command) -> &mut Command {
     let prepare = || {
@@ -98,8 +101,8 @@ fn has_exited(shim: &Child) -> bool {
     waitid(Id::Pid(pid(shim)), flags) != Ok(WaitStatus::StillAlive)
 }
 
-/// The shim is reaped last: until then no other session can have its id.
-fn bury(mut shim: Child) -> String {
+/// Kills the shim's session, and says how the shim ended. It is reaped last: until then no other session has its id.
+fn kill_session(mut shim: Child) -> String {
     let mut killed = std::collections::BTreeSet::new();
     loop {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();

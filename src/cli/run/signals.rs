@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-/// Programs such as `timeout` signal a process and then its group, which is one request and not two.
-const ECHO: Duration = Duration::from_millis(50);
+/// The time within which two signals count as one. Programs such as `timeout` signal a process and then its group.
+const REPEAT_WINDOW: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Demand {
+pub enum Interrupt {
     Stop,
     Kill,
 }
@@ -17,7 +17,7 @@ pub enum Demand {
 pub struct Signals {
     interrupt: Signal,
     terminate: Signal,
-    /// None under `nohup`.
+    /// SIGHUP, unless it is ignored, as under `nohup`.
     hangup: Option<Signal>,
     first_at: Option<Instant>,
 }
@@ -32,14 +32,18 @@ impl Signals {
         })
     }
 
-    /// Safe to cancel.
-    pub async fn next(&mut self) -> Demand {
+    /// Waits for a signal. It is safe to cancel.
+    pub async fn next(&mut self) -> Interrupt {
         tokio::select! {
             Some(()) = self.interrupt.recv() => {}
             Some(()) = self.terminate.recv() => {}
-            Some(()) = async { self.hangup.as_mut()?.recv().await } => return Demand::Stop,
+            Some(()) = async { self.hangup.as_mut()?.recv().await } => return Interrupt::Stop,
         }
-        if self.first_at.get_or_insert_with(Instant::now).elapsed() > ECHO { Demand::Kill } else { Demand::Stop }
+        if self.first_at.get_or_insert_with(Instant::now).elapsed() > REPEAT_WINDOW {
+            Interrupt::Kill
+        } else {
+            Interrupt::Stop
+        }
     }
 }
 

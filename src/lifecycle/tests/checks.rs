@@ -10,18 +10,20 @@ fn check(name: &str) -> Value {
 }
 
 impl Pod {
-    /// Answers every try at once for that long, and returns how many there were.
+    /// Answers every probe at once for that long, and returns how many there were.
     fn answer_for(&mut self, millis: u64, passes: bool) -> usize {
-        let mut tries = 0;
+        let mut count = 0;
         for _ in 0..millis / 10 {
             for request in std::mem::take(&mut self.probes) {
-                tries += 1;
+                count += 1;
                 let failure = ProbeFailure { reason: "refused".into(), output: format!("try {}", request.id) };
-                self.with(|it, now| it.probe_ended(request.id, if passes { Ok(()) } else { Err(failure) }, now));
+                self.with(|lifecycle, now| {
+                    lifecycle.probe_ended(request.id, if passes { Ok(()) } else { Err(failure) }, now)
+                });
             }
             self.wait(10);
         }
-        tries
+        count
     }
 
     fn check_states(&self) -> Vec<CheckState> {
@@ -30,7 +32,7 @@ impl Pod {
 }
 
 #[test]
-fn extra_tries_find_a_task_soon_after_it_is_up_and_then_cease() {
+fn extra_probes_find_a_task_soon_after_it_is_up_and_then_cease() {
     let mut pod = Pod::new(spec(json!([check("up")])));
     assert_eq!(pod.check_states(), [CheckState::Pending]);
     pod.answer_for(3000, false);
@@ -42,7 +44,7 @@ fn extra_tries_find_a_task_soon_after_it_is_up_and_then_cease() {
 #[test]
 fn only_regular_failures_after_grace_restart_a_task_even_one_that_then_exits_zero() {
     let mut pod = Pod::new(spec(json!([check("up")])));
-    // Regular tries come at 5 s, within grace, and at 15 s and 25 s.
+    // Regular probes come at 5 s, within grace, and at 15 s and 25 s.
     pod.answer_for(24_900, false);
     pod.expect(&["start app"]).answer_for(200, false);
     pod.expect(&["signal app"]).exit("app", 0).expect(&["start app"]);

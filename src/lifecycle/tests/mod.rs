@@ -61,10 +61,12 @@ impl Pod {
         for _ in 0..100 {
             let before = (self.lifecycle.state().clone(), self.log.len());
             for (index, shim) in self.shims.iter().enumerate() {
-                shim.iter().for_each(|shim| self.lifecycle.shim_spoke(index, shim.state(), now));
+                if let Some(shim) = shim {
+                    self.lifecycle.shim_spoke(index, shim.state(), now);
+                }
             }
-            let agenda = self.lifecycle.advance(now);
-            self.probes.extend(agenda.probes);
+            let schedule = self.lifecycle.advance(now);
+            self.probes.extend(schedule.probes);
             let mut deadlines = Deadlines::new(now);
             for (index, shim) in self.shims.iter_mut().enumerate() {
                 let Some(shim) = shim else { continue };
@@ -82,7 +84,7 @@ impl Pod {
                     }
                 }
             }
-            self.wake_at = agenda.wake_at.into_iter().chain(deadlines.next()).min();
+            self.wake_at = schedule.wake_at.into_iter().chain(deadlines.next()).min();
             if before == (self.lifecycle.state().clone(), self.log.len()) {
                 return;
             }
@@ -149,10 +151,10 @@ impl Pod {
     }
 
     #[track_caller]
-    fn assert_ended(&self, verdict: PodOutcome, outcomes: &[TaskOutcome]) {
+    fn assert_ended(&self, pod_outcome: PodOutcome, outcomes: &[TaskOutcome]) {
         let report = self.lifecycle.report();
         assert!(report.finished, "{report:#?}");
-        assert_eq!(report.ending.unwrap().verdict, verdict);
+        assert_eq!(report.ending.unwrap().verdict, pod_outcome);
         assert_eq!(report.tasks.iter().map(|task| task.outcome.unwrap()).collect::<Vec<_>>(), outcomes);
     }
 

@@ -145,7 +145,7 @@ fn a_services_containers_show_a_failure_or_a_disruption_once_the_kubelet_ends_th
     let codes = |pod: &Pod| {
         [0, 1]
             .map(|task| pod.lifecycle.order(task).exit.unwrap())
-            .map(|it| (it.code, it.code_if_signalled, it.linger.0))
+            .map(|exit| (exit.code, exit.code_if_signalled, exit.linger.0))
     };
     for (real, shown) in [(3, 3), (0, 1)] {
         assert_eq!(

@@ -20,8 +20,8 @@ const POLL: Millis = Millis(100);
 
 /// How the API server treats a request.
 #[derive(Clone, Copy, PartialEq)]
-enum Mood {
-    Well,
+enum Treatment {
+    Normal,
     /// Takes 3 s over every request.
     Slow,
     Unavailable,
@@ -37,7 +37,7 @@ enum Mood {
 
 /// What happened to a pod. Times are in seconds since the pod began.
 #[derive(Debug, Default)]
-struct Story {
+struct History {
     requests: Vec<f64>,
     connections: u32,
     /// When the renewals that were answered were stored.
@@ -45,7 +45,7 @@ struct Story {
     started: Vec<f64>,
     signalled: Option<f64>,
     killed: Option<f64>,
-    verdict: Option<PodOutcome>,
+    outcome: Option<PodOutcome>,
 }
 
 fn seconds(moment: Moment) -> f64 {
@@ -74,7 +74,7 @@ struct Pod {
 }
 
 /// A [`Pod`] while it runs.
-struct Run {
+struct RunningPod {
     now: Now,
     supervisor: Supervisor,
     writer: LeaseWriter,
@@ -82,17 +82,17 @@ struct Run {
     shim_state_sent: Option<ShimState>,
     server: ApiServer,
     /// The requests that the server has yet to take up, each with the time at which it will.
-    requests: Vec<(Moment, AttemptId, Request, Mood)>,
+    requests: Vec<(Moment, AttemptId, Request, Treatment)>,
     open_connections: BTreeSet<AttemptId>,
-    story: Story,
+    history: History,
 }
 
 impl Pod {
-    /// `mood` is given the time and the number of the request.
-    fn run(&self, mood: impl Fn(f64, u32) -> Mood) -> Story {
+    /// `treatment` is given the time and the number of the request.
+    fn run(&self, treatment: impl Fn(f64, u32) -> Treatment) -> History {
         let (plan, now) = (plan_with(self.stop_after), Now::at(Moment(0)));
         let (writer, server) = writer_and_server(&plan);
-        let mut run = Run {
+        let mut run = RunningPod {
             now,
             supervisor: Supervisor::new(plan, Found::Nothing, POD_PUBLISH_DELAY, now),
             writer,
@@ -101,7 +101,7 @@ impl Pod {
             server,
             requests: Vec::new(),
             open_connections: BTreeSet::new(),
-            story: Story::default(),
+            history: History::default(),
         };
         let mut poll_at = Moment(0) + POLL;
         while run.now.moment < Moment(0) + Millis::seconds(self.lasts) {
@@ -118,15 +118,15 @@ impl Pod {
                 run.tell_supervisor(Input::Timeout);
             }
             run.serve_one();
-            run.drive_writer(&mood);
+            run.drive_writer(&treatment);
             let timeouts = [run.supervisor.poll_timeout(), run.writer.poll_timeout()].into_iter().flatten();
             run.now = Now::at(timeouts.chain(run.requests.iter().map(|request| request.0)).fold(poll_at, Moment::min));
         }
-        Story { verdict: run.supervisor.report().ending.map(|ending| ending.verdict), ..run.story }
+        History { outcome: run.supervisor.report().ending.map(|ending| ending.verdict), ..run.history }
     }
 }
 
-impl Run {
+impl RunningPod {
     fn tell_supervisor(&mut self, input: Input) {
         self.supervisor.handle(input, self.now);
         while let Some(output) = self.supervisor.poll_output(self.now) {
@@ -144,10 +144,10 @@ impl Run {
     fn drive_shim(&mut self) {
         let now = seconds(self.now.moment);
         match self.shim.next(&mut Deadlines::new(self.now)) {
-            Some(Effect::Spawn(_)) => self.story.started.push(now),
-            Some(Effect::Signal(_)) => self.story.signalled = Some(now),
+            Some(Effect::Spawn(_)) => self.history.started.push(now),
+            Some(Effect::Signal(_)) => self.history.signalled = Some(now),
             Some(Effect::KillAll) => {
-                self.story.killed = Some(now);
+                self.history.killed = Some(now);
                 self.shim.ended(ExecutionOutcome::Exited { code: 137, oom: false });
             }
             Some(Effect::Exit { .. }) | None => {}
@@ -158,20 +158,20 @@ impl Run {
         }
     }
 
-    fn drive_writer(&mut self, mood: impl Fn(f64, u32) -> Mood) {
+    fn drive_writer(&mut self, treatment: impl Fn(f64, u32) -> Treatment) {
         while let Some(output) = self.writer.poll_output(self.now) {
             match output {
                 LeaseOutput::Send { attempt, connection, request } => {
                     match connection {
-                        Connection::Fresh => self.story.connections += 1,
+                        Connection::Fresh => self.history.connections += 1,
                         Connection::KeptFrom(earlier) => assert!(self.open_connections.remove(&earlier)),
                     }
                     self.open_connections.insert(attempt);
                     assert!(self.open_connections.len() <= 8, "connections leak");
-                    self.story.requests.push(seconds(self.now.moment));
-                    let mood = mood(seconds(self.now.moment), self.story.requests.len() as u32);
-                    let delay = Millis::seconds(if mood == Mood::Slow { 3 } else { 0 });
-                    self.requests.push((self.now.moment + delay, attempt, request, mood));
+                    self.history.requests.push(seconds(self.now.moment));
+                    let treatment = treatment(seconds(self.now.moment), self.history.requests.len() as u32);
+                    let delay = Millis::seconds(if treatment == Treatment::Slow { 3 } else { 0 });
+                    self.requests.push((self.now.moment + delay, attempt, request, treatment));
                 }
                 LeaseOutput::Abandon(attempt) => {
                     assert!(self.open_connections.remove(&attempt));
@@ -185,18 +185,20 @@ impl Run {
 
     fn serve_one(&mut self) {
         let Some(index) = self.requests.iter().position(|request| request.0 <= self.now.moment) else { return };
-        let (_, attempt, request, mood) = self.requests.remove(index);
+        let (_, attempt, request, treatment) = self.requests.remove(index);
         let lease = self.server.get(Resource::LEASE, &lease_key()).cloned().unwrap_or_default();
-        if matches!(mood, Mood::LeaseDeleted | Mood::LeaseRecreated) && lease["metadata"]["uid"] == "ours" {
+        if matches!(treatment, Treatment::LeaseDeleted | Treatment::LeaseRecreated)
+            && lease["metadata"]["uid"] == "ours"
+        {
             self.server.remove(Resource::LEASE, lease_key());
-            if mood == Mood::LeaseRecreated {
+            if treatment == Treatment::LeaseRecreated {
                 self.server.put(Resource::LEASE, lease_key(), json!({"metadata": {"uid": "another"}}));
             }
         }
-        let response = match mood {
-            Mood::Hung => return,
-            Mood::Unavailable => Err(rest::Error::from_status(503, "ServiceUnavailable", "")),
-            Mood::Throttled(seconds) => Err(throttled(seconds)),
+        let response = match treatment {
+            Treatment::Hung => return,
+            Treatment::Unavailable => Err(rest::Error::from_status(503, "ServiceUnavailable", "")),
+            Treatment::Throttled(seconds) => Err(throttled(seconds)),
             _ => self.server.handle(&request),
         };
         let counter = |object: &Value| object["metadata"]["annotations"].get(RENEWAL_ANNOTATION).cloned();
@@ -204,11 +206,11 @@ impl Run {
             && counter(patch).is_some()
         {
             assert_ne!(counter(patch), counter(&lease), "a renewal changed nothing");
-            if mood != Mood::Mute {
-                self.story.renewals.push(seconds(self.now.moment));
+            if treatment != Treatment::Mute {
+                self.history.renewals.push(seconds(self.now.moment));
             }
         }
-        if mood != Mood::Mute {
+        if treatment != Treatment::Mute {
             self.writer.handle_response(attempt, response, self.now);
         }
     }
@@ -224,27 +226,29 @@ pub fn plan_with(stop_after: Option<&str>) -> Plan {
     podspec::plan(&api::check("test", &json!({"disconnect": disconnect, "tasks": [task]})).unwrap())
 }
 
-fn from(start: f64, mood: Mood) -> impl Fn(f64, u32) -> Mood {
-    move |now, _| if now < start { Mood::Well } else { mood }
+fn from(start: f64, treatment: Treatment) -> impl Fn(f64, u32) -> Treatment {
+    move |now, _| if now < start { Treatment::Normal } else { treatment }
 }
 
-fn during(span: std::ops::Range<f64>, mood: Mood) -> impl Fn(f64, u32) -> Mood {
-    move |now, _| if span.contains(&now) { mood } else { Mood::Well }
+fn during(span: std::ops::Range<f64>, treatment: Treatment) -> impl Fn(f64, u32) -> Treatment {
+    move |now, _| if span.contains(&now) { treatment } else { Treatment::Normal }
 }
 
 /// A mix of 503s and hangs.
-fn struggle(start: f64, length: f64) -> impl Fn(f64, u32) -> Mood {
-    let moods = [Mood::Unavailable, Mood::Hung, Mood::Unavailable, Mood::Mute];
-    move |now, request| if (start..start + length).contains(&now) { moods[request as usize % 4] } else { Mood::Well }
+fn flaky(start: f64, length: f64) -> impl Fn(f64, u32) -> Treatment {
+    let treatments = [Treatment::Unavailable, Treatment::Hung, Treatment::Unavailable, Treatment::Mute];
+    move |now, request| {
+        if (start..start + length).contains(&now) { treatments[request as usize % 4] } else { Treatment::Normal }
+    }
 }
 
-impl Story {
+impl History {
     #[track_caller]
     fn assert_stopped_on_time(&self, stop_after: f64) {
         let since_renewal = |time: Option<f64>| time.zip(self.renewals.last()).map(|(time, last)| time - last);
         let is_at = |time, due: f64| since_renewal(time).is_some_and(|span| (due - 0.01..due + 0.5).contains(&span));
         assert!(is_at(self.signalled, stop_after) && is_at(self.killed, stop_after + 3.0), "{self:?}");
-        assert_eq!((self.started.len(), self.verdict), (1, Some(PodOutcome::Disconnected)), "{self:?}");
+        assert_eq!((self.started.len(), self.outcome), (1, Some(PodOutcome::Disconnected)), "{self:?}");
     }
 
     /// The pauses between the requests that were made in `span`.
@@ -255,7 +259,7 @@ impl Story {
 
     #[track_caller]
     fn assert_undisturbed(&self) {
-        assert_eq!((self.started.len(), self.signalled, self.killed, self.verdict), (1, None, None, None), "{self:?}");
+        assert_eq!((self.started.len(), self.signalled, self.killed, self.outcome), (1, None, None, None), "{self:?}");
     }
 }
 
@@ -263,34 +267,35 @@ const SHORT: Pod = Pod { stop_after: Some("10s"), is_busy: false, pull: 0, lasts
 
 #[test]
 fn a_healthy_pod_renews_four_times_in_each_stop_after() {
-    let story = SHORT.run(|_, _| Mood::Well);
-    story.assert_undisturbed();
-    assert_eq!(story.renewals.iter().filter(|&&time| time > 4.0 && time < 24.0).count(), 8, "{story:?}");
+    let history = SHORT.run(|_, _| Treatment::Normal);
+    history.assert_undisturbed();
+    assert_eq!(history.renewals.iter().filter(|&&time| time > 4.0 && time < 24.0).count(), 8, "{history:?}");
 }
 
 #[test]
 fn pods_cut_off_all_through_the_cycle_or_all_at_once_each_stop_on_time() {
     let cuts = (0..20).map(|index| 4.0 + f64::from(index) * 0.25);
-    for story in cuts.chain([4.0; 3]).map(|cut| SHORT.run(from(cut, Mood::Hung))) {
-        story.assert_stopped_on_time(10.0);
+    for history in cuts.chain([4.0; 3]).map(|cut| SHORT.run(from(cut, Treatment::Hung))) {
+        history.assert_stopped_on_time(10.0);
     }
 }
 
 #[test]
 fn a_stream_of_other_events_does_not_put_off_the_stop() {
-    Pod { is_busy: true, ..SHORT }.run(from(4.0, Mood::Hung)).assert_stopped_on_time(10.0);
+    Pod { is_busy: true, ..SHORT }.run(from(4.0, Treatment::Hung)).assert_stopped_on_time(10.0);
 }
 
 #[test]
 fn a_renewal_that_is_stored_but_not_answered_extends_nothing() {
-    SHORT.run(from(4.0, Mood::Mute)).assert_stopped_on_time(10.0);
+    SHORT.run(from(4.0, Treatment::Mute)).assert_stopped_on_time(10.0);
 }
 
 #[test]
 fn a_lease_that_is_deleted_or_made_again_stops_the_pod_at_its_next_renewal() {
-    for story in [Mood::LeaseDeleted, Mood::LeaseRecreated].map(|mood| SHORT.run(from(4.0, mood))) {
-        assert!(story.signalled.is_some_and(|time| time < 7.0) && story.killed.is_some(), "{story:?}");
-        assert!(story.renewals.iter().all(|&time| time < 4.0), "{story:?}");
+    for history in [Treatment::LeaseDeleted, Treatment::LeaseRecreated].map(|treatment| SHORT.run(from(4.0, treatment)))
+    {
+        assert!(history.signalled.is_some_and(|time| time < 7.0) && history.killed.is_some(), "{history:?}");
+        assert!(history.renewals.iter().all(|&time| time < 4.0), "{history:?}");
     }
 }
 
@@ -298,44 +303,44 @@ fn a_lease_that_is_deleted_or_made_again_stops_the_pod_at_its_next_renewal() {
 fn an_api_server_that_struggles_for_half_of_stop_after_stops_nothing() {
     let pod = Pod { stop_after: Some("30s"), lasts: 70, ..SHORT };
     for start in (0..16).map(|index| 8.0 + f64::from(index) * 0.5) {
-        pod.run(struggle(start, 15.0)).assert_undisturbed();
-        pod.run(during(start..start + 15.0, Mood::Hung)).assert_undisturbed();
+        pod.run(flaky(start, 15.0)).assert_undisturbed();
+        pod.run(during(start..start + 15.0, Treatment::Hung)).assert_undisturbed();
     }
 }
 
 #[test]
 fn a_long_outage_stops_only_the_pod_that_opted_in_and_that_one_never_renews_again() {
     let [opted_in, other] = [Some("30s"), None].map(|stop_after| Pod { stop_after, lasts: 90, ..SHORT });
-    let (opted_in, other) = (opted_in.run(struggle(10.0, 60.0)), other.run(struggle(10.0, 60.0)));
+    let (opted_in, other) = (opted_in.run(flaky(10.0, 60.0)), other.run(flaky(10.0, 60.0)));
     opted_in.assert_stopped_on_time(30.0);
     other.assert_undisturbed();
 }
 
 #[test]
 fn an_api_server_that_is_always_slow_stops_nothing() {
-    Pod { lasts: 60, ..SHORT }.run(from(4.0, Mood::Slow)).assert_undisturbed();
+    Pod { lasts: 60, ..SHORT }.run(from(4.0, Treatment::Slow)).assert_undisturbed();
 }
 
 #[test]
 fn a_throttled_pod_keeps_its_connection_and_waits_as_long_as_it_is_asked_to() {
-    let story = Pod { stop_after: Some("60s"), lasts: 70, ..SHORT }.run(during(4.0..35.0, Mood::Throttled(2)));
-    story.assert_undisturbed();
-    let pauses = story.pauses(4.0..35.0);
-    assert!(story.connections == 1 && pauses.len() > 4 && pauses.iter().all(|pause| *pause >= 2.0), "{story:?}");
+    let history = Pod { stop_after: Some("60s"), lasts: 70, ..SHORT }.run(during(4.0..35.0, Treatment::Throttled(2)));
+    history.assert_undisturbed();
+    let pauses = history.pauses(4.0..35.0);
+    assert!(history.connections == 1 && pauses.len() > 4 && pauses.iter().all(|pause| *pause >= 2.0), "{history:?}");
 }
 
 #[test]
 fn a_retry_after_that_would_outlast_the_permit_is_cut_short() {
-    let story = SHORT.run(during(4.0..9.0, Mood::Throttled(3600)));
-    story.assert_undisturbed();
-    assert_eq!(story.pauses(4.0..9.0), [0.0; 0], "{story:?}");
+    let history = SHORT.run(during(4.0..9.0, Treatment::Throttled(3600)));
+    history.assert_undisturbed();
+    assert_eq!(history.pauses(4.0..9.0), [0.0; 0], "{history:?}");
 }
 
 #[test]
 fn pods_that_fail_together_do_not_come_back_together() {
-    for mood in [Mood::Unavailable, Mood::Throttled(1)] {
+    for treatment in [Treatment::Unavailable, Treatment::Throttled(1)] {
         let pod = Pod { stop_after: Some("20s"), ..SHORT };
-        let [one, other] = [0, 1].map(|_| pod.run(from(4.0, mood)).pauses(6.0..15.0));
+        let [one, other] = [0, 1].map(|_| pod.run(from(4.0, treatment)).pauses(6.0..15.0));
         assert!(one.len() > 3 && one != other, "{one:?} {other:?}");
     }
 }
@@ -343,9 +348,9 @@ fn pods_that_fail_together_do_not_come_back_together() {
 #[test]
 fn a_pod_that_loses_the_api_server_during_a_slow_pull_starts_once_it_is_back() {
     // As under a mesh: an init container redirects all traffic, and the proxy comes after the task's container.
-    let story = Pod { pull: 100, lasts: 220, ..SHORT }.run(during(1.0..200.0, Mood::Hung));
-    story.assert_undisturbed();
-    assert!(story.started[0] > 200.0 && story.renewals[0] >= 200.0, "{story:?}");
+    let history = Pod { pull: 100, lasts: 220, ..SHORT }.run(during(1.0..200.0, Treatment::Hung));
+    history.assert_undisturbed();
+    assert!(history.started[0] > 200.0 && history.renewals[0] >= 200.0, "{history:?}");
 }
 
 /// Runs `writer` against a server that answers at once, and gives the time of its next notice or of its end.
@@ -404,8 +409,8 @@ fn outputs(supervisor: &mut Supervisor, input: Input) -> Vec<Output> {
     std::iter::from_fn(|| supervisor.poll_output(Now::default())).collect()
 }
 
-fn shim_says(connection: u64, instance: u64, run: u32) -> Input {
-    let state = ShimState { task: "app".into(), instance, run, ..ShimState::default() };
+fn shim_says(connection: u64, instance: u64, execution: u32) -> Input {
+    let state = ShimState { task: "app".into(), instance, execution, ..ShimState::default() };
     Input::Received(ConnectionId(connection), FromShim::State(state))
 }
 

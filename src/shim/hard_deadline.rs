@@ -15,31 +15,31 @@ use nix::libc;
 use crate::base::{Deadlines, Millis, Moment};
 use crate::protocol::{DEADLINE_FILE, KEEPER_SOCKET_FILE, TRIPWIRE_FILE};
 
-/// The wire is tripped again and again, since a starved shim may arm a group late.
+/// The gap between trips of the wire. It is tripped again and again, since a starved shim may arm a group late.
 const TRIP_GAP: Millis = Millis(100);
 
-pub struct Deadline {
+pub struct HardDeadline {
     folder: PathBuf,
-    news: UnixDatagram,
+    wakeups: UnixDatagram,
 }
 
-impl Deadline {
+impl HardDeadline {
     pub fn listen(folder: &Path) -> io::Result<Self> {
         let path = folder.join(KEEPER_SOCKET_FILE);
         let _ = fs::remove_file(&path);
-        let news = UnixDatagram::bind(path)?;
-        news.set_nonblocking(true)?;
-        Ok(Self { folder: folder.to_owned(), news })
+        let wakeups = UnixDatagram::bind(path)?;
+        wakeups.set_nonblocking(true)?;
+        Ok(Self { folder: folder.to_owned(), wakeups })
     }
 
-    /// Becomes readable when the deadline has moved.
-    pub fn news(&self) -> BorrowedFd<'_> {
-        self.news.as_fd()
+    /// A descriptor that becomes readable when the deadline has moved.
+    pub fn wakeups(&self) -> BorrowedFd<'_> {
+        self.wakeups.as_fd()
     }
 
-    /// Trips the wire if the deadline has passed. A pod with no heartbeats has none, and sets no alarm.
+    /// Trips the wire if the deadline has passed. A pod with no heartbeats has none, and sets no timer.
     pub fn enforce(&self, deadlines: &mut Deadlines) {
-        while self.news.recv(&mut [0]).is_ok() {}
+        while self.wakeups.recv(&mut [0]).is_ok() {}
         if read(&self.folder).is_some_and(|at| deadlines.reached(at)) {
             let _ = self.trip();
             deadlines.reached(deadlines.now.moment + TRIP_GAP);

@@ -10,19 +10,19 @@ use nix::sys::socket::{AddressFamily, SockFlag, SockType, UnixAddr, connect, soc
 
 use crate::protocol::{FromShim, LINE_LIMIT, ShimState, ToShim, encode_line};
 
-pub struct Link {
+pub struct Connection {
     stream: UnixStream,
     inbox: Vec<u8>,
     outbox: Vec<u8>,
-    told: Option<ShimState>,
+    last_state: Option<ShimState>,
 }
 
-impl Link {
+impl Connection {
     pub fn connect(path: &Path) -> nix::Result<Self> {
         let flags = SockFlag::SOCK_CLOEXEC | SockFlag::SOCK_NONBLOCK;
         let socket = socket(AddressFamily::Unix, SockType::Stream, flags, None)?;
         connect(socket.as_raw_fd(), &UnixAddr::new(path)?)?;
-        Ok(Self { stream: socket.into(), inbox: Vec::new(), outbox: Vec::new(), told: None })
+        Ok(Self { stream: socket.into(), inbox: Vec::new(), outbox: Vec::new(), last_state: None })
     }
 
     pub fn interest(&self) -> PollFd<'_> {
@@ -31,9 +31,9 @@ impl Link {
     }
 
     /// Sends the state if the supervisor does not have it yet.
-    pub fn tell(&mut self, state: &ShimState) {
-        if self.told.as_ref() != Some(state) {
-            self.told = Some(state.clone());
+    pub fn send_state(&mut self, state: &ShimState) {
+        if self.last_state.as_ref() != Some(state) {
+            self.last_state = Some(state.clone());
             self.send(&FromShim::State(state.clone()));
         }
     }
@@ -43,7 +43,7 @@ impl Link {
         self.flush();
     }
 
-    /// A broken connection shows on the reading side.
+    /// Writes what the socket will take. A broken connection shows on the reading side.
     fn flush(&mut self) {
         if !self.outbox.is_empty()
             && let Ok(length) = self.stream.write(&self.outbox)
@@ -53,7 +53,7 @@ impl Link {
     }
 
     /// All the messages that have arrived, or None once the supervisor has gone.
-    pub fn exchange(&mut self) -> Option<Vec<ToShim>> {
+    pub fn receive(&mut self) -> Option<Vec<ToShim>> {
         self.flush();
         let mut buffer = [0; 4096];
         // A shim that was starved needs the last of many orders, for the latest deadline.
@@ -61,7 +61,7 @@ impl Link {
             match self.stream.read(&mut buffer) {
                 Ok(length) if length > 0 && self.inbox.len() < LINE_LIMIT => self.inbox.extend(&buffer[..length]),
                 Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => break,
-                // The end shows again in the next exchange.
+                // The end shows again in the next call.
                 _ if round > 0 => break,
                 _ => return None,
             }

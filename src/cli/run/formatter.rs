@@ -1,10 +1,10 @@
-//! Puts a run's reports into words, or into JSON. Pure.
+//! Puts the supervisor's reports into words, or into JSON. Pure.
 
 use serde_json::{Value, json};
 
 use crate::api::{Phase, SUPERVISOR_CONTAINER};
 use crate::base::WallTime;
-use crate::protocol::{CheckState, CheckStatus, Plan, PodOutcome, Report, TaskState, TaskStatus};
+use crate::protocol::{CheckState, CheckStatus, Plan, PodEnding, PodOutcome, Report, TaskState, TaskStatus};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -21,33 +21,42 @@ pub enum Stream {
     Error,
 }
 
-pub enum Speech {
+/// One thing to print.
+pub enum Entry {
     Line(Stream, String),
     /// All that this task has written belongs before what follows.
-    RunEnded(String),
+    ExecutionEnded(String),
 }
 
-pub struct Narrator {
+pub struct Formatter {
     allocation: String,
     format: Format,
     prefix_width: usize,
     last: Report,
 }
 
-/// Someone who signals all our processes at once reaches the shims too, and to them that is a disruption.
-pub fn phase(report: &Report, was_told_to_stop: bool) -> Phase {
+pub fn phase(report: &Report) -> Phase {
     match report.ending.as_ref().map(|ending| ending.verdict) {
         None if report.tasks.iter().any(|task| task.started_at.is_some()) => Phase::Running,
         None => Phase::Pending,
         Some(_) if !report.finished => Phase::Stopping,
         Some(PodOutcome::Complete) => Phase::Complete,
         Some(PodOutcome::Stopped) => Phase::Stopped,
-        Some(PodOutcome::Disrupted) if was_told_to_stop => Phase::Stopped,
         Some(_) => Phase::Failed,
     }
 }
 
-impl Narrator {
+/// The phase of a pod that the user has told to stop.
+///
+/// Someone who signals all our processes at once reaches the shims too, and to them that is a disruption.
+pub fn phase_after_stop(report: &Report) -> Phase {
+    match &report.ending {
+        Some(PodEnding { verdict: PodOutcome::Disrupted, .. }) if report.finished => Phase::Stopped,
+        _ => phase(report),
+    }
+}
+
+impl Formatter {
     pub fn new(allocation: &str, plan: &Plan, format: Format) -> Self {
         let prefix_width = plan.tasks.iter().map(|task| task.name.len()).max().unwrap_or(0);
         Self { allocation: allocation.into(), format, prefix_width, last: Report::default() }
@@ -62,58 +71,62 @@ impl Narrator {
         [if self.format == Format::Json { Stream::Error } else { Stream::Output }, Stream::Error]
     }
 
-    pub fn remark(&self, remark: &str) -> Option<Speech> {
-        (self.format == Format::Text).then(|| Speech::Line(Stream::Error, format!("{SUPERVISOR_CONTAINER}: {remark}")))
+    pub fn notice(&self, notice: &str) -> Option<Entry> {
+        (self.format == Format::Text).then(|| Entry::Line(Stream::Error, format!("{SUPERVISOR_CONTAINER}: {notice}")))
     }
 
-    /// What has changed since the last report. The final phase is left to [`Narrator::conclusion`].
-    pub fn changes(&mut self, report: Report, now: WallTime) -> Vec<Speech> {
-        let mut speeches = Vec::new();
+    /// What has changed since the last report. The final phase is left to [`Formatter::conclusion`].
+    pub fn changes(&mut self, report: Report, now: WallTime) -> Vec<Entry> {
+        let mut entries = Vec::new();
         let unseen = TaskStatus::default();
         let mut pairs: Vec<_> = (0..)
             .zip(&report.tasks)
             .map(|(index, task)| (self.last.tasks.get(index).unwrap_or(&unseen), task))
             .collect();
-        // The end of a run comes before what it has caused.
+        // The end of an execution comes before what it has caused.
         let has_ended = |before: &TaskStatus, task: &TaskStatus| {
             before.state == TaskState::Running && task.state != TaskState::Running
         };
         pairs.sort_by_key(|(before, task)| !has_ended(before, task));
         for (before, task) in pairs {
-            speeches.extend(has_ended(before, task).then(|| Speech::RunEnded(task.name.clone())));
-            let is_news = |check: &&CheckStatus| !before.checks.contains(check);
-            let checks = task.checks.iter().filter(is_news);
+            if has_ended(before, task) {
+                entries.push(Entry::ExecutionEnded(task.name.clone()));
+            }
+            let has_changed = |check: &&CheckStatus| !before.checks.contains(check);
+            let checks = task.checks.iter().filter(has_changed);
             match self.format {
                 Format::Text => {
-                    speeches.extend(sentences(before, task, checks).iter().filter_map(|it| self.remark(it)))
+                    entries.extend(sentences(before, task, checks).iter().filter_map(|sentence| self.notice(sentence)))
                 }
                 Format::Json => {
-                    speeches.extend((summary(before) != summary(task)).then(|| line("task", summary(task), now)));
-                    speeches.extend(checks.map(|check| line("check", check_summary(task, check), now)));
+                    if summary(before) != summary(task) {
+                        entries.push(line("task", summary(task), now));
+                    }
+                    entries.extend(checks.map(|check| line("check", check_summary(task, check), now)));
                 }
             }
         }
-        let overall = |report: &Report| (!report.tasks.is_empty()).then(|| (phase(report, false), report.ready));
+        let overall = |report: &Report| (!report.tasks.is_empty()).then(|| (phase(report), report.ready));
         if self.format == Format::Json && !report.finished && overall(&report) != overall(&self.last) {
-            speeches.push(line("allocation", self.overview(&report, phase(&report, false)), now));
+            entries.push(line("allocation", self.overview(&report, phase(&report)), now));
         }
         self.last = report;
-        speeches
+        entries
     }
 
-    pub fn conclusion(&mut self, report: Report, phase: Phase, now: WallTime) -> Vec<Speech> {
-        let mut speeches = self.changes(report, now);
+    pub fn conclusion(&mut self, report: Report, phase: Phase, now: WallTime) -> Vec<Entry> {
+        let mut entries = self.changes(report, now);
         let report = &self.last;
         if self.format == Format::Json {
             let mut overview = self.overview(report, phase);
             overview["tasks"] = json!(report.tasks);
-            speeches.push(line("allocation", overview, now));
+            entries.push(line("allocation", overview, now));
         } else {
             let why = report.ending.as_ref().map_or("", |ending| &ending.message);
             let text = format!("\n{}\nAllocation {}: {phase:?}: {why}", table(&report.tasks), self.allocation);
-            speeches.push(Speech::Line(Stream::Output, text));
+            entries.push(Entry::Line(Stream::Output, text));
         }
-        speeches
+        entries
     }
 
     fn overview(&self, report: &Report, phase: Phase) -> Value {
@@ -127,8 +140,8 @@ impl Narrator {
 
 fn sentences<'a>(before: &TaskStatus, task: &TaskStatus, checks: impl Iterator<Item = &'a CheckStatus>) -> Vec<String> {
     let detail = |message: &str| if message.is_empty() { String::new() } else { format!(": {message}") };
-    let told = before.events.last().map_or(0, |event| event.number);
-    let events = task.events.iter().filter(|event| event.number > told);
+    let last_printed = before.events.last().map_or(0, |event| event.number);
+    let events = task.events.iter().filter(|event| event.number > last_printed);
     let events = events.map(|event| format!("{} {}{}", task.name, event.reason, detail(&event.message)));
     let checks = checks.filter(|check| check.state != CheckState::Pending);
     let checks =
@@ -146,9 +159,9 @@ fn check_summary(task: &TaskStatus, check: &CheckStatus) -> Value {
     summary
 }
 
-fn line(kind: &str, mut fields: Value, now: WallTime) -> Speech {
+fn line(kind: &str, mut fields: Value, now: WallTime) -> Entry {
     (fields["type"], fields["time"]) = (json!(kind), json!(now));
-    Speech::Line(Stream::Output, fields.to_string())
+    Entry::Line(Stream::Output, fields.to_string())
 }
 
 fn table(tasks: &[TaskStatus]) -> String {

@@ -1,0 +1,22 @@
+//! The command line of `cadenza run`.
+
+use std::path::PathBuf;
+
+use super::formatter::Format;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Ctrl-C stops the tasks in order, and a second one kills them at once.\n\
+                        Exit codes: 0 Complete or Stopped, 1 Failed, 2 the file is refused, 130 killed.")]
+pub struct Args {
+    /// A manifest with an Allocation, or - for standard input
+    pub(super) file: PathBuf,
+    /// Which Allocation to run, if the file has several
+    #[arg(long)]
+    pub(super) name: Option<String>,
+    /// Run a manifest that has waitFor as if every gate were open
+    #[arg(long)]
+    pub(super) skip_gates: bool,
+    /// What to print on standard output
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    pub(super) output: Format,
+}

@@ -1,0 +1,31 @@
+//! What the pod says of itself.
+
+use std::iter::zip;
+
+use super::state::State;
+use super::stopping;
+use super::task::Task;
+use crate::protocol::{CheckState, Report, TaskOutcome, TaskPlan, TaskRole, TaskStatus};
+
+pub fn report(plans: &[TaskPlan], state: &State) -> Report {
+    Report {
+        ready: state.cause.is_none() && zip(plans, &state.tasks).all(|(plan, task)| allows_ready(plan, task)),
+        ending: state.cause.as_ref().map(|cause| stopping::ending(cause, plans, &state.tasks)),
+        finished: state.is_finished(),
+        unconfirmed: state.unconfirmed,
+        restart: state.restart.clone(),
+        new_lease: state.new_lease.clone(),
+        tasks: state.tasks.iter().map(status).collect(),
+    }
+}
+
+/// Whether the pod may be ready as far as this task goes. Mains and sidecars must be up, and every check must pass.
+fn allows_ready(plan: &TaskPlan, task: &Task) -> bool {
+    let is_needed = plan.role.is_sidecar() || plan.role == TaskRole::Main;
+    let is_up = task.is_serving() || task.status.outcome == Some(TaskOutcome::Succeeded);
+    (is_up || !is_needed) && task.monitors.iter().all(|monitor| monitor.status.state == CheckState::Passing)
+}
+
+fn status(task: &Task) -> TaskStatus {
+    TaskStatus { checks: task.monitors.iter().map(|monitor| monitor.status.clone()).collect(), ..task.status.clone() }
+}
