@@ -1,4 +1,4 @@
-//! The reasons in a status, which programs act on.
+//! The reasons in a status, which programs act on. Pure.
 
 use crate::base::open_enum;
 

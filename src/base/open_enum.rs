@@ -1,4 +1,4 @@
-//! Enums for words that another release may add to.
+//! Enums for words that another release may add to. Pure.
 
 /// Defines an enum that is serialized as a plain string: the name of its variant.
 ///

@@ -1,4 +1,4 @@
-//! The reasons in a report, which the supervisor writes and the controller and the plugin act on.
+//! The reasons in a report, which the supervisor writes and the controller and the plugin act on. Pure.
 
 use crate::base::open_enum;
 

@@ -23,7 +23,7 @@ pub struct Effects {
     pub actions: Vec<Action>,
     /// An action that is safe whatever the status says, and whose result will change it. It is performed alone, in
     /// place of writing a status that would be out of date at once.
-    pub prerequisite: Option<Action>,
+    pub prerequisite: Option<Box<Action>>,
     /// What keeps the Allocation from going on, for `status.reason`.
     pub blocker: Option<Explanation>,
     pub wanted_images: Vec<String>,
@@ -35,7 +35,7 @@ impl Effects {
     }
 
     pub fn prerequisite(action: Action) -> Self {
-        Self { prerequisite: Some(action), ..Self::default() }
+        Self { prerequisite: Some(Box::new(action)), ..Self::default() }
     }
 
     pub fn blocked(reason: Reason, message: impl Into<String>) -> Self {

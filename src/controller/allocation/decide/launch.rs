@@ -80,7 +80,7 @@ pub fn next_step<'a>(
         if may_create {
             let images = images::by_name(&status.run.images);
             let pod = podspec::pod(identity, spec, supervisor, &images, &nodes_to_avoid(&status.history));
-            effects.prerequisite = Some(Action::CreatePod(Box::new(pod)));
+            effects = effects.then(Effects::prerequisite(Action::CreatePod(Box::new(pod))));
         }
         return Launch::Unfinished(effects);
     };
@@ -94,7 +94,8 @@ pub fn next_step<'a>(
     let Some(lease) = ctx.seen.leases.iter().find(|lease| lease.meta.name == name && ctx.is_ours(&lease.meta)) else {
         let (may_create, mut effects) = refusals.may_create(ctx, deadlines);
         if may_create {
-            effects.prerequisite = Some(Action::CreateLease(new_lease(identity, &pod.meta.uid, spec.disconnect)));
+            let lease = new_lease(identity, &pod.meta.uid, spec.disconnect);
+            effects = effects.then(Effects::prerequisite(Action::CreateLease(lease)));
         }
         return Launch::Unfinished(effects);
     };

@@ -90,7 +90,7 @@ pub fn decide(seen: &Snapshot, memory: &mut Memory, supervisor: &SupervisorConfi
     let wants = Wants { gates: [pod_gates, task_gates].concat(), images: effects.wanted_images };
     let wake_at = deadlines.next();
     if let Some(action) = effects.prerequisite {
-        return Decision { status: None, actions: vec![action], wants, wake_at };
+        return Decision { status: None, actions: vec![*action], wants, wake_at };
     }
     let status = if status == *ctx.stored { None } else { Some(status) };
     Decision { status, actions: effects.actions, wants, wake_at }

@@ -38,13 +38,6 @@ impl LeaseView {
             report: lease.annotations().get(REPORT_ANNOTATION).and_then(|json| read_report(json)),
         }
     }
-
-    /// About how many bytes its report takes.
-    pub fn weight(lease: &Lease) -> usize {
-        let report = lease.annotations().get(REPORT_ANNOTATION);
-        report
-            .map_or(0, |json| if json.len() > REPORT_LIMIT { 0 } else { json.len() + 128 * json.matches('{').count() })
-    }
 }
 
 /// Cuts an untrusted report down to what an honest supervisor could have written.
