@@ -12,6 +12,7 @@ demo: ## Start a local cluster, install Cadenza and watch an example run
 
 test: tools lint ## Run the linters, then the unit, local and cluster tests
 	@hack/with-tools cargo test --locked --lib --test local
+	@hack/plant-bugs
 	@hack/build image
 	@hack/test
 

@@ -49,11 +49,9 @@ pub enum Progress {
 impl<V: RootView> StatusWrite<V> {
     pub fn request(&self, key: &Key, length: Length) -> Request {
         let Meta { uid, resource_version, .. } = self.seen.meta();
-        let mut body = json!({
-            "apiVersion": V::RESOURCE.api_version,
-            "kind": V::RESOURCE.kind,
-            "metadata": {"name": key.name, "uid": uid, "resourceVersion": resource_version},
-        });
+        let mut body = json!({"apiVersion": V::RESOURCE.api_version, "kind": V::RESOURCE.kind});
+        // The resourceVersion makes it a compare-and-swap: it fails unless the decision saw the latest object.
+        body["metadata"] = json!({"name": key.name, "uid": uid, "resourceVersion": resource_version});
         body["status"] = match length {
             Length::Whole => json!(self.status),
             Length::Shortened => json!(V::shortened(&self.status)),

@@ -1,4 +1,5 @@
-//! `SIMULATION_SEEDS` sets how many seeds are played. `SIMULATION_SEED` plays that one alone, and prints its story.
+//! `SIMULATION_SEEDS` sets how many seeds are played, and `SIMULATION_FAILURES` after how many failures to stop.
+//! `SIMULATION_SEED` plays that one alone, and prints its story.
 
 use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -9,7 +10,7 @@ use super::scenario::play;
 use super::world::{Bug, Invariant};
 
 const SEEDS: u64 = 2000;
-const MOST_FAILURES: usize = 20;
+const MOST_FAILURES: u64 = 20;
 
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
@@ -17,11 +18,12 @@ fn setting(name: &str) -> Option<u64> {
 
 #[test]
 fn every_invariant_holds_through_random_edits_and_faults() {
-    let seeds = setting("SIMULATION_SEED").map_or(0..setting("SIMULATION_SEEDS").unwrap_or(SEEDS), |it| it..it + 1);
+    let seeds = setting("SIMULATION_SEED").map_or(0..setting("SIMULATION_SEEDS").unwrap_or(SEEDS), |seed| seed..seed + 1);
     let (next, failures) = (AtomicU64::new(seeds.start), Mutex::new(Vec::new()));
+    let most_failures = setting("SIMULATION_FAILURES").unwrap_or(MOST_FAILURES) as usize;
     let work = || {
         let ours = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        for seed in ours.take_while(|seed| seeds.contains(seed) && failures.lock().len() < MOST_FAILURES) {
+        for seed in ours.take_while(|seed| seeds.contains(seed) && failures.lock().len() < most_failures) {
             let failure = match catch_unwind(|| play(seed, None)) {
                 Ok(None) => continue,
                 Ok(Some(violation)) => format!("{:?}: {}", violation.invariant, violation.what),
