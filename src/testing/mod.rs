@@ -20,9 +20,9 @@ pub mod net;
 #[cfg(test)]
 mod parsers;
 #[cfg(test)]
-pub mod registry;
-#[cfg(test)]
 mod reasons;
+#[cfg(test)]
+pub mod registry;
 pub mod samples;
 #[cfg(test)]
 pub mod simulation;

@@ -38,8 +38,12 @@ pub fn check_size_at(root: &str, spec: &Value) -> Result<(), Problem> {
     if pod["volumes"].as_array().is_some_and(|volumes| volumes.len() > VOLUME_LIMIT) {
         return refuse(".pod.volumes", format!("has more than {VOLUME_LIMIT} entries; {FEWER_VOLUMES}"));
     }
-    if Count::of(spec).values > SPEC_VALUE_LIMIT {
+    let count = Count::of(spec);
+    if count.values > SPEC_VALUE_LIMIT {
         return refuse("", format!("has more than {SPEC_VALUE_LIMIT} fields and list entries; {SHORTEN}"));
+    }
+    if count.most_bytes() <= METADATA_BYTE_LIMIT.min(CHECK_BYTE_LIMIT) {
+        return Ok(());
     }
     if let Some(size) = past_limit(stored_bytes(spec), SPEC_BYTE_LIMIT) {
         return refuse("", format!("takes {size}; {SHORTEN}"));

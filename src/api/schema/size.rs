@@ -10,19 +10,36 @@ use serde_json::Value;
 pub struct Count {
     pub values: usize,
     pub objects: usize,
+    /// The bytes of its strings and its fields' names.
+    pub text: usize,
 }
 
 impl Count {
     pub fn of(value: &Value) -> Self {
-        let add = |sum: Self, inner: &Value| {
-            let inner = Self::of(inner);
-            Self { values: sum.values + inner.values, objects: sum.objects + inner.objects }
-        };
+        let mut count = Self::default();
+        count.add(value);
+        count
+    }
+
+    fn add(&mut self, value: &Value) {
+        self.values += 1;
         match value {
-            Value::Array(items) => items.iter().fold(Self { values: 1, objects: 0 }, add),
-            Value::Object(fields) => fields.values().fold(Self { values: 1, objects: 1 }, add),
-            _ => Self { values: 1, objects: 0 },
+            Value::String(text) => self.text += text.len(),
+            Value::Array(items) => items.iter().for_each(|item| self.add(item)),
+            Value::Object(fields) => {
+                self.objects += 1;
+                for (name, field) in fields {
+                    self.text += name.len();
+                    self.add(field);
+                }
+            }
+            _ => {}
         }
+    }
+
+    /// The most that [`json_bytes`] could be, which is much quicker to tell.
+    pub fn most_bytes(self) -> usize {
+        6 * self.text + 32 * self.values
     }
 }
 

@@ -81,19 +81,15 @@ impl Cache {
         }
     }
 
-    /// Forgets the recorded pod and Lease if no watch would tell of their end. Returns whether it forgot either.
-    pub fn forget_unwatched(&mut self, seen: &Snapshot) -> bool {
-        let name = &seen.allocation.status.pod_name;
-        let is_unwatched = |child: &ChildMeta| child.is_unwatched && child.name == *name;
-        let has_pod = seen.pods.iter().any(|pod| is_unwatched(&pod.meta));
-        if has_pod {
-            self.pods.lose_sight_of(&seen.key, name);
-        }
-        let has_lease = seen.leases.iter().any(|lease| is_unwatched(&lease.meta));
-        if has_lease {
-            self.leases.lose_sight_of(&seen.key, name);
-        }
-        has_pod || has_lease
+    /// Forgets the pods and Leases that were read by name and that no watch shows, since nothing would ever tell of
+    /// their end. It spares the name in `except`, and returns whether it forgot any.
+    pub fn forget_unwatched(&mut self, key: &Key, except: Option<&str>) -> bool {
+        let name = |child: &ChildMeta| (child.is_unwatched && Some(&*child.name) != except).then(|| child.name.clone());
+        let pods: Vec<_> = self.pods.under(key).filter_map(|pod| name(&pod.meta)).collect();
+        let leases: Vec<_> = self.leases.under(key).filter_map(|lease| name(&lease.meta)).collect();
+        pods.iter().for_each(|name| self.pods.lose_sight_of(key, name));
+        leases.iter().for_each(|name| self.leases.lose_sight_of(key, name));
+        pods.len() + leases.len() > 0
     }
 
     /// The Leases that are labelled with a name that no Allocation has, and that belong to no other.

@@ -112,13 +112,14 @@ impl Kind for Allocations {
             let is_news = warned_of.as_ref() != Some(why);
             return Decision { events: Vec::from_iter(is_news.then(|| unreadable_status(why))), ..Decision::default() };
         }
+        self.cache.forget_unwatched(key, Some(&allocation.status.pod_name));
         let mut seen = self.cache.snapshot(key, allocation);
         if let Some(read) = remembered.deleted.needed_read(&seen) {
             return Decision { operations: vec![Operation::LiveRead(read)], ..Decision::default() };
         }
         let decide::Decision { status, actions, wake_at, .. } = self.decide_with_lookups(&mut seen, remembered, now);
         let mut decision = Decision { wake_at, ..Decision::default() };
-        if status.is_none() && actions.is_empty() && self.cache.forget_unwatched(&seen) {
+        if status.is_none() && actions.is_empty() && self.cache.forget_unwatched(key, None) {
             decision.wake_at = wake_at.into_iter().chain([now.moment + UNWATCHED_PERIOD]).min();
         }
         for action in actions {
@@ -235,18 +236,7 @@ impl Kind for Allocations {
     ) -> Reaction {
         let old = &allocation.status;
         self.metrics.status_changed(old, new, now.wall);
-        let notices = decide::notices(old, new, allocation.spec.as_ref().as_ref().ok());
-        let mut events: Vec<_> =
-            notices
-                .into_iter()
-                .map(|it| {
-                    if it.warning {
-                        Event::warning(it.reason, it.message)
-                    } else {
-                        Event::normal(it.reason, it.message)
-                    }
-                })
-                .collect();
+        let mut events = decide::events_for(old, new, allocation.spec.as_ref().as_ref().ok());
         events.retain(|_| remembered.event_limiter.take(EVENT_GAP, EVENT_BURST, now.moment).is_ok());
         let is_failing_over = FailoverThrottle::is_called_for(old, new);
         let throttle_until =
@@ -260,6 +250,7 @@ impl Kind for Allocations {
 
     fn clean_up(&mut self, key: &Key) -> Vec<Operation> {
         self.lookups.want(key, None, &Wants::default());
+        self.cache.forget_unwatched(key, None);
         let orphans: Vec<_> = self.cache.orphaned_leases(key).take(MOST_ORPHANS).cloned().collect();
         // The cache may only be behind. A Lease is made after its Allocation, so a read that follows the Lease settles it.
         if orphans.is_empty() { Vec::new() } else { vec![Operation::ReadAllocation { orphans }] }

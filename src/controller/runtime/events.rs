@@ -30,11 +30,11 @@ pub enum EventType {
 }
 
 impl Event {
-    pub fn normal(reason: impl ToString, message: impl Into<String>) -> Self {
-        Self { event_type: EventType::Normal, reason: reason.to_string(), message: message.into() }
+    pub fn normal(reason: &str, message: impl Into<String>) -> Self {
+        Self { event_type: EventType::Normal, reason: reason.to_owned(), message: message.into() }
     }
 
-    pub fn warning(reason: impl ToString, message: impl Into<String>) -> Self {
+    pub fn warning(reason: &str, message: impl Into<String>) -> Self {
         Self { event_type: EventType::Warning, ..Self::normal(reason, message) }
     }
 }

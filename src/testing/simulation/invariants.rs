@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::api::{owner_reference, uid};
 use super::sandbox::{History, Owner, Sandbox};
 use super::world::{Invariant, NEIGHBOURS, RecordedPod, SUBJECT, World};
-use crate::api::{ALLOCATION_LABEL, RESTART_ANNOTATION, ValidatedSpec};
+use crate::api::{ALLOCATION_LABEL, ALLOCATION_UID_LABEL, RESTART_ANNOTATION, ValidatedSpec};
 use crate::base::Millis;
 use crate::base::rest::{Key, Resource};
 use crate::protocol::{AllocationType, Milestone, TaskRole};
@@ -176,11 +176,17 @@ impl World {
         self.check_match(neighbour).map_err(|what| format!("{}: {what}", neighbour.key()))
     }
 
-    /// How many pods or Leases an Allocation has. A pod that has lost its label after its end is no longer counted.
+    /// How many pods or Leases are labelled as an Allocation's, or, once it is gone, with its name.
+    ///
+    /// The controller leaves two kinds of leftover until the Allocation is deleted: an ended pod that has lost its label,
+    /// and a Lease whose creation for an earlier Allocation of this name arrived late.
     fn count(&self, resource: Resource, owner: Owner) -> usize {
+        let owner_uid = self.allocation(owner).map(uid);
         let is_its = |child: &Value| {
-            let reference = owner_reference(child);
-            child["metadata"]["labels"][ALLOCATION_LABEL] == owner.name
+            let (labels, reference) = (&child["metadata"]["labels"], owner_reference(child));
+            let has_uid = owner_uid.is_none_or(|uid| labels[ALLOCATION_UID_LABEL] == uid);
+            labels[ALLOCATION_LABEL] == owner.name
+                && has_uid
                 && (reference.is_null() || reference["name"] == owner.name)
         };
         self.api.list(resource, Some(owner.namespace)).filter(|(_, child)| is_its(child)).count()

@@ -71,7 +71,7 @@ struct Scenario {
 pub fn play(seed: u64, bug: Option<Bug>) -> Option<Violation> {
     let mut world = World::new(seed);
     (world.bug, world.is_stormy) = (bug, true);
-    if world.rng.one_in(4) {
+    if world.rng.one_in(8) {
         world.has_one_worker = world.rng.one_in(2);
         if world.rng.one_in(2) {
             world.namespaces = NEIGHBOURS.map(|neighbour| neighbour.namespace.to_owned()).into();
@@ -106,7 +106,7 @@ pub fn play(seed: u64, bug: Option<Bug>) -> Option<Violation> {
     world.is_stormy = false;
     AWAITED.into_iter().for_each(|name| world.set_awaited(name, GateResult::Open("done".into())));
     world.judge_convergence();
-    if world.has_one_worker && world.rng.one_in(4) {
+    if world.has_one_worker && world.rng.one_in(2) {
         world.keep_subject_busy();
     }
     world.violation

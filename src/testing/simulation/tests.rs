@@ -18,7 +18,8 @@ fn setting(name: &str) -> Option<u64> {
 
 #[test]
 fn every_invariant_holds_through_random_edits_and_faults() {
-    let seeds = setting("SIMULATION_SEED").map_or(0..setting("SIMULATION_SEEDS").unwrap_or(SEEDS), |seed| seed..seed + 1);
+    let seeds =
+        setting("SIMULATION_SEED").map_or(0..setting("SIMULATION_SEEDS").unwrap_or(SEEDS), |seed| seed..seed + 1);
     let (next, failures) = (AtomicU64::new(seeds.start), Mutex::new(Vec::new()));
     let most_failures = setting("SIMULATION_FAILURES").unwrap_or(MOST_FAILURES) as usize;
     let work = || {

@@ -4,23 +4,34 @@ use std::collections::BTreeMap;
 
 use super::context::Context;
 use super::decision::Action;
+use super::memory::UpToDate;
 use crate::api::{PodRecord, RunStatus};
 use crate::controller::allocation::view::PodView;
 use crate::podspec::{self, USER_METADATA_ANNOTATION, UserMetadata};
 use crate::protocol::{AllocationType, Settings, TaskState, TaskStatus};
 
 /// Puts the restart policies and checks in the directive, from the first edit of any of them on.
-pub fn pass_on_settings(ctx: &Context, record: &PodRecord, settings: &mut BTreeMap<String, Settings>) {
-    if let Some(spec) = ctx.spec
-        && spec.revision == record.revision
-        && (!settings.is_empty() || podspec::settings_digest(spec) != record.settings)
-    {
+pub fn pass_on_settings(
+    ctx: &Context,
+    record: &PodRecord,
+    settings: &mut BTreeMap<String, Settings>,
+    known: &mut UpToDate,
+) {
+    let generation = Some(ctx.seen.allocation.generation);
+    let Some(spec) = ctx.spec.filter(|spec| spec.revision == record.revision) else { return };
+    if settings.is_empty() && (known.settings == generation || podspec::settings_digest(spec) == record.settings) {
+        known.settings = generation;
+    } else {
         *settings = podspec::settings(spec);
     }
 }
 
 /// Sets the user's labels and annotations after an edit, and puts back our labels, which our watch depends on.
-pub fn sync_metadata(ctx: &Context, run: &RunStatus, pod: &PodView) -> Option<Action> {
+pub fn sync_metadata(ctx: &Context, run: &RunStatus, pod: &PodView, known: &mut UpToDate) -> Option<Action> {
+    let versions = Some((ctx.seen.allocation.generation, pod.meta.version.clone()));
+    if known.metadata == versions {
+        return None;
+    }
     let (mut labels, mut annotations) = (BTreeMap::new(), BTreeMap::new());
     let set = |(key, value): (&String, &String)| (key.clone(), Some(value.clone()));
     if !ctx.is_ours(&pod.meta) || pod.meta.epoch != ctx.stored.epoch {
@@ -38,6 +49,7 @@ pub fn sync_metadata(ctx: &Context, run: &RunStatus, pod: &PodView) -> Option<Ac
         annotations.insert(USER_METADATA_ANNOTATION.into(), Some(serde_json::json!(wanted).to_string()));
     }
     if labels.is_empty() && annotations.is_empty() {
+        known.metadata = versions;
         return None;
     }
     Some(Action::PatchMetadata { pod: pod.meta.clone(), labels, annotations })

@@ -25,6 +25,16 @@ pub struct PodMemory {
     pub ending: EndingMemory,
     pub unexplained: Timer,
     pub ended: Timer,
+    pub up_to_date: UpToDate,
+}
+
+/// What a live pod was last found to have, which saves working out the same digests at every heartbeat.
+#[derive(Clone, Debug, Default)]
+pub struct UpToDate {
+    /// The generation of the spec whose settings it began with.
+    pub settings: Option<i64>,
+    /// The generation of the spec whose metadata it has, and its own resourceVersion then.
+    pub metadata: Option<(i64, String)>,
 }
 
 /// What is kept to tell whether a pod with no heartbeats has stopped reporting.

@@ -45,7 +45,7 @@ use self::context::{Context, Recorded};
 pub use self::decision::{Action, Decision, Deletion, Wants};
 use self::effects::{Effects, Explanation};
 use self::ending::Evidence;
-pub use self::events::{Notice, notices};
+pub use self::events::events_for;
 use self::launch::Launch;
 pub use self::memory::Memory;
 use self::memory::PodMemory;
@@ -145,8 +145,8 @@ fn advance_live_pod(
     } else if pod.has_scheduling_gate {
         effects.actions.push(Action::Ungate { pod: pod.meta.clone(), lease_uid: record.lease_uid.clone() });
     } else {
-        live::pass_on_settings(ctx, record, &mut directive.settings);
-        effects.actions.extend(live::sync_metadata(ctx, &status.run, pod));
+        live::pass_on_settings(ctx, record, &mut directive.settings, &mut memory.up_to_date);
+        effects.actions.extend(live::sync_metadata(ctx, &status.run, pod, &mut memory.up_to_date));
         if ctx.pod_is_current(&status.run) {
             effects = effects.then(images::recover(ctx, pod, &mut status.run.images));
         }

@@ -77,8 +77,8 @@ impl View for AllocationView {
     fn size(object: &Value) -> usize {
         // Once it is typed, a map has room for every field that it might have.
         let weigh = |value: &Value, each_object: usize| {
-            let Count { values, objects } = Count::of(value);
-            api::stored_bytes(value) + 32 * values + each_object * objects
+            let Count { values, objects, text } = Count::of(value);
+            text + 38 * values + each_object * objects
         };
         let (spec, length) = (&object["spec"], |list: &Value| list.as_array().map_or(0, Vec::len));
         let lists =

@@ -3,6 +3,8 @@
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Pod;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::de::value::MapDeserializer;
 use serde_json::Value;
 
 use super::allocation::AllocationView;
@@ -20,7 +22,11 @@ impl View for PodView {
     const IS_CHILD: bool = true;
 
     fn read(key: &Key, pod: &Value, _: Option<&Self>) -> serde_json::Result<Self> {
-        let view = Self::new(&Pod::deserialize(pod)?);
+        let view = Self::new(&Pod {
+            metadata: read_without(&pod["metadata"], &["managedFields"])?,
+            spec: Some(read_without(&pod["spec"], &["initContainers", "affinity", "tolerations"])?),
+            status: Deserialize::deserialize(&pod["status"])?,
+        });
         Ok(Self { meta: as_seen_from(key, pod, view.meta), built_from: id(&view.built_from), ..view })
     }
 
@@ -44,7 +50,10 @@ impl View for LeaseView {
     const IS_CHILD: bool = true;
 
     fn read(key: &Key, lease: &Value, _: Option<&Self>) -> serde_json::Result<Self> {
-        let view = Self::new(&Lease::deserialize(lease)?);
+        let view = Self::new(&Lease {
+            metadata: read_without(&lease["metadata"], &["managedFields"])?,
+            spec: Deserialize::deserialize(&lease["spec"])?,
+        });
         Ok(Self { meta: as_seen_from(key, lease, view.meta), ..view })
     }
 
@@ -61,6 +70,12 @@ impl View for LeaseView {
     fn partial(&self) -> Self {
         Self { report: None, ..self.clone() }
     }
+}
+
+/// Types a map, but for some fields that are costly and that no view reads.
+fn read_without<T: DeserializeOwned>(map: &Value, unread: &[&str]) -> serde_json::Result<T> {
+    let fields = map.as_object().into_iter().flatten().map(|(name, field)| (name.as_str(), field));
+    T::deserialize(MapDeserializer::new(fields.filter(|(name, _)| !unread.contains(name))))
 }
 
 fn annotation<'a>(object: &'a Value, key: &str) -> &'a str {

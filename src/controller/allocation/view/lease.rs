@@ -74,7 +74,10 @@ pub fn read_report(json: &str) -> Option<Report> {
             clean(&mut check.output, CHECK_OUTPUT_LIMIT);
         }
     }
-    shorten(&mut report);
+    // A short report fits however it is spelt out.
+    if json.len() > REPORT_LIMIT / 16 {
+        shorten(&mut report);
+    }
     // The API server would refuse a status with a time before the year 0, and so block every later write.
     let times = report.tasks.iter().flat_map(|task| {
         let others = task.events.iter().map(|event| event.time).chain(task.checks.iter().map(|check| check.since));

@@ -298,3 +298,20 @@ fn a_supervisor_that_restarts_having_saved_nothing_of_its_end_is_stopped_and_nev
     world.wait(60);
     assert_eq!(state(&world), (Phase::Running, 2, "Ready"));
 }
+
+#[test]
+fn a_pod_that_lost_its_label_as_it_stopped_holds_up_no_later_pod() {
+    let mut world = started(&service());
+    // Its report proves its end, and its kubelet says nothing until the next pod has been made.
+    world.sandboxes[0].unattended_until = world.now + Millis::seconds(8);
+    world.request_restart("id=1,scope=new-pod");
+    while world.allocation(SUBJECT).unwrap()["status"]["phase"] != "Stopping" {
+        world.pass(Millis(1));
+    }
+    let key = world.sandboxes[0].key.clone();
+    world.patch(Resource::POD, key, json!({"metadata": {"labels": {crate::api::ALLOCATION_LABEL: null}}}));
+    world.wait(20);
+    world.request_restart("id=2,scope=new-pod");
+    world.wait(20);
+    assert_eq!(state(&world), (Phase::Running, 3, "Ready"));
+}
