@@ -19,6 +19,6 @@ pub use reason::Reason;
 pub use schema::duration::parse as parse_duration;
 pub use schema::envelope::check_envelope;
 pub use schema::problems::{Problem, field_path};
-pub use schema::size::{Count, stored_bytes};
+pub use schema::size::{Count, SPEC_VALUE_LIMIT, stored_bytes};
 
 pub use crate::kstatus::Until;

@@ -1,4 +1,4 @@
-//! Exponential back-off, as a function of the number of failures.
+//! Exponential back-off, as a function of the number of failures. Pure.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! The deadlines that one decision depends on.
+//! The deadlines that one decision depends on. Pure.
 
 use super::time::{Moment, Now, WallTime};
 

@@ -1,6 +1,6 @@
 //! What every program needs, and that knows nothing of Cadenza.
 //!
-//! [`clock`], [`net`], [`program`] and [`rest::send`] touch the outside world. The rest is pure.
+//! [`clock`], [`net`], [`program`], [`rest::send`] and [`KeyedSemaphore`] need a runtime or the system. The rest is pure.
 
 mod backoff;
 pub mod clock;

@@ -1,4 +1,4 @@
-//! The names that images and users give to architectures and signals.
+//! The names that images and users give to architectures and signals. Pure.
 
 /// This machine's architecture, as images name it.
 pub fn architecture() -> &'static str {

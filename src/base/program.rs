@@ -24,6 +24,12 @@ pub fn block_on(program: impl Future<Output = anyhow::Result<()>>) -> anyhow::Re
     result
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
 /// Standard error, for log records that may quote a tenant's text. Each record comes in one write.
 struct Log;
 
@@ -38,13 +44,13 @@ impl Write for Log {
 }
 
 /// Libraries are heard only when debugging: we report their errors ourselves, with context.
-pub fn start_logging(level: Level, json: bool) {
+pub fn start_logging(level: Level, format: LogFormat) {
     use tracing_subscriber::filter::{LevelFilter, Targets};
     use tracing_subscriber::prelude::*;
 
     let libraries = if level >= Level::DEBUG { LevelFilter::INFO } else { LevelFilter::OFF };
     let filter = Targets::new().with_default(libraries).with_target("cadenza", level);
     let layer = tracing_subscriber::fmt::layer().with_target(false).with_writer(|| Log);
-    let layer = if json { layer.json().flatten_event(true).boxed() } else { layer.boxed() };
+    let layer = if format == LogFormat::Json { layer.json().flatten_event(true).boxed() } else { layer.boxed() };
     tracing_subscriber::registry().with(layer).with(filter).init();
 }

@@ -1,4 +1,4 @@
-//! A token bucket that takes the time as an argument.
+//! A token bucket that takes the time as an argument. Pure.
 
 use std::time::Duration;
 

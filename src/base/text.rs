@@ -1,4 +1,4 @@
-//! Text from users and workloads, made fit to store and to show. [`is_unsafe_to_show`] is the one rule.
+//! Text from users and workloads, made fit to store and to show. [`is_unsafe_to_show`] is the one rule. Pure.
 
 use std::fmt::Write;
 

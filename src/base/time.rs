@@ -1,4 +1,4 @@
-//! Time as a value, so that decisions never read a clock.
+//! Time as a value, so that decisions never read a clock. Pure.
 
 use std::ops::Add;
 use std::time::Duration;

@@ -41,7 +41,7 @@ pub fn main() -> ExitCode {
     crate::base::net::use_built_in_resolver();
     let result = match command {
         Command::Controller(args) => {
-            start_logging(args.log_level, args.log_format == "json");
+            start_logging(args.log_level, args.log_format);
             block_on(controller::main(*args))
         }
         Command::Crd { generate: Some(checkout) } => write_generated_files(&checkout),

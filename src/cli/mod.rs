@@ -36,5 +36,4 @@ mod scope;
 mod tasks;
 mod watch;
 
-use self::error::Exit;
 pub use self::plugin::main;

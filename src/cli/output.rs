@@ -11,7 +11,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-use super::Exit;
+use super::error::Exit;
 use super::page::{Page, Style, clean};
 use crate::base::escaped;
 

@@ -9,7 +9,7 @@ use super::error::Exit;
 use super::output::{self, Format};
 use super::page::{Page, Tone};
 use crate::api::ValidatedSpec;
-use crate::manifest::{self, Finding, Manifest};
+use crate::manifest::{self, Diagnostic, Manifest};
 
 #[derive(clap::Args)]
 pub struct Files {
@@ -22,8 +22,8 @@ pub struct Files {
 #[derive(Default)]
 pub struct Validation {
     pub valid: Vec<(Manifest, ValidatedSpec)>,
-    pub errors: Vec<Finding>,
-    pub warnings: Vec<Finding>,
+    pub errors: Vec<Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Validation {
@@ -47,8 +47,10 @@ impl Validation {
 
     /// Prints a line for each error and warning, as compilers print them, so that editors can jump there.
     pub fn render_findings(&self, page: &mut Page) {
-        for (findings, label) in [(&self.errors, Tone::Bad.of("error:")), (&self.warnings, Tone::Busy.of("warning:"))] {
-            for Finding { file, line, field, message } in findings {
+        for (diagnostics, label) in
+            [(&self.errors, Tone::Bad.of("error:")), (&self.warnings, Tone::Busy.of("warning:"))]
+        {
+            for Diagnostic { file, line, field, message } in diagnostics {
                 let place = line.map_or_else(|| format!("{file}:"), |line| format!("{file}:{line}:"));
                 let field = if field.is_empty() { String::new() } else { format!("{field}:") };
                 page.line([Tone::Strong.of(place), label.clone(), field.into(), message.into()]);
@@ -62,12 +64,12 @@ impl Validation {
     }
 
     fn data(&self) -> Value {
-        let list = |findings: &[Finding]| -> Value {
-            let data = |finding: &Finding| {
-                let Finding { file, line, field, message } = finding;
+        let list = |diagnostics: &[Diagnostic]| -> Value {
+            let data = |diagnostic: &Diagnostic| {
+                let Diagnostic { file, line, field, message } = diagnostic;
                 json!({"file": file, "line": line, "field": field, "message": message})
             };
-            findings.iter().map(data).collect()
+            diagnostics.iter().map(data).collect()
         };
         let valid: Vec<_> = self.valid.iter().map(|(manifest, _)| manifest.name()).collect();
         json!({"valid": valid, "errors": list(&self.errors), "warnings": list(&self.warnings)})

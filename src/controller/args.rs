@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use k8s_openapi::api::core::v1::ResourceRequirements;
 
+use crate::base::program::LogFormat;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The image that supervisors run, normally the controller's own
@@ -34,8 +36,8 @@ pub struct Args {
     /// Where to serve /healthz, /readyz and /metrics; [::]:PORT takes both IP families
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
     pub listen: SocketAddr,
-    #[arg(long, value_name = "FORMAT", default_value = "text", value_parser = ["text", "json"])]
-    pub log_format: String,
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     pub log_level: tracing::Level,
     /// This replica's name in the leader election

@@ -9,7 +9,7 @@ use super::images::Images;
 use crate::api::{Target, ValidatedSpec};
 use crate::base::rest::Key;
 use crate::kstatus::GateResult;
-use crate::podspec::{self, Resolved};
+use crate::podspec::{self, ResolvedImage};
 
 pub struct GatesAndImages(pub Gates, pub Images);
 
@@ -30,7 +30,7 @@ impl Lookups for GatesAndImages {
         self.0.gate_results(key)
     }
 
-    fn images(&self, key: &Key) -> BTreeMap<String, Result<Resolved, String>> {
+    fn images(&self, key: &Key) -> BTreeMap<String, Result<ResolvedImage, String>> {
         self.1.answers(key)
     }
 }

@@ -25,9 +25,9 @@ pub struct Permit {
 
 impl Permit {
     /// How long a new pod tries for its first renewal.
-    pub const PATIENCE: Millis = Millis::seconds(60);
+    pub const FIRST_RENEWAL_TIMEOUT: Millis = Millis::seconds(60);
     /// How long a pod tries if it has had a way to the API server and lost it, as while a mesh's proxy is being pulled.
-    pub const LONG_PATIENCE: Millis = Millis::seconds(15 * 60);
+    pub const LONG_FIRST_RENEWAL_TIMEOUT: Millis = Millis::seconds(15 * 60);
 
     /// A permit that is asked for now.
     pub fn new(timings: Timings, now: Moment) -> Self {
@@ -59,8 +59,8 @@ impl Permit {
     }
 
     /// How long this pod tries for its first renewal.
-    pub fn patience(&self) -> Millis {
-        if self.reached { Self::LONG_PATIENCE } else { Self::PATIENCE }
+    pub fn first_renewal_timeout(&self) -> Millis {
+        if self.reached { Self::LONG_FIRST_RENEWAL_TIMEOUT } else { Self::FIRST_RENEWAL_TIMEOUT }
     }
 
     pub fn wants_renewals(&self) -> bool {
@@ -87,7 +87,7 @@ impl Permit {
     }
 
     fn lapses_at(&self) -> Moment {
-        self.sent_at.map_or(self.asked_at + self.patience(), |sent_at| sent_at + self.timings.stop_after)
+        self.sent_at.map_or(self.asked_at + self.first_renewal_timeout(), |sent_at| sent_at + self.timings.stop_after)
     }
 
     pub fn has_lapsed(&self) -> bool {
@@ -98,11 +98,15 @@ impl Permit {
         self.sent_at.is_some()
     }
 
-    /// A shim's deadlines. A poststop alone may start within the grace.
-    pub fn fence(&self, poststop: bool) -> Option<Fence> {
+    /// A shim's deadlines.
+    pub fn fence(&self) -> Option<Fence> {
         let stop_at = self.sent_at? + self.timings.stop_after;
-        let kill_at = stop_at + self.timings.grace;
-        Some(Fence { start_by: if poststop { kill_at } else { stop_at }, kill_at })
+        Some(Fence { start_by: stop_at, kill_at: stop_at + self.timings.grace })
+    }
+
+    /// The deadlines of a poststop's shim, which alone may start its task within the grace.
+    pub fn poststop_fence(&self) -> Option<Fence> {
+        self.fence().map(|fence| Fence { start_by: fence.kill_at, ..fence })
     }
 }
 
@@ -123,8 +127,8 @@ mod tests {
     fn a_permit_counts_from_when_the_renewal_was_sent() {
         let mut permit = permit();
         permit.renew(at(1), at(5));
-        assert_eq!(permit.fence(false), Some(Fence { start_by: at(11), kill_at: at(14) }));
-        assert_eq!(permit.fence(true), Some(Fence { start_by: at(14), kill_at: at(14) }));
+        assert_eq!(permit.fence(), Some(Fence { start_by: at(11), kill_at: at(14) }));
+        assert_eq!(permit.poststop_fence(), Some(Fence { start_by: at(14), kill_at: at(14) }));
     }
 
     #[test]
@@ -133,7 +137,7 @@ mod tests {
         permit.renew(at(1), at(1));
         permit.renew(at(10), at(11));
         assert!(permit.has_lapsed());
-        assert_eq!(permit.fence(false).unwrap().kill_at, at(14));
+        assert_eq!(permit.fence().unwrap().kill_at, at(14));
     }
 
     #[test]
@@ -150,6 +154,6 @@ mod tests {
         permit.advance(&mut deadlines);
         assert_eq!((permit.has_lapsed(), deadlines.next()), (false, Some(at(60))));
         permit.advance(&mut Deadlines::new(Now::at(at(60))));
-        assert_eq!((permit.has_lapsed(), permit.fence(true)), (true, None));
+        assert_eq!((permit.has_lapsed(), permit.poststop_fence()), (true, None));
     }
 }

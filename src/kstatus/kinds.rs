@@ -3,17 +3,17 @@
 use serde_json::{Value, json};
 
 use super::fields::{Fields, RuleResult, Unreadable, explained};
-use super::result::{Finding, GateResult, UNSEEN_SPEC};
+use super::result::{Evaluation, GateResult, UNSEEN_SPEC};
 
 pub const NO_ENDPOINT: &str = "no ready endpoint";
 
-pub fn service(object: Fields) -> Result<Finding, Unreadable> {
+pub fn service(object: Fields) -> Result<Evaluation, Unreadable> {
     Ok(match object.text("spec.type")? {
-        "ExternalName" => Finding::Judged(GateResult::open("exists, and as an ExternalName has no endpoints")),
+        "ExternalName" => Evaluation::Decided(GateResult::open("exists, and as an ExternalName has no endpoints")),
         "LoadBalancer" if object.text("spec.clusterIP")?.is_empty() => {
-            Finding::Judged(GateResult::closed("no cluster IP"))
+            Evaluation::Decided(GateResult::closed("no cluster IP"))
         }
-        _ => Finding::NeedsEndpoint,
+        _ => Evaluation::NeedsEndpoint,
     })
 }
 

@@ -1,25 +1,25 @@
 //! The default rule: what holds for every kind, then the kind's own rule.
 
 use super::fields::{Fields, Unreadable};
-use super::result::{Finding, GateResult, UNSEEN_SPEC};
+use super::result::{Evaluation, GateResult, UNSEEN_SPEC};
 use super::{ObjectKind, common, custom, kinds, routing, workloads};
 
-pub fn evaluate(kind: &ObjectKind, object: Fields) -> Result<Finding, Unreadable> {
+pub fn evaluate(kind: &ObjectKind, object: Fields) -> Result<Evaluation, Unreadable> {
     if !object.text("metadata.deletionTimestamp")?.is_empty() {
-        return Ok(Finding::Judged(GateResult::closed("being deleted")));
+        return Ok(Evaluation::Decided(GateResult::closed("being deleted")));
     }
     if is_configuration(kind, object)? {
-        return Ok(Finding::Judged(GateResult::open("exists")));
+        return Ok(Evaluation::Decided(GateResult::open("exists")));
     }
     // A failed Allocation also reads Stalled, which must not hide that the failure is final.
     if kind.is_allocation() {
-        return kinds::allocation(object).map(Finding::Judged);
+        return kinds::allocation(object).map(Evaluation::Decided);
     }
     if object.is_stale(object.condition("Ready")?.as_ref())? {
-        return Ok(Finding::Judged(GateResult::closed(UNSEEN_SPEC)));
+        return Ok(Evaluation::Decided(GateResult::closed(UNSEEN_SPEC)));
     }
     if let Some(closed) = reconciling_or_stalled(object)? {
-        return Ok(Finding::Judged(closed));
+        return Ok(Evaluation::Decided(closed));
     }
     let is_gateway_api = matches!(&*kind.group, "gateway.networking.k8s.io" | "gateway.networking.x-k8s.io");
     let result = match (kind.group.as_str(), kind.kind.as_str()) {
@@ -46,7 +46,7 @@ pub fn evaluate(kind: &ObjectKind, object: Fields) -> Result<Finding, Unreadable
         (_, name) if is_gateway_api && name.ends_with("Route") => routing::route(object),
         _ => custom::evaluate(kind, object),
     };
-    result.map(Finding::Judged)
+    result.map(Evaluation::Decided)
 }
 
 /// Whether the object is only configuration. No controller reports on it, though it may have a status subresource.

@@ -33,8 +33,8 @@ impl GateResult {
 
 /// What one object says of a gate, which is all that has to be kept of it.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Finding {
-    Judged(GateResult),
+pub enum Evaluation {
+    Decided(GateResult),
     /// A Service that is sound in itself: [`judge_endpoints`](super::judge_endpoints) decides.
     NeedsEndpoint,
 }

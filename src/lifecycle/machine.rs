@@ -93,7 +93,7 @@ impl Lifecycle {
     }
 
     /// Takes the state that the shim of the task at `index` has sent.
-    pub fn shim_spoke(&mut self, index: usize, shim: &ShimState, now: Now) {
+    pub fn handle_shim_state(&mut self, index: usize, shim: &ShimState, now: Now) {
         if shim.terminating {
             self.terminate();
         }
@@ -132,7 +132,7 @@ impl Lifecycle {
         // A starved shim ends its container at the hard deadline, and hangs up before the rest of it has died.
         self.state.unconfirmed |= self.state.tasks[index].is_launched() && self.state.has_permit_lapsed();
         let (mut plan, task) = (self.plan.tasks[index].clone(), &mut self.state.tasks[index]);
-        if !self.plan.shims_return {
+        if !self.plan.restarts_shims {
             plan.settings.restart.attempts = 0;
         }
         task.shim.0 = ShimPresence::Dead;
@@ -200,7 +200,7 @@ impl Lifecycle {
         checks::take_result(&self.plan.tasks, &mut self.state.tasks, id, result, now);
     }
 
-    pub fn obey(&mut self, directive: &Directive, now: Now) {
+    pub fn apply_directive(&mut self, directive: &Directive, now: Now) {
         if directive.stop {
             self.state.stop(PodOutcome::Stopped, "a stop was requested");
         }
@@ -383,7 +383,7 @@ impl Lifecycle {
 
     /// When the keeper must trip the wire. Tell it before sending any order.
     pub fn hard_deadline(&self) -> Option<Moment> {
-        let kill_at = self.state.permit.as_ref()?.fence(false)?.kill_at;
+        let kill_at = self.state.permit.as_ref()?.fence()?.kill_at;
         let is_nothing_left = self.state.is_finished() && !self.state.unconfirmed;
         Some(if is_nothing_left { Moment(u64::MAX) } else { kill_at })
     }

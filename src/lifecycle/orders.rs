@@ -18,9 +18,12 @@ pub fn order(pod: &Plan, state: &State, index: usize) -> Order {
     let is_poststop = plan.role == TaskRole::Poststop;
     let env = || if is_poststop { poststop_environment(&pod.tasks, state) } else { Vec::new() };
     Order {
-        run: task.is_launched().then(|| execution(plan, task.execution, env())),
+        execution: task.is_launched().then(|| execution(plan, task.execution, env())),
         kill_at: if let TaskPhase::Launched { stop: Some(stop) } = &task.phase { stop.kill_at } else { None },
-        fence: state.permit.as_ref().and_then(|permit| permit.fence(is_poststop)),
+        fence: state
+            .permit
+            .as_ref()
+            .and_then(|permit| if is_poststop { permit.poststop_fence() } else { permit.fence() }),
         stopping: state.terminating,
         exit: exit_order(pod, state, task),
     }
@@ -38,7 +41,7 @@ fn execution(plan: &TaskPlan, number: u32, env: Vec<(String, String)>) -> Execut
 /// The variables that tell a poststop how the other tasks ended. They are the same for every poststop and every retry.
 fn poststop_environment(plans: &[TaskPlan], state: &State) -> Vec<(String, String)> {
     let failed = stopping::first_failed(plans, &state.tasks).filter(|(plan, _)| plan.role != TaskRole::Poststop);
-    let outcome = match state.cause.as_ref().map(|cause| cause.verdict) {
+    let outcome = match state.cause.as_ref().map(|cause| cause.outcome) {
         Some(PodOutcome::Disconnected) => "Disconnected",
         Some(PodOutcome::Disrupted) => "Stopped",
         _ if failed.is_some() => "Failed",
@@ -60,17 +63,17 @@ fn exit_order(pod: &Plan, state: &State, task: &Task) -> Option<ExitOrder> {
     if !state.is_finished() {
         return None;
     }
-    let pod_outcome = stopping::ending(state.cause.as_ref()?, &pod.tasks, &state.tasks).verdict;
+    let pod_outcome = stopping::ending(state.cause.as_ref()?, &pod.tasks, &state.tasks).outcome;
     let TaskStatus { outcome: Some(outcome), exit_code, restarts, .. } = task.status else { return None };
     let real_code = exit_code.and_then(|code| u8::try_from(code).ok()).unwrap_or(1).max(1);
     let (code, code_if_signalled, linger) = match (outcome, pod_outcome) {
-        (TaskOutcome::Failed, _) if !pod.shims_return => (real_code, None, Millis(0)),
+        (TaskOutcome::Failed, _) if !pod.restarts_shims => (real_code, None, Millis(0)),
         // The kubelet would restart a Service's container for any code but 0, unless it is ending the pod.
         (TaskOutcome::Failed, PodOutcome::Failed) => (0, Some(real_code), LINGER),
         // If all exit with 0, the kubelet calls a pod that it evicted Succeeded, and drops the reason.
         (_, PodOutcome::Disrupted) if outcome != TaskOutcome::Succeeded => (0, Some(EXIT_ON_SIGTERM), Millis(0)),
         _ => (0, None, Millis(0)),
     };
-    let termination_message = TerminationMessage { verdict: pod_outcome, outcome, exit_code, restarts };
+    let termination_message = TerminationMessage { pod_outcome, outcome, exit_code, restarts };
     Some(ExitOrder { code, code_if_signalled, linger, termination_message })
 }

@@ -135,7 +135,7 @@ fn blocker(
     if let Some(permit) = permit
         && permit.has_lapsed()
     {
-        let is_within_grace = permit.fence(true).is_some_and(|fence| !deadlines.reached(fence.start_by));
+        let is_within_grace = permit.poststop_fence().is_some_and(|fence| !deadlines.reached(fence.start_by));
         if plan.role != TaskRole::Poststop || !is_within_grace {
             return Some(Blocker::Skip("the pod had lost its heartbeat"));
         }
@@ -230,7 +230,7 @@ fn container_blocker(
             Blocker::Skip("its container never started")
         }
         ShimPresence::Dead if pod.is_terminating => Blocker::Skip("its container ended with the pod"),
-        ShimPresence::Dead if !pod.plan.shims_return => {
+        ShimPresence::Dead if !pod.plan.restarts_shims => {
             Blocker::Fail(TaskReason::ContainerDied, "its container died".into())
         }
         _ => Blocker::Wait(TaskReason::Container, "waits for its container to start".into()),

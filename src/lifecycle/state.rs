@@ -58,7 +58,7 @@ impl State {
 
     /// Begins the ordered stop. The first cause stands.
     pub(super) fn stop(&mut self, outcome: PodOutcome, message: &str) {
-        self.cause.get_or_insert_with(|| PodEnding { verdict: outcome, message: message.to_owned() });
+        self.cause.get_or_insert_with(|| PodEnding { outcome, message: message.to_owned() });
     }
 
     /// Whether every task has ended, poststop included.

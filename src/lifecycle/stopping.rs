@@ -10,7 +10,7 @@ use crate::protocol::{PodEnding, PodOutcome, TaskPlan, TaskRole, Timings};
 
 /// Why a pod whose permit has lapsed is stopping.
 pub fn lapse_message(permit: &Permit, timings: Option<Timings>) -> String {
-    let wait = permit.patience();
+    let wait = permit.first_renewal_timeout();
     match timings {
         Some(timings) if permit.was_granted() => {
             format!("the pod could not renew its Lease for {}", timings.stop_after)
@@ -36,7 +36,7 @@ pub fn natural_end(plans: &[TaskPlan], tasks: &[Task]) -> Option<PodEnding> {
     } else {
         return None;
     };
-    Some(PodEnding { verdict: outcome, message })
+    Some(PodEnding { outcome, message })
 }
 
 /// Kills the leader, then the other tasks but for sidecars, then the sidecars.
@@ -71,10 +71,10 @@ pub fn first_failed<'a>(plans: &'a [TaskPlan], tasks: &'a [Task]) -> Option<(&'a
 
 /// How a pod that is stopping for `cause` ends. A failed task fails any pod that was not cut short from outside.
 pub fn ending(cause: &PodEnding, plans: &[TaskPlan], tasks: &[Task]) -> PodEnding {
-    match (cause.verdict, first_failed(plans, tasks)) {
+    match (cause.outcome, first_failed(plans, tasks)) {
         (PodOutcome::Disrupted | PodOutcome::Disconnected, _) | (_, None) => cause.clone(),
         (_, Some((plan, task))) => PodEnding {
-            verdict: PodOutcome::Failed,
+            outcome: PodOutcome::Failed,
             message: format!("task {} failed: {}", plan.name, task.status.message),
         },
     }

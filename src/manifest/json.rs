@@ -10,7 +10,7 @@ use std::{fmt, io};
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Deserializer, Value};
 
-use super::finding::ParseError;
+use super::diagnostic::ParseError;
 use super::node::{Content, Entry, Node};
 use super::scalar;
 use super::yaml::{TOO_LARGE, VALUE_LIMIT};

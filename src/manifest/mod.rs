@@ -4,7 +4,7 @@
 //! bytes ── source ──► text ── json or yaml ──► documents ── select ──► Allocations ── api::check ──► specs
 //! ```
 
-mod finding;
+mod diagnostic;
 mod json;
 mod lenient;
 mod node;
@@ -21,8 +21,8 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-pub use self::finding::Finding;
-use self::finding::ParseError;
+pub use self::diagnostic::Diagnostic;
+use self::diagnostic::ParseError;
 use self::node::Node;
 pub use self::variables::Variables;
 use crate::api::{self, Problem, ValidatedSpec};
@@ -35,37 +35,37 @@ pub struct Manifest {
     file: String,
     node: Rc<Node>,
     /// What kubectl would read without a word, but is probably a slip.
-    slips: Vec<Finding>,
+    slips: Vec<Diagnostic>,
 }
 
 /// The Allocations in a file, in the files of a folder, or for `-` on standard input, and what could not be read.
 /// There is at least one of either.
-pub fn read(path: &Path) -> (Vec<Manifest>, Vec<Finding>) {
+pub fn read(path: &Path) -> (Vec<Manifest>, Vec<Diagnostic>) {
     let (mut manifests, mut errors) = (Vec::new(), Vec::new());
     let files = match source::files(path) {
         Ok(files) => files,
-        Err(finding) => return (manifests, vec![finding]),
+        Err(diagnostic) => return (manifests, vec![diagnostic]),
     };
     for file in files {
         match source::bytes(&file).and_then(|bytes| parse(&source::name(&file), &bytes)) {
             Ok(found) => manifests.extend(found),
-            Err(finding) => errors.push(finding),
+            Err(diagnostic) => errors.push(diagnostic),
         }
     }
     if manifests.is_empty() && errors.is_empty() {
         let message = "has no Allocation; one needs apiVersion: cadenza.dev/v1alpha1 and kind: Allocation";
-        errors.push(Finding::new(&source::name(path), None, message));
+        errors.push(Diagnostic::new(&source::name(path), None, message));
     }
     (manifests, errors)
 }
 
 /// The Allocations in the bytes of one file.
-pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Finding> {
+pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Diagnostic> {
     let mut manifests = Vec::new();
     let mut take = |document| select::allocations(&document, &mut |node| manifests.push(Manifest::new(file, node)));
     match source::decode(bytes).and_then(|text| documents(&text, &mut take)) {
         Ok(()) => Ok(manifests),
-        Err(ParseError(line, message)) => Err(Finding::new(file, Some(line), message)),
+        Err(ParseError(line, message)) => Err(Diagnostic::new(file, Some(line), message)),
     }
 }
 
@@ -92,7 +92,7 @@ fn documents(text: &str, take: &mut dyn FnMut(Rc<Node>) -> Result<(), ParseError
 impl Manifest {
     fn new(file: &str, node: Rc<Node>) -> Self {
         let mut slips = Vec::new();
-        let object = node.to_value(&mut |line, message| slips.push(Finding::new(file, Some(line), message)));
+        let object = node.to_value(&mut |line, message| slips.push(Diagnostic::new(file, Some(line), message)));
         Self { object, file: file.into(), node, slips }
     }
 
@@ -104,7 +104,7 @@ impl Manifest {
     }
 
     /// The validated spec, or every error in the order of the file.
-    pub fn check(&self) -> Result<ValidatedSpec, Vec<Finding>> {
+    pub fn check(&self) -> Result<ValidatedSpec, Vec<Diagnostic>> {
         let mut problems = api::check_envelope(&self.object);
         match api::check(self.name(), &self.object["spec"]) {
             Ok(spec) => {
@@ -124,20 +124,20 @@ impl Manifest {
     }
 
     /// The warnings about the spec and about the way it is written, in the order of the file.
-    pub fn warnings(&self, spec: &ValidatedSpec) -> Vec<Finding> {
+    pub fn warnings(&self, spec: &ValidatedSpec) -> Vec<Diagnostic> {
         by_line(spec.warnings.iter().map(|problem| self.locate(problem)).chain(self.slips.iter().cloned()))
     }
 
     /// Gives `problem` the line of its field or, if that is missing, of what should hold it.
-    pub fn locate(&self, problem: &Problem) -> Finding {
+    pub fn locate(&self, problem: &Problem) -> Diagnostic {
         let line = Some(self.node.line_of(&problem.field));
-        Finding { field: problem.field.clone(), ..Finding::new(&self.file, line, &problem.message) }
+        Diagnostic { field: problem.field.clone(), ..Diagnostic::new(&self.file, line, &problem.message) }
     }
 }
 
-fn by_line(findings: impl Iterator<Item = Finding>) -> Vec<Finding> {
-    let mut findings: Vec<_> = findings.collect();
-    findings.sort_by_key(|finding| finding.line);
-    findings.dedup();
-    findings
+fn by_line(diagnostics: impl Iterator<Item = Diagnostic>) -> Vec<Diagnostic> {
+    let mut diagnostics: Vec<_> = diagnostics.collect();
+    diagnostics.sort_by_key(|diagnostic| diagnostic.line);
+    diagnostics.dedup();
+    diagnostics
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use kube::Resource;
 
-use super::finding::ParseError;
+use super::diagnostic::ParseError;
 use super::node::{Content, Node};
 use crate::api::Allocation;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs::UTF_8;
 
-use super::finding::{Finding, ParseError};
+use super::diagnostic::{Diagnostic, ParseError};
 
 pub const SIZE_LIMIT: usize = 16 * 1024 * 1024;
 
@@ -15,7 +15,7 @@ pub fn name(path: &Path) -> String {
 }
 
 /// `path` itself, or the manifests directly inside it.
-pub fn files(path: &Path) -> Result<Vec<PathBuf>, Finding> {
+pub fn files(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     if path == "-" || !path.is_dir() {
         return Ok(vec![path.into()]);
     }
@@ -28,18 +28,22 @@ pub fn files(path: &Path) -> Result<Vec<PathBuf>, Finding> {
     Ok(files)
 }
 
-pub fn bytes(path: &Path) -> Result<Vec<u8>, Finding> {
+pub fn bytes(path: &Path) -> Result<Vec<u8>, Diagnostic> {
     let mut bytes = Vec::new();
     let mut read = |source: &mut dyn Read| source.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes);
     let read = if path == "-" { read(&mut io::stdin()) } else { File::open(path).and_then(|mut file| read(&mut file)) };
     if read.map_err(|error| unreadable(path, &error))? > SIZE_LIMIT {
-        return Err(Finding::new(&name(path), None, "is larger than 16 MiB; put the Allocation in a file of its own"));
+        return Err(Diagnostic::new(
+            &name(path),
+            None,
+            "is larger than 16 MiB; put the Allocation in a file of its own",
+        ));
     }
     Ok(bytes)
 }
 
-fn unreadable(path: &Path, error: &io::Error) -> Finding {
-    Finding::new(&name(path), None, format!("cannot be read: {error}"))
+fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
+    Diagnostic::new(&name(path), None, format!("cannot be read: {error}"))
 }
 
 /// The text of a file: UTF-16 if a byte-order mark says so, and otherwise UTF-8.

@@ -24,9 +24,9 @@ fn only(bytes: impl AsRef<[u8]>) -> Manifest {
 }
 
 fn errors(text: &str) -> Vec<String> {
-    let findings =
-        parse("f", text.as_bytes()).map_or_else(|finding| vec![finding], |found| found[0].check().unwrap_err());
-    findings.iter().map(ToString::to_string).collect()
+    let diagnostics =
+        parse("f", text.as_bytes()).map_or_else(|diagnostic| vec![diagnostic], |found| found[0].check().unwrap_err());
+    diagnostics.iter().map(ToString::to_string).collect()
 }
 
 fn status(yaml: &str) -> Value {

@@ -10,7 +10,7 @@ use base64::Engine;
 use serde_json::Value;
 use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
-use super::finding::ParseError;
+use super::diagnostic::ParseError;
 use super::node::{Content, Entry, Node};
 use super::source::SIZE_LIMIT;
 use super::{lenient, scalar};

@@ -16,7 +16,7 @@ pub fn plan(spec: &ValidatedSpec) -> Plan {
         kind: spec.kind,
         tasks: spec.tasks.iter().map(|task| task.plan.clone()).collect(),
         disconnect: spec.disconnect,
-        shims_return: spec.kind == AllocationType::Service,
+        restarts_shims: spec.kind == AllocationType::Service,
     }
 }
 

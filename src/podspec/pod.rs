@@ -21,7 +21,7 @@ const TASK_VARIABLE: &str = "CADENZA_TASK";
 
 /// What a registry says of an image.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Resolved {
+pub struct ResolvedImage {
     /// The reference with its digest, so that the node runs what was looked up.
     pub pinned: String,
     /// What the image runs, by Linux architecture.
@@ -48,7 +48,7 @@ pub fn pod(
     identity: Identity,
     spec: &ValidatedSpec,
     supervisor: &SupervisorConfig,
-    images: &BTreeMap<String, Resolved>,
+    images: &BTreeMap<String, ResolvedImage>,
     avoid: &[&str],
 ) -> Pod {
     let image_of = |task| image_to_look_up(task).and_then(|image| images.get(image));
@@ -110,7 +110,7 @@ pub fn is_task(container: &Container) -> bool {
 }
 
 /// A task's container. The user's words stay in `command` and `args`, where the kubelet expands `$(VAR)` as in any pod.
-fn task_container(identity: Identity, task: &ValidatedTask, image: Option<&Resolved>) -> Container {
+fn task_container(identity: Identity, task: &ValidatedTask, image: Option<&ResolvedImage>) -> Container {
     let mut container = task.container.clone();
     let shim = [shim_path(), "task".into(), task.plan.name.clone(), socket_path(), "--".into()];
     container.command.get_or_insert_default().splice(..0, shim);

@@ -114,7 +114,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::testing::fuzzing::sample;
+    use crate::testing::samples::sample;
 
     fn check(name: &str, probe: Value, mode: &str) -> Value {
         json!({"name": name, "probe": probe, "interval": 1000, "timeout": 1000, "mode": mode})

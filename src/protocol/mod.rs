@@ -1,4 +1,4 @@
-//! What the controller, the supervisor and the shim say to each other.
+//! What the controller, the supervisor and the shim say to each other. Pure.
 //!
 //! ```text
 //! controller ── Plan (pod spec), Directive (status) ──► supervisor ─── Order ───► shim

@@ -18,8 +18,8 @@ pub struct Plan {
     #[serde(default, skip_serializing_if = "is_default")]
     pub disconnect: Option<Timings>,
     /// Whether something restarts a shim that has died, as the kubelet does in a Service's pod.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub shims_return: bool,
+    #[serde(default, rename = "shimsReturn", skip_serializing_if = "is_default")]
+    pub restarts_shims: bool,
 }
 
 /// The name of the variable that holds one part of the plan's JSON. It is split, since one holds 128 KiB at most.

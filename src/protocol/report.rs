@@ -43,7 +43,8 @@ pub struct Report {
 /// How a pod ends, and why.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PodEnding {
-    pub verdict: PodOutcome,
+    #[serde(rename = "verdict")]
+    pub outcome: PodOutcome,
     pub message: String,
 }
 

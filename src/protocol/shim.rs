@@ -42,8 +42,8 @@ pub enum FromShim {
 #[serde(default, rename_all = "camelCase")]
 pub struct Order {
     /// The execution that should be under way. A shim starts each number at most once.
-    #[serde(skip_serializing_if = "is_default")]
-    pub run: Option<Execution>,
+    #[serde(rename = "run", skip_serializing_if = "is_default")]
+    pub execution: Option<Execution>,
     /// When to send SIGKILL. Until then the task gets its kill signal, once.
     #[serde(skip_serializing_if = "is_default")]
     pub kill_at: Option<Moment>,
@@ -98,7 +98,8 @@ pub struct ExitOrder {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TerminationMessage {
-    pub verdict: PodOutcome,
+    #[serde(rename = "verdict")]
+    pub pod_outcome: PodOutcome,
     pub outcome: TaskOutcome,
     #[serde(default, skip_serializing_if = "is_default")]
     pub exit_code: Option<i32>,

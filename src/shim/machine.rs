@@ -11,7 +11,7 @@ const SIGKILLED: i32 = 137;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
-    /// Start the task. Call [`Machine::ended`] when it is over, at once if it cannot start.
+    /// Start the task. Call [`ShimMachine::ended`] when it is over, at once if it cannot start.
     Spawn(Execution),
     /// Send this signal to the task's top process.
     Signal(i32),
@@ -24,7 +24,7 @@ pub enum Effect {
 }
 
 #[derive(Clone, Debug)]
-pub struct Machine {
+pub struct ShimMachine {
     state: ShimState,
     order: Order,
     guard: Guard,
@@ -49,7 +49,7 @@ struct Running {
     is_halted: bool,
 }
 
-impl Machine {
+impl ShimMachine {
     pub fn new(task: &str, instance: u64) -> Self {
         let state = ShimState { task: task.to_owned(), instance, ..ShimState::default() };
         Self {
@@ -71,7 +71,7 @@ impl Machine {
         self.guard.fence()
     }
 
-    pub fn obey(&mut self, order: Order, now: Moment) {
+    pub fn apply_order(&mut self, order: Order, now: Moment) {
         if let Some(fence) = order.fence {
             self.guard.extend(fence);
         }
@@ -125,7 +125,8 @@ impl Machine {
         let is_alone = self.is_alone(deadlines);
         if let Some(running) = &mut self.running {
             let now = deadlines.now.moment;
-            let is_wanted = self.order.run.as_ref().is_some_and(|wanted| wanted.number == running.execution.number);
+            let is_wanted =
+                self.order.execution.as_ref().is_some_and(|wanted| wanted.number == running.execution.number);
             if self.state.fenced || !is_wanted {
                 running.kill_by(now);
             } else if let Some(kill_at) = self.order.kill_at {
@@ -162,7 +163,7 @@ impl Machine {
     }
 
     fn start_if_ordered(&mut self, now: Moment) -> Option<Effect> {
-        let execution = self.order.run.as_ref()?;
+        let execution = self.order.execution.as_ref()?;
         if execution.number <= self.state.execution {
             return None;
         }
@@ -219,16 +220,16 @@ mod tests {
     fn order(number: u32) -> Order {
         let run =
             Execution { number, kill_signal: 15, kill_timeout: Millis::seconds(300), env: Vec::new(), program: None };
-        Order { run: Some(run), ..Order::default() }
+        Order { execution: Some(run), ..Order::default() }
     }
 
-    fn next(shim: &mut Machine, seconds: u64) -> Option<Effect> {
+    fn next(shim: &mut ShimMachine, seconds: u64) -> Option<Effect> {
         shim.next(&mut Deadlines::new(Now::at(at(seconds))))
     }
 
-    fn running(order: Order) -> Machine {
-        let mut shim = Machine::new("app", 1);
-        shim.obey(order, at(0));
+    fn running(order: Order) -> ShimMachine {
+        let mut shim = ShimMachine::new("app", 1);
+        shim.apply_order(order, at(0));
         assert!(matches!(next(&mut shim, 0), Some(Effect::Spawn(_))));
         shim
     }
@@ -241,7 +242,7 @@ mod tests {
     fn an_execution_that_is_ordered_again_is_not_started_again() {
         let mut shim = running(order(1));
         shim.ended(ExecutionOutcome::Exited { code: 3, oom: false });
-        shim.obey(order(1), at(1));
+        shim.apply_order(order(1), at(1));
         assert_eq!(next(&mut shim, 1), None);
         assert_eq!(shim.state().outcome, Some(ExecutionOutcome::Exited { code: 3, oom: false }));
     }
@@ -253,7 +254,7 @@ mod tests {
             if has_exited {
                 shim.exited();
             }
-            shim.obey(Order { kill_at: Some(at(kill_at)), ..order(1) }, at(1));
+            shim.apply_order(Order { kill_at: Some(at(kill_at)), ..order(1) }, at(1));
             next(&mut shim, 1);
             shim.ended(ExecutionOutcome::Exited { code: 0, oom: false });
             assert_eq!(shim.state().signalled, is_ours, "{has_exited} {kill_at}");
@@ -269,47 +270,47 @@ mod tests {
     #[test]
     fn the_hard_deadline_beats_the_kill_timeout_and_no_later_order_undoes_it() {
         let mut shim = running(fenced(1, 10, 12));
-        shim.obey(Order { kill_at: Some(at(310)), ..fenced(1, 10, 12) }, at(10));
+        shim.apply_order(Order { kill_at: Some(at(310)), ..fenced(1, 10, 12) }, at(10));
         assert_eq!(
             [10, 11, 12].map(|time| next(&mut shim, time)),
             [Some(Effect::Signal(15)), None, Some(Effect::KillAll)]
         );
         shim.ended(ExecutionOutcome::Exited { code: 137, oom: false });
-        shim.obey(fenced(2, 50, 52), at(13));
+        shim.apply_order(fenced(2, 50, 52), at(13));
         assert_eq!((next(&mut shim, 13), shim.state().fenced), (None, true));
     }
 
     #[test]
     fn a_shim_that_was_starved_past_a_deadline_and_finds_a_later_one_kills_nothing() {
         let mut shim = running(fenced(1, 10, 12));
-        shim.obey(fenced(1, 28, 30), at(20));
+        shim.apply_order(fenced(1, 28, 30), at(20));
         assert_eq!([20, 30].map(|time| next(&mut shim, time)), [None, Some(Effect::KillAll)]);
     }
 
     #[test]
     fn an_order_that_arrives_after_its_permit_starts_nothing() {
-        let mut shim = Machine::new("app", 1);
-        shim.obey(fenced(1, 10, 12), at(10));
+        let mut shim = ShimMachine::new("app", 1);
+        shim.apply_order(fenced(1, 10, 12), at(10));
         assert_eq!((next(&mut shim, 10), shim.state().outcome.clone()), (None, Some(ExecutionOutcome::Withheld)));
     }
 
     #[test]
     fn a_services_failed_task_shows_its_code_only_once_the_kubelet_will_not_restart_it() {
         let termination_message = TerminationMessage {
-            verdict: PodOutcome::Failed,
+            pod_outcome: PodOutcome::Failed,
             outcome: TaskOutcome::Failed,
             exit_code: Some(3),
             restarts: 0,
         };
         let exit = |code| Some(Effect::Exit { code, termination_message: Some(termination_message.clone()) });
-        let mut shim = Machine::new("app", 1);
+        let mut shim = ShimMachine::new("app", 1);
         let exit_order = ExitOrder {
             code: 0,
             code_if_signalled: Some(3),
             linger: Millis::seconds(20),
             termination_message: termination_message.clone(),
         };
-        shim.obey(Order { exit: Some(exit_order), ..Order::default() }, at(0));
+        shim.apply_order(Order { exit: Some(exit_order), ..Order::default() }, at(0));
         assert_eq!([19, 20].map(|time| next(&mut shim.clone(), time)), [None, exit(0)]);
         shim.terminate();
         assert_eq!(next(&mut shim, 1), exit(3));
@@ -319,7 +320,7 @@ mod tests {
     fn a_signalled_shim_waits_its_turn_but_stops_alone_with_no_supervisor() {
         let mut shim = running(order(1));
         shim.terminate();
-        shim.obey(Order { stopping: true, ..order(1) }, at(1));
+        shim.apply_order(Order { stopping: true, ..order(1) }, at(1));
         assert_eq!([1, 60].map(|time| next(&mut shim, time)), [None, None]);
         shim.supervisor_gone();
         assert_eq!([60, 65].map(|time| next(&mut shim, time)), [None, Some(Effect::Signal(15))]);

@@ -28,5 +28,5 @@ mod timer;
 mod tripwire;
 
 #[allow(unused_imports, reason = "outside this module, only the simulation and other tests drive the machine")]
-pub use machine::{Effect, Machine};
+pub use machine::{Effect, ShimMachine};
 pub use main::main;

@@ -1,4 +1,4 @@
-//! The shim's event loop: signals, the socket and one timer in; the [`Machine`]'s effects out.
+//! The shim's event loop: signals, the socket and one timer in; the [`ShimMachine`]'s effects out.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -15,7 +15,7 @@ use nix::unistd::Pid;
 use super::connection::Connection;
 use super::exec_check::ExecCheck;
 use super::log::warn;
-use super::machine::{Effect, Machine};
+use super::machine::{Effect, ShimMachine};
 use super::oom::OomCounter;
 use super::sys::{self, ProcessFence, Reaped, Terminal};
 use super::timer::Timer;
@@ -42,7 +42,7 @@ pub enum Mode {
 }
 
 struct Runner<'a> {
-    machine: Machine,
+    machine: ShimMachine,
     command: &'a [OsString],
     socket: &'a Path,
     mode: Mode,
@@ -74,7 +74,7 @@ pub fn run(task: &str, socket: &Path, command: &[OsString], mode: Mode) -> io::R
     let folder = socket.parent().unwrap_or(socket);
     let _presence = presence::announce(folder, born_at.0);
     let mut runner = Runner {
-        machine: Machine::new(task, born_at.0),
+        machine: ShimMachine::new(task, born_at.0),
         command,
         socket,
         mode,
@@ -207,7 +207,7 @@ impl Runner<'_> {
         };
         for message in messages {
             match message {
-                ToShim::Order(order) => self.machine.obey(*order, now),
+                ToShim::Order(order) => self.machine.apply_order(*order, now),
                 ToShim::Probe { .. } if !matches!(self.task, Some(Process::Running(_))) => {}
                 ToShim::Probe { id, command, timeout } => {
                     let fenced = self.fence_new_process(|fence| fence.kill_at);

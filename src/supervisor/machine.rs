@@ -15,7 +15,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use super::saved_state::Found;
+use super::saved_state::SavedState;
 use crate::base::{Millis, Moment, Now};
 use crate::lifecycle::{Lifecycle, ProbeRequest, State};
 use crate::protocol::{Directive, FromShim, Order, Plan, Probe, ProbeResult, Report, ShimState, ToShim};
@@ -123,12 +123,12 @@ enum Prober {
 
 impl Supervisor {
     /// A change waits `publish_delay` to be published, and gathers those that follow it.
-    pub fn new(plan: Plan, found: Found, publish_delay: Millis, now: Now) -> Self {
+    pub fn new(plan: Plan, found: SavedState, publish_delay: Millis, now: Now) -> Self {
         let shims = vec![Shim::default(); plan.tasks.len()];
         let lifecycle = match found {
-            Found::Nothing => Lifecycle::new(plan, now),
-            Found::State(state) => Lifecycle::restore(plan, *state, now),
-            Found::Unusable(why) => Lifecycle::without_state(plan, &why, now),
+            SavedState::Nothing => Lifecycle::new(plan, now),
+            SavedState::State(state) => Lifecycle::restore(plan, *state, now),
+            SavedState::Unusable(why) => Lifecycle::without_state(plan, &why, now),
         };
         Self {
             lifecycle,
@@ -194,7 +194,7 @@ impl Supervisor {
         match input {
             Input::Received(connection, FromShim::State(state)) => {
                 let Some(task) = self.accept_shim(connection, &state) else { return };
-                self.lifecycle.shim_spoke(task, &state, now);
+                self.lifecycle.handle_shim_state(task, &state, now);
             }
             Input::Closed(connection) => {
                 let Some(task) = self.shims.iter().position(|shim| shim.connection == Some(connection)) else { return };
@@ -205,7 +205,7 @@ impl Supervisor {
                 self.probes_in_flight.remove(&id);
                 self.lifecycle.probe_ended(id, result, now);
             }
-            Input::Directive(directive) => self.lifecycle.obey(&directive, now),
+            Input::Directive(directive) => self.lifecycle.apply_directive(&directive, now),
             Input::Renewed { sent_at } => self.lifecycle.renewed(sent_at, now),
             Input::Reported => self.lifecycle.reported(),
             Input::LeaseLost => self.lifecycle.lease_lost(),

@@ -17,7 +17,7 @@ use super::driver::{self, Config};
 use super::lease_writer::LeaseWriter;
 use super::machine::{Input, POD_PUBLISH_DELAY};
 use super::readiness;
-use crate::base::program::{block_on, exit_code, start_logging};
+use crate::base::program::{LogFormat, block_on, exit_code, start_logging};
 use crate::base::rest::Key;
 use crate::protocol::{Plan, Report, plan_variable};
 
@@ -51,7 +51,7 @@ struct Args {
 pub fn main() -> ExitCode {
     let args = Args::parse();
     crate::base::net::use_built_in_resolver();
-    start_logging(Level::INFO, false);
+    start_logging(Level::INFO, LogFormat::Text);
     exit_code(block_on(supervise(args)))
 }
 
@@ -102,6 +102,6 @@ fn log_events(old: &Report, new: &Report) {
         }
     }
     if let Some(ending) = new.ending.as_ref().filter(|_| new.ending != old.ending) {
-        tracing::info!(verdict = ?ending.verdict, "{}", ending.message);
+        tracing::info!(verdict = ?ending.outcome, "{}", ending.message);
     }
 }

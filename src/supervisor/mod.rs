@@ -36,5 +36,5 @@ pub use self::{
     directive_reader::DirectiveReader,
     lease_writer::{AttemptId, Connection, LeaseOutput, LeaseWriter},
     machine::{ConnectionId, Output, POD_PUBLISH_DELAY, Supervisor},
-    saved_state::{Found, decode_state, encode_state},
+    saved_state::{SavedState, decode_state, encode_state},
 };

@@ -17,14 +17,14 @@ struct Contents<'a> {
 }
 
 /// What a supervisor finds in the state file when it starts.
-pub enum Found {
+pub enum SavedState {
     Nothing,
     State(Box<State>),
     /// The pod has run, and cannot carry on, for this reason.
     Unusable(String),
 }
 
-impl Found {
+impl SavedState {
     pub fn unreadable(why: impl std::fmt::Display) -> Self {
         Self::Unusable(format!("the supervisor's saved state cannot be read: {why}"))
     }
@@ -34,11 +34,11 @@ pub fn encode_state(state: &State, boot: &str) -> serde_json::Result<Vec<u8>> {
     serde_json::to_vec(&Contents { version: VERSION, boot: Cow::Borrowed(boot), state: Cow::Borrowed(state) })
 }
 
-pub fn decode_state(bytes: &[u8], boot: &str) -> Found {
+pub fn decode_state(bytes: &[u8], boot: &str) -> SavedState {
     match serde_json::from_slice::<Contents>(bytes) {
-        Ok(saved) if saved.version != VERSION => Found::unreadable(format!("it has version {}", saved.version)),
-        Ok(saved) if saved.boot != boot => Found::Unusable("the pod's node or sandbox has restarted".into()),
-        Ok(saved) => Found::State(Box::new(saved.state.into_owned())),
-        Err(error) => Found::unreadable(error),
+        Ok(saved) if saved.version != VERSION => SavedState::unreadable(format!("it has version {}", saved.version)),
+        Ok(saved) if saved.boot != boot => SavedState::Unusable("the pod's node or sandbox has restarted".into()),
+        Ok(saved) => SavedState::State(Box::new(saved.state.into_owned())),
+        Err(error) => SavedState::unreadable(error),
     }
 }

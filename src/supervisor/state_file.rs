@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use nix::libc;
 
-use super::saved_state::{Found, decode_state, encode_state};
+use super::saved_state::{SavedState, decode_state, encode_state};
 use crate::lifecycle::State;
 
 pub struct StateFile {
@@ -21,12 +21,12 @@ pub struct StateFile {
 }
 
 impl StateFile {
-    pub fn open(dir: &Path) -> (Self, Found) {
+    pub fn open(dir: &Path) -> (Self, SavedState) {
         let state_file = Self { dir: dir.to_owned(), boot: boot_identity(), has_written: false };
         let found = match fs::read(state_file.path()) {
             Ok(bytes) => decode_state(&bytes, &state_file.boot),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Found::Nothing,
-            Err(error) => Found::unreadable(error),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => SavedState::Nothing,
+            Err(error) => SavedState::unreadable(error),
         };
         (state_file, found)
     }
@@ -90,7 +90,7 @@ fn network_cookie() -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::fuzzing::sample;
+    use crate::testing::samples::sample;
 
     #[test]
     fn a_save_that_fails_leaves_nothing_for_a_later_supervisor_to_carry_on_from() {
@@ -101,11 +101,11 @@ mod tests {
             let (mut state_file, _) = StateFile::open(folder.path());
             if has_saved_before {
                 state_file.save(&state).unwrap();
-                assert!(matches!(StateFile::open(folder.path()).1, Found::State(_)));
+                assert!(matches!(StateFile::open(folder.path()).1, SavedState::State(_)));
             }
             fs::create_dir(folder.path().join("state.spare")).unwrap();
             state_file.save(&state).unwrap_err();
-            assert!(matches!(StateFile::open(folder.path()).1, Found::Unusable(_)));
+            assert!(matches!(StateFile::open(folder.path()).1, SavedState::Unusable(_)));
         }
     }
 }

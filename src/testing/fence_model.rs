@@ -137,8 +137,8 @@ impl World {
             }
             Renewal::Stored(at) => {
                 self.permit.renew(at, now);
-                self.written = self.permit.fence(false).map(|fence| fence.kill_at);
-                self.order = self.permit.fence(false).filter(|_| !self.permit.has_lapsed()).or(self.order);
+                self.written = self.permit.fence().map(|fence| fence.kill_at);
+                self.order = self.permit.fence().filter(|_| !self.permit.has_lapsed()).or(self.order);
                 Renewal::Answered
             }
             _ => return None,

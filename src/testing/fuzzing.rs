@@ -15,10 +15,9 @@ use crate::controller::allocation::view::read_report;
 use crate::kstatus::JsonPath;
 use crate::lifecycle::Lifecycle;
 use crate::protocol::{FromShim, MESSAGE_LIMIT, Plan, ToShim, encode_line};
-use crate::shim::Machine;
-use crate::supervisor::{Found, decode_state};
+use crate::shim::ShimMachine;
+use crate::supervisor::{SavedState, decode_state};
 #[cfg(test)]
-pub use crate::testing::samples::sample;
 use crate::testing::samples::samples;
 use crate::{manifest, podspec};
 
@@ -55,15 +54,15 @@ pub fn shim_message(bytes: &[u8]) -> bool {
     to_shim.iter().for_each(assert_reads_back);
     from_shim.iter().for_each(assert_reads_back);
     if let Some(ToShim::Order(order)) = &to_shim {
-        let mut shim = Machine::new("task", 1);
-        shim.obey(*order.clone(), Moment(0));
+        let mut shim = ShimMachine::new("task", 1);
+        shim.apply_order(*order.clone(), Moment(0));
         let effects = std::iter::from_fn(|| shim.next(&mut Deadlines::new(Now::default()))).take(4).count();
         assert!(effects <= 1 || order.exit.is_some(), "one order had {effects} effects");
     }
     if let Some(FromShim::State(state)) = &from_shim {
         for plan in PLANS.iter() {
             let mut lifecycle = Lifecycle::new(plan.clone(), Now::default());
-            lifecycle.shim_spoke(0, state, Now::default());
+            lifecycle.handle_shim_state(0, state, Now::default());
             assert_carries_on(lifecycle);
         }
     }
@@ -72,13 +71,13 @@ pub fn shim_message(bytes: &[u8]) -> bool {
 
 pub fn saved_state(bytes: &[u8]) -> bool {
     match decode_state(bytes, "boot") {
-        Found::State(state) => {
+        SavedState::State(state) => {
             for plan in PLANS.iter() {
                 assert_carries_on(Lifecycle::restore(plan.clone(), (*state).clone(), Now::default()));
             }
         }
-        Found::Unusable(_) => return false,
-        Found::Nothing => panic!("a damaged file was taken for none, so every task would run again"),
+        SavedState::Unusable(_) => return false,
+        SavedState::Nothing => panic!("a damaged file was taken for none, so every task would run again"),
     }
     true
 }
@@ -141,16 +140,16 @@ pub fn manifest(bytes: &[u8]) -> bool {
     let check = |manifest: manifest::Manifest| manifest.check();
     let results: Vec<_> = match manifest::parse("file", bytes) {
         Ok(manifests) => manifests.into_iter().map(check).collect(),
-        Err(finding) => vec![Err(vec![finding])],
+        Err(diagnostic) => vec![Err(vec![diagnostic])],
     };
     for result in &results {
         match result {
             Ok(spec) => assert_reads_back(&podspec::plan(spec)),
-            Err(findings) => {
-                let is_clear = |finding: &manifest::Finding| {
-                    finding.line.is_some() && !finding.to_string().contains(is_unsafe_to_show)
+            Err(diagnostics) => {
+                let is_clear = |diagnostic: &manifest::Diagnostic| {
+                    diagnostic.line.is_some() && !diagnostic.to_string().contains(is_unsafe_to_show)
                 };
-                assert!(!findings.is_empty() && findings.iter().all(is_clear), "{findings:?}");
+                assert!(!diagnostics.is_empty() && diagnostics.iter().all(is_clear), "{diagnostics:?}");
             }
         }
     }

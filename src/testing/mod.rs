@@ -12,10 +12,6 @@ pub mod fuzzing;
 #[cfg(test)]
 mod layers;
 #[cfg(test)]
-pub mod mock {
-    pub use super::api_server::{HttpServer as Server, pass};
-}
-#[cfg(test)]
 pub mod net;
 #[cfg(test)]
 mod parsers;

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::messages::{FEWER_VOLUMES, SHORTEN, SHORTEN_CHECKS};
 use crate::api::schema::problems::Problem;
-use crate::api::schema::size::{Count, json_bytes, past_limit, stored_bytes};
+use crate::api::schema::size::{Count, SPEC_VALUE_LIMIT, json_bytes, past_limit, stored_bytes};
 
 pub const TASK_LIMIT: usize = 32;
 /// The most checks that one task may have.
@@ -15,8 +15,6 @@ pub const CHECK_LIMIT: usize = 16;
 /// The most gates that a spec and its tasks may have in all.
 pub const GATE_LIMIT: usize = 64;
 const SPEC_BYTE_LIMIT: usize = 256 * 1024;
-/// The most fields and list entries in a spec. A value of a few bytes can take hundreds once it is typed.
-pub const SPEC_VALUE_LIMIT: usize = 10_000;
 /// The most volumes in a pod. A volume takes kilobytes once it is typed.
 pub const VOLUME_LIMIT: usize = 1000;
 /// The limit for the checks of all tasks, which travel in the pod's plan and in the status.

@@ -26,7 +26,7 @@ mod status;
 mod validate;
 mod validated;
 
-pub use limits::{SPEC_VALUE_LIMIT, check_size};
+pub use limits::check_size;
 pub use resource::*;
 pub use restart::*;
 pub use status::*;

@@ -5,10 +5,11 @@
 use serde_json::{Value, json};
 
 use super::defaults;
-use super::limits::{CHECK_BYTE_LIMIT, GATE_LIMIT, SPEC_VALUE_LIMIT, VOLUME_LIMIT};
+use super::limits::{CHECK_BYTE_LIMIT, GATE_LIMIT, VOLUME_LIMIT};
 use super::messages::{self, Unsatisfiable};
 use crate::api::schema::cel::{self, count, push, require, require_of, unless_unchanged};
 use crate::api::schema::openapi::{self, at};
+use crate::api::schema::size::SPEC_VALUE_LIMIT;
 use crate::api::{MOUNT_PATH, RESERVED_VARIABLES, SUPERVISOR_CONTAINER};
 
 const DNS_LABEL: &str = "self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')";

@@ -5,6 +5,9 @@ use std::io;
 use serde::Serialize;
 use serde_json::Value;
 
+/// The most fields and list entries in a spec. A value of a few bytes can take hundreds once it is typed.
+pub const SPEC_VALUE_LIMIT: usize = 10_000;
+
 /// How much there is in a JSON value, itself included.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Count {

@@ -1,4 +1,4 @@
-//! The name of one object.
+//! The name of one object. Pure.
 
 use std::fmt;
 

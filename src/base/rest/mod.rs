@@ -10,8 +10,5 @@ mod send;
 
 pub use error::{Error, ErrorKind};
 pub use key::Key;
-pub use request::{Preconditions, Request, Resource, Verb};
+pub use request::{Preconditions, Request, Resource, Response, Verb};
 pub use send::send;
-
-/// The object's JSON. After a deletion it may be a `Status` instead.
-pub type Response = Result<serde_json::Value, Error>;

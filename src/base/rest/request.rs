@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::error::Error;
 use super::key::Key;
 
 /// A kind of object, and where the API server keeps it.
@@ -48,6 +49,9 @@ pub struct Request {
     pub key: Key,
     pub verb: Verb,
 }
+
+/// The object's JSON. After a deletion it may be a `Status` instead.
+pub type Response = Result<Value, Error>;
 
 /// What a request does, with its body. A `uid` or `resourceVersion` in a body's metadata is a precondition.
 #[derive(Clone, Debug, PartialEq)]

@@ -36,7 +36,7 @@ pub struct Formatter {
 }
 
 pub fn phase(report: &Report) -> Phase {
-    match report.ending.as_ref().map(|ending| ending.verdict) {
+    match report.ending.as_ref().map(|ending| ending.outcome) {
         None if report.tasks.iter().any(|task| task.started_at.is_some()) => Phase::Running,
         None => Phase::Pending,
         Some(_) if !report.finished => Phase::Stopping,
@@ -51,7 +51,7 @@ pub fn phase(report: &Report) -> Phase {
 /// Someone who signals all our processes at once reaches the shims too, and to them that is a disruption.
 pub fn phase_after_stop(report: &Report) -> Phase {
     match &report.ending {
-        Some(PodEnding { verdict: PodOutcome::Disrupted, .. }) if report.finished => Phase::Stopped,
+        Some(PodEnding { outcome: PodOutcome::Disrupted, .. }) if report.finished => Phase::Stopped,
         _ => phase(report),
     }
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::args::Args;
 use crate::api::{Problem, ValidatedSpec, ValidatedTask};
-use crate::manifest::{self, Finding, Manifest, Variables};
+use crate::manifest::{self, Diagnostic, Manifest, Variables};
 use crate::podspec;
 use crate::protocol::Plan;
 
@@ -39,7 +39,7 @@ pub struct LocalPod {
     /// The processes, in the order in which they can start.
     pub processes: Vec<Process>,
     pub is_stopped: bool,
-    pub warnings: Vec<Finding>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 pub struct Process {
@@ -50,12 +50,12 @@ pub struct Process {
     pub folder: Option<PathBuf>,
 }
 
-pub fn local_pod(args: &Args) -> Result<LocalPod, Vec<Finding>> {
+pub fn local_pod(args: &Args) -> Result<LocalPod, Vec<Diagnostic>> {
     let (manifests, errors) = manifest::read(&args.file);
     if !errors.is_empty() {
         return Err(errors);
     }
-    let mut manifest = choose(manifests, args.name.as_deref()).map_err(|finding| vec![finding])?;
+    let mut manifest = choose(manifests, args.name.as_deref()).map_err(|diagnostic| vec![diagnostic])?;
     let written = manifest.object["spec"].clone();
     // Only a cluster needs an image.
     let tasks = manifest.object.pointer_mut("/spec/tasks").and_then(|tasks| tasks.as_array_mut());
@@ -70,7 +70,7 @@ pub fn local_pod(args: &Args) -> Result<LocalPod, Vec<Finding>> {
         return Err(problems.iter().map(|problem| manifest.locate(problem)).collect());
     }
 
-    let mut plan = Plan { disconnect: None, shims_return: false, ..podspec::plan(&spec) };
+    let mut plan = Plan { disconnect: None, restarts_shims: false, ..podspec::plan(&spec) };
     plan.tasks.iter_mut().for_each(|task| task.has_wait_for = false);
     let uid =
         std::fs::read_to_string("/proc/sys/kernel/random/uuid").unwrap_or_else(|_| std::process::id().to_string());
@@ -81,11 +81,11 @@ pub fn local_pod(args: &Args) -> Result<LocalPod, Vec<Finding>> {
     let processes = podspec::start_order(&spec).into_iter().flatten().map(process).collect::<Result<_, _>>()?;
     let mut warnings = manifest.warnings(&spec);
     warnings.extend(ignored_fields(&written).iter().map(|problem| manifest.locate(problem)));
-    warnings.sort_by_key(|finding| finding.line);
+    warnings.sort_by_key(|diagnostic| diagnostic.line);
     Ok(LocalPod { name: manifest.name().into(), plan, processes, is_stopped: spec.stop, warnings })
 }
 
-fn choose(mut manifests: Vec<Manifest>, name: Option<&str>) -> Result<Manifest, Finding> {
+fn choose(mut manifests: Vec<Manifest>, name: Option<&str>) -> Result<Manifest, Diagnostic> {
     let names = manifests.iter().map(Manifest::name).collect::<Vec<_>>().join(", ");
     // As with kubectl apply, the last of two with one name counts.
     let wanted = name.unwrap_or(manifests[0].name());
@@ -97,7 +97,7 @@ fn choose(mut manifests: Vec<Manifest>, name: Option<&str>) -> Result<Manifest, 
         Some(_) => format!("has several Allocations; choose one with --name: {names}"),
         None => format!("has no Allocation called {wanted}; choose one with --name: {names}"),
     };
-    Err(Finding { line: None, ..manifests[0].locate(&Problem { field: String::new(), message }) })
+    Err(Diagnostic { line: None, ..manifests[0].locate(&Problem { field: String::new(), message }) })
 }
 
 /// The problems with fields that a cluster would take, but that cannot run here.

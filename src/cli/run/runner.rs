@@ -162,7 +162,7 @@ fn final_report(mut report: Report, message: &str) -> Report {
     Report {
         ready: false,
         finished: true,
-        ending: Some(PodEnding { verdict: PodOutcome::Stopped, message: message.into() }),
+        ending: Some(PodEnding { outcome: PodOutcome::Stopped, message: message.into() }),
         ..report
     }
 }

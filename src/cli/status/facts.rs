@@ -7,7 +7,7 @@ use crate::cli::allocation::Allocation;
 
 pub struct Facts {
     pub allocation: Allocation,
-    pub controller: Controller,
+    pub controller: ControllerState,
     /// The latest Warning Events about its pod, oldest first, while it is not ready.
     pub warnings: Vec<Warning>,
     /// The budgets that let nobody evict its pod.
@@ -16,7 +16,7 @@ pub struct Facts {
 
 /// Whether a controller is running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum Controller {
+pub enum ControllerState {
     Running,
     Down,
     /// The user may not read its Lease.
@@ -31,7 +31,7 @@ pub struct Warning {
 }
 
 impl Facts {
-    pub fn new(allocation: Allocation, controller: Controller) -> Self {
+    pub fn new(allocation: Allocation, controller: ControllerState) -> Self {
         Self { allocation, controller, warnings: Vec::new(), budgets: Vec::new() }
     }
 }

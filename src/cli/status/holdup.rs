@@ -7,7 +7,7 @@ use std::time::Duration;
 use kube::ResourceExt;
 use serde::Serialize;
 
-use super::facts::{Controller, Facts};
+use super::facts::{ControllerState, Facts};
 use crate::api::{ConditionType, Phase, Reason, SUPERVISOR_CONTAINER, Status};
 use crate::base::WallTime;
 use crate::cli::allocation::Allocation;
@@ -58,16 +58,16 @@ fn cause(facts: &Facts, status: &Status, now: WallTime) -> Option<(Cause, String
     let is_starting = matches!(status.reason, Reason::Starting | Reason::PodNotStarted);
     let ours = |cause: Cause, message: String| Some((cause, message));
     match (facts.controller, unseen_for) {
-        (Controller::Down, _) => {
+        (ControllerState::Down, _) => {
             ours(Cause::ControllerDown, "no controller is running, so this status may be out of date".into())
         }
         (_, Some(wait)) if wait < REACTION_TIME => {
             ours(Cause::NotObservedYet, "the controller has yet to see the latest change".into())
         }
-        (Controller::Running, Some(_)) => {
+        (ControllerState::Running, Some(_)) => {
             ours(Cause::NotServed, "a controller is running, but has not acted on the latest change".into())
         }
-        (Controller::Unknown, Some(wait)) => ours(
+        (ControllerState::Unknown, Some(wait)) => ours(
             Cause::ControllerSilent,
             format!("no controller has acted on a change made over {} ago", age(roughly(wait))),
         ),
@@ -232,19 +232,20 @@ mod tests {
         }
     }
 
-    fn facts(controller: Controller, changes: Value) -> Facts {
+    fn facts(controller: ControllerState, changes: Value) -> Facts {
         Facts::new(shop(changes), controller)
     }
 
     fn held_by(reason: &str, message: &str) -> Holdup {
-        diagnose(&facts(Controller::Running, json!({"status": {"reason": reason, "message": message}})), at(0)).unwrap()
+        diagnose(&facts(ControllerState::Running, json!({"status": {"reason": reason, "message": message}})), at(0))
+            .unwrap()
     }
 
     #[test]
     fn a_ready_allocation_has_no_holdup_unless_the_controller_is_down() {
         let ready = json!({"status": {"reason": "Ready"}});
-        assert_eq!(diagnose(&facts(Controller::Unknown, ready.clone()), at(99)), None);
-        assert_eq!(diagnose(&facts(Controller::Down, ready), at(99)).unwrap().reason, "ControllerDown");
+        assert_eq!(diagnose(&facts(ControllerState::Unknown, ready.clone()), at(99)), None);
+        assert_eq!(diagnose(&facts(ControllerState::Down, ready), at(99)).unwrap().reason, "ControllerDown");
     }
 
     #[test]
@@ -254,9 +255,9 @@ mod tests {
             {"time": at(500), "subresource": "status"},
         ]}});
         let reason = |controller, now| diagnose(&facts(controller, edited.clone()), at(now)).unwrap().reason;
-        assert_eq!(reason(Controller::Unknown, 105), "NotObservedYet");
-        assert_eq!(reason(Controller::Unknown, 115), "ControllerSilent");
-        assert_eq!(reason(Controller::Running, 115), "NotServed");
+        assert_eq!(reason(ControllerState::Unknown, 105), "NotObservedYet");
+        assert_eq!(reason(ControllerState::Unknown, 115), "ControllerSilent");
+        assert_eq!(reason(ControllerState::Running, 115), "NotServed");
     }
 
     #[test]
@@ -268,7 +269,7 @@ mod tests {
 
     #[test]
     fn the_kubelets_warning_explains_a_pod_that_is_only_said_to_be_starting() {
-        let mut facts = facts(Controller::Running, json!({"status": {"reason": "Starting"}}));
+        let mut facts = facts(ControllerState::Running, json!({"status": {"reason": "Starting"}}));
         facts.warnings.push(Warning { time: at(1), reason: "FailedMount".into(), message: "no ConfigMap x".into() });
         for harmless in ["MissingClusterDNS", "FailedScheduling"] {
             facts.warnings.push(Warning { time: at(2), reason: harmless.into(), message: String::new() });

@@ -18,7 +18,7 @@ use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use self::facts::{Controller, Facts, Warning};
+use self::facts::{ControllerState, Facts, Warning};
 use super::allocation::Allocation;
 use super::args;
 use super::cluster::Cluster;
@@ -131,7 +131,7 @@ async fn keep_showing(cluster: &Cluster, mut facts: Facts, format: Option<Format
                 }
             },
             Some((controller, budgets)) = polls.next() => {
-                facts.controller = controller.unwrap_or(Controller::Unknown);
+                facts.controller = controller.unwrap_or(ControllerState::Unknown);
                 facts.budgets = budgets.of(&facts.allocation);
             }
             () = sleep(Duration::from_secs(1)) => continue,
@@ -144,21 +144,23 @@ async fn keep_showing(cluster: &Cluster, mut facts: Facts, format: Option<Format
 }
 
 /// Whether a controller is running. A Lease that looks old may only show that clocks differ, so it gets time to change.
-async fn find_controller(cluster: &Cluster) -> Result<Controller> {
+async fn find_controller(cluster: &Cluster) -> Result<ControllerState> {
     let api = Api::<Lease>::all(cluster.client.clone());
     let named = ListParams::default().fields(&format!("metadata.name={LEADER_LEASE}"));
     let renewal = |lease: Lease| lease.spec.filter(|spec| spec.holder_identity.is_some())?.renew_time;
     let (began, mut first) = (tokio::time::Instant::now(), None);
     while began.elapsed() < RENEWAL_WAIT {
-        let Some(leases) = cluster.request_if_allowed(api.list(&named)).await? else { return Ok(Controller::Unknown) };
+        let Some(leases) = cluster.request_if_allowed(api.list(&named)).await? else {
+            return Ok(ControllerState::Unknown);
+        };
         let latest = leases.into_iter().filter_map(renewal).map(|time| WallTime(time.0)).max();
         let is_fresh = |time: WallTime| clock::now().wall.0.duration_since(time.0).unsigned_abs() < RENEWAL_WAIT;
         if latest.is_some_and(is_fresh) || latest > *first.get_or_insert(latest) {
-            return Ok(Controller::Running);
+            return Ok(ControllerState::Running);
         }
         sleep(RENEWAL_WAIT / 8).await;
     }
-    Ok(Controller::Down)
+    Ok(ControllerState::Down)
 }
 
 async fn warnings(cluster: &Cluster, allocation: &Allocation) -> Result<Vec<Warning>> {

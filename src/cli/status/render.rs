@@ -210,11 +210,11 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::cli::status::facts::Controller;
+    use crate::cli::status::facts::ControllerState;
     use crate::testing::cli::{at, screen, shop};
 
     fn page_of(changes: Value) -> String {
-        let facts = Facts::new(shop(changes), Controller::Running);
+        let facts = Facts::new(shop(changes), ControllerState::Running);
         screen(|page| one(page, &facts, at(100)))
     }
 
@@ -310,8 +310,9 @@ EPOCH  NODE      LASTED  ENDED      WHY
     }
 
     fn row_of(changes: Value) -> String {
-        let list =
-            screen(|page| many(page, &[Facts::new(shop(changes), Controller::Running)], ListScope::Namespace, at(100)));
+        let list = screen(|page| {
+            many(page, &[Facts::new(shop(changes), ControllerState::Running)], ListScope::Namespace, at(100))
+        });
         list.lines().nth(1).unwrap().split_whitespace().take(4).collect::<Vec<_>>().join(" ")
     }
 

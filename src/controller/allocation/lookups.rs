@@ -6,7 +6,7 @@ use super::decide::Wants;
 use crate::api::{Target, ValidatedSpec};
 use crate::base::rest::Key;
 use crate::kstatus::GateResult;
-use crate::podspec::Resolved;
+use crate::podspec::ResolvedImage;
 
 /// Look-ups that run in the background. No method waits, and the Allocation is woken when a result changes.
 pub trait Lookups: Send {
@@ -18,5 +18,5 @@ pub trait Lookups: Send {
 
     fn gate_results(&self, key: &Key) -> BTreeMap<Target, GateResult>;
 
-    fn images(&self, key: &Key) -> BTreeMap<String, Result<Resolved, String>>;
+    fn images(&self, key: &Key) -> BTreeMap<String, Result<ResolvedImage, String>>;
 }

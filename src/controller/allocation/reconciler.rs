@@ -18,7 +18,7 @@ use super::view::AllocationView;
 use crate::api::{ALLOCATION_UID_LABEL, Status};
 use crate::base::rest::{Error, ErrorKind, Key, Request, Resource, Verb};
 use crate::base::{Backoff, Now, RateLimiter};
-use crate::controller::runtime::{AnyStore, Decision, Event, Kind, MemoryBudget, Reaction, Store, View};
+use crate::controller::runtime::{AnyStore, Event, Kind, MemoryBudget, Reaction, Store, View, Writes};
 use crate::podspec::SupervisorConfig;
 
 /// How often a recorded pod or Lease that no watch shows, since it lacks our label, is read again.
@@ -106,19 +106,19 @@ impl Kind for Allocations {
         allocation: &Arc<AllocationView>,
         remembered: &mut Remembered,
         now: Now,
-    ) -> Decision<Self> {
+    ) -> Writes<Self> {
         let warned_of = std::mem::replace(&mut remembered.unreadable_status, allocation.unreadable_status.clone());
         if let Some(why) = &allocation.unreadable_status {
             let is_news = warned_of.as_ref() != Some(why);
-            return Decision { events: Vec::from_iter(is_news.then(|| unreadable_status(why))), ..Decision::default() };
+            return Writes { events: Vec::from_iter(is_news.then(|| unreadable_status(why))), ..Writes::default() };
         }
         self.cache.forget_unwatched(key, Some(&allocation.status.pod_name));
         let mut seen = self.cache.snapshot(key, allocation);
         if let Some(read) = remembered.deleted.needed_read(&seen) {
-            return Decision { operations: vec![Operation::LiveRead(read)], ..Decision::default() };
+            return Writes { operations: vec![Operation::LiveRead(read)], ..Writes::default() };
         }
         let decide::Decision { status, actions, wake_at, .. } = self.decide_with_lookups(&mut seen, remembered, now);
-        let mut decision = Decision { wake_at, ..Decision::default() };
+        let mut decision = Writes { wake_at, ..Writes::default() };
         if status.is_none() && actions.is_empty() && self.cache.forget_unwatched(key, None) {
             decision.wake_at = wake_at.into_iter().chain([now.moment + UNWATCHED_PERIOD]).min();
         }
@@ -136,7 +136,7 @@ impl Kind for Allocations {
                 _ => decision.operations.push(Operation::Act(action, seen)),
             }
         }
-        Decision { status, ..decision }
+        Writes { status, ..decision }
     }
 
     fn request(&self, key: &Key, operation: &Operation) -> Request {
@@ -146,7 +146,7 @@ impl Kind for Allocations {
                 // A status written since is our own. The resourceVersion need only guard the others' finalizers.
                 let latest = self.cache.allocations.get(key);
                 let latest = latest.filter(|latest| latest.uid == seen.uid && latest.finalizers == seen.finalizers);
-                request(key, &latest.unwrap_or(seen).version, action)
+                request(key, &latest.unwrap_or(seen).resource_version, action)
             }
             Operation::CreatePod(creation) => creation.request(key),
             Operation::CheckNameHolder { resource, name, .. } => get(*resource, name),

@@ -15,7 +15,7 @@ pub fn request(key: &Key, resource_version: &str, action: &Action) -> Request {
         on(resource, &child.name, Verb::Delete { preconditions, grace_seconds })
     };
     let same = |child: &ChildMeta| Preconditions::same_object(&child.uid);
-    let unchanged = |child: &ChildMeta| Preconditions::unchanged(&child.uid, &child.version);
+    let unchanged = |child: &ChildMeta| Preconditions::unchanged(&child.uid, &child.resource_version);
     let patch_pod = |pod: &ChildMeta, mut patch: Value| {
         // The UID makes it fail on any other pod of that name.
         patch["metadata"]["uid"] = pod.uid.as_str().into();

@@ -1,4 +1,4 @@
-//! What the cluster's operator lets gates watch.
+//! What the cluster's operator lets gates watch. Pure.
 
 #[derive(Clone, Debug, Default)]
 pub struct Config {

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::config::Config;
 use super::cycles::WaitGraph;
-use super::jobs::{AccessReview, GateId, Job, KindName, RefCounted, Resource, WatchScope};
+use super::jobs::{AccessReview, DiscoveredResource, GateId, Job, KindName, RefCounted, WatchScope};
 use super::queries::{Query, QueryResult, WatchQueries};
 use crate::api::{Target, Until};
 use crate::base::rest::Key;
-use crate::kstatus::{self, Finding, GateResult};
+use crate::kstatus::{self, Evaluation, GateResult};
 
 /// A change to the running jobs.
 pub enum Effect {
@@ -29,7 +29,7 @@ pub trait IndexAccess {
 pub struct GateIndex {
     config: Config,
     waiters: BTreeMap<Key, Waiter>,
-    kinds: BTreeMap<KindName, RefCounted<Result<Resource, String>>>,
+    kinds: BTreeMap<KindName, RefCounted<Result<DiscoveredResource, String>>>,
     reviews: BTreeMap<AccessReview, RefCounted<Result<(), String>>>,
     watches: BTreeMap<WatchScope, WatchQueries>,
     waits: WaitGraph,
@@ -100,7 +100,7 @@ impl GateIndex {
         }
         // New gates come first, so that a watch that both need goes on.
         for target in fresh {
-            self.judge(&(key.clone(), target.clone()));
+            self.update_result(&(key.clone(), target.clone()));
         }
         for (target, gate) in dropped {
             let id = (key.clone(), target);
@@ -123,7 +123,7 @@ impl GateIndex {
         (std::mem::take(&mut self.effects), std::mem::take(&mut self.woken))
     }
 
-    pub fn discovered(&mut self, kind: &KindName, result: Result<Resource, String>) {
+    pub fn discovered(&mut self, kind: &KindName, result: Result<DiscoveredResource, String>) {
         let affected = set_value(self.kinds.get_mut(kind), result);
         self.rejudge(affected);
     }
@@ -145,7 +145,7 @@ impl GateIndex {
 
     fn rejudge(&mut self, gates: Vec<GateId>) {
         for id in &gates {
-            self.judge(id);
+            self.update_result(id);
         }
         let keys: BTreeSet<Key> = gates.into_iter().map(|(key, _)| key).collect();
         for key in &keys {
@@ -154,7 +154,7 @@ impl GateIndex {
     }
 
     /// Works out a gate's result anew, and keeps just the jobs that this took.
-    fn judge(&mut self, id: &GateId) {
+    fn update_result(&mut self, id: &GateId) {
         let mut gate = GateState::default();
         gate.result = match self.evaluate(id, &mut gate) {
             Ok(gate_result) => Some(gate_result),
@@ -188,13 +188,13 @@ impl GateIndex {
             known(self.reviews.get(&review))?;
         }
         let gate_result = match self.query_result(&scope, target, gate)?.findings.get(&target.name) {
-            None => kstatus::judge_absent(&target.until),
-            Some(Finding::Judged(gate_result)) => gate_result.clone(),
-            Some(Finding::NeedsEndpoint) => {
+            None => kstatus::evaluate_absent(&target.until),
+            Some(Evaluation::Decided(gate_result)) => gate_result.clone(),
+            Some(Evaluation::NeedsEndpoint) => {
                 let slices = self.query_result(&scope.slices(), target, gate)?.findings.values();
-                kstatus::judge_endpoints(slices.filter_map(|finding| match finding {
-                    Finding::Judged(gate_result) => Some(gate_result),
-                    Finding::NeedsEndpoint => None,
+                kstatus::evaluate_endpoints(slices.filter_map(|evaluation| match evaluation {
+                    Evaluation::Decided(gate_result) => Some(gate_result),
+                    Evaluation::NeedsEndpoint => None,
                 }))
             }
         };
@@ -207,7 +207,7 @@ impl GateIndex {
     }
 
     /// The watch that covers `target`, or why gates may not have it.
-    fn scope(&self, resource: &Resource, key: &Key, target: &Target) -> Result<WatchScope, String> {
+    fn scope(&self, resource: &DiscoveredResource, key: &Key, target: &Target) -> Result<WatchScope, String> {
         if !self.config.kinds.contains(&resource.listed_name()) {
             return Err(format!("gates may not watch {}; {}", resource.qualified_name(), resource.how_to_list()));
         }
@@ -276,7 +276,7 @@ impl GateIndex {
         affected.insert(key.clone());
         for key in affected {
             let Some(waiter) = self.waiters.get_mut(&key) else { continue };
-            let judge =
+            let evaluate =
                 |gate: &GateState| match gate.awaited.as_ref().and_then(|awaited| self.waits.cycle(&key, awaited)) {
                     Some(path) => {
                         Some(GateResult::closed(format!("the waits form a cycle, {path}; remove one of them")))
@@ -284,7 +284,7 @@ impl GateIndex {
                     None => gate.result.clone(),
                 };
             let latest =
-                waiter.gates.iter().filter_map(|(target, gate)| Some((target.clone(), judge(gate)?))).collect();
+                waiter.gates.iter().filter_map(|(target, gate)| Some((target.clone(), evaluate(gate)?))).collect();
             if waiter.published != latest {
                 waiter.published = latest;
                 self.woken.insert(key);

@@ -40,14 +40,14 @@ pub struct KindName {
 
 /// What discovery says of a kind.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Resource {
+pub struct DiscoveredResource {
     pub api_version: String,
     pub plural: String,
     pub namespaced: bool,
     pub kind: ObjectKind,
 }
 
-impl Resource {
+impl DiscoveredResource {
     /// Its name in the list of kinds that may be watched, such as `apps/deployments`.
     pub fn listed_name(&self) -> String {
         format!("{}/{}", self.kind.group, self.plural)
@@ -78,7 +78,7 @@ pub struct AccessReview {
 /// What one watch covers. Its objects are filed by subject: an object's own name, or an EndpointSlice's Service.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct WatchScope {
-    pub resource: Resource,
+    pub resource: DiscoveredResource,
     /// The namespace that is watched. None for a cluster-scoped kind.
     pub namespace: Option<String>,
     /// Whether its objects are EndpointSlices that are filed under their Service.
@@ -93,7 +93,7 @@ impl WatchScope {
             kind: "EndpointSlice".into(),
             has_status_subresource: false,
         };
-        let resource = Resource {
+        let resource = DiscoveredResource {
             api_version: "discovery.k8s.io/v1".into(),
             plural: "endpointslices".into(),
             namespaced: true,

@@ -34,7 +34,7 @@ use self::quota::{MOST_GATES, MOST_SCOPES, Quota};
 use self::requests::ReviewLimits;
 use crate::api::{Target, ValidatedSpec};
 use crate::base::rest::Key;
-use crate::controller::runtime::watch::Ration;
+use crate::controller::runtime::watch::LargeReads;
 use crate::kstatus::GateResult;
 
 /// The gates of all Allocations. No method blocks. Dropping it ends every watch.
@@ -45,7 +45,7 @@ struct Shared {
     runtime: Handle,
     wake: Arc<dyn Fn(&Key) + Send + Sync>,
     review_limits: Arc<ReviewLimits>,
-    ration: Ration,
+    large_reads: LargeReads,
     state: Mutex<State>,
 }
 
@@ -80,7 +80,7 @@ impl Gates {
             runtime: Handle::current(),
             wake,
             review_limits,
-            ration: Ration::default(),
+            large_reads: LargeReads::default(),
             state,
         }))
     }
@@ -154,7 +154,7 @@ impl Shared {
             }
             Job::Watch(scope) => self.runtime.spawn(watch::keep_watching(
                 client,
-                self.ration.clone(),
+                self.large_reads.clone(),
                 scope,
                 new_queries.clone(),
                 handle,

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use super::jobs::{GateId, RefCounted, WatchScope};
 use crate::api::Until;
-use crate::controller::runtime::watch::{Happening, Head, MOST_GATE_VALUES, read_for_gate};
-use crate::kstatus::{self, Finding, GateResult};
+use crate::controller::runtime::watch::{ChangeType, Head, MOST_GATE_VALUES, read_for_gate};
+use crate::kstatus::{self, Evaluation, GateResult};
 
 /// Whether a subject's objects meet a condition. [`WatchScope`] says what a subject is.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,7 +23,7 @@ pub struct Query {
 #[derive(Default)]
 pub struct QueryResult {
     /// The finding for each of the subject's objects, by name.
-    pub findings: BTreeMap<String, Finding>,
+    pub findings: BTreeMap<String, Evaluation>,
     /// The resourceVersion of the read that it began with. The watch may yet deliver older events.
     pub read_at: Option<u64>,
 }
@@ -41,20 +41,20 @@ impl<'a> RawObject<'a> {
         Self { head, json, parsed: OnceCell::new() }
     }
 
-    fn judge(&self, scope: &WatchScope, until: &Until) -> Finding {
+    fn evaluate(&self, scope: &WatchScope, until: &Until) -> Evaluation {
         let parse = || match read_for_gate(self.json) {
             Ok(Some(object)) => Ok(object),
             Ok(None) => Err(format!("it has over {MOST_GATE_VALUES} fields and list entries, too many to judge")),
             Err(_) => Err("it is nested too deeply to judge".into()),
         };
         match self.parsed.get_or_init(parse) {
-            Ok(object) if scope.by_service => Finding::Judged(kstatus::judge_slice(object)),
-            Ok(object) => kstatus::judge(&scope.resource.kind, until, object),
+            Ok(object) if scope.by_service => Evaluation::Decided(kstatus::evaluate_slice(object)),
+            Ok(object) => kstatus::evaluate(&scope.resource.kind, until, object),
             Err(_) if matches!(until, Until::Exists | Until::Deleted) && !scope.by_service => {
-                kstatus::judge(&scope.resource.kind, until, &json!({}))
+                kstatus::evaluate(&scope.resource.kind, until, &json!({}))
             }
             Err(why) => {
-                Finding::Judged(GateResult::closed(format!("{why}; wait until it Exists, or for another object")))
+                Evaluation::Decided(GateResult::closed(format!("{why}; wait until it Exists, or for another object")))
             }
         }
     }
@@ -67,7 +67,7 @@ pub struct QueryResults(pub BTreeMap<String, BTreeMap<Until, QueryResult>>);
 impl QueryResults {
     pub fn fill_in(&mut self, scope: &WatchScope, object: &RawObject) {
         for (until, result) in self.0.get_mut(scope.subject_of(object.head)).into_iter().flatten() {
-            result.findings.insert(object.head.name.clone(), object.judge(scope, until));
+            result.findings.insert(object.head.name.clone(), object.evaluate(scope, until));
         }
     }
 }
@@ -149,8 +149,8 @@ impl WatchQueries {
     }
 
     /// Takes in a watch event, and returns the gates to judge again.
-    pub fn observe(&mut self, scope: &WatchScope, object: &RawObject, event: Happening) -> Vec<GateId> {
-        let exists = event != Happening::Deleted;
+    pub fn observe(&mut self, scope: &WatchScope, object: &RawObject, event: ChangeType) -> Vec<GateId> {
+        let exists = event != ChangeType::Deleted;
         let (name, subject) = (object.head.name.as_str(), scope.subject_of(object.head));
         let version = object.head.resource_version.parse::<u64>().ok();
         let former = self.subjects.remove(name).filter(|former| former != subject);
@@ -166,10 +166,10 @@ impl WatchQueries {
                 if version.zip(result.read_at).is_some_and(|(version, read_at)| version <= read_at) {
                     continue;
                 }
-                let finding = belongs.then(|| object.judge(scope, until));
-                if result.findings.get(name) != finding.as_ref() {
-                    match finding {
-                        Some(finding) => result.findings.insert(name.to_owned(), finding),
+                let evaluation = belongs.then(|| object.evaluate(scope, until));
+                if result.findings.get(name) != evaluation.as_ref() {
+                    match evaluation {
+                        Some(evaluation) => result.findings.insert(name.to_owned(), evaluation),
                         None => result.findings.remove(name),
                     };
                     affected.extend(counted.gates.iter().cloned());

@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 use super::index::IndexAccess;
-use super::jobs::{AccessReview, KindName, Resource, api_path};
+use super::jobs::{AccessReview, DiscoveredResource, KindName, api_path};
 use crate::base::{Backoff, KeyedSemaphore};
 use crate::kstatus::ObjectKind;
 
@@ -91,7 +91,7 @@ pub async fn keep_discovering(client: Client, kind: KindName, handle: impl Index
     keep_requesting(&format!("look up {}", kind.api_version), || discover(&client, &kind), report).await;
 }
 
-async fn discover(client: &Client, name: &KindName) -> Result<Result<Resource, String>, RequestError> {
+async fn discover(client: &Client, name: &KindName) -> Result<Result<DiscoveredResource, String>, RequestError> {
     let version = &name.api_version;
     let unknown = format!("the cluster has no apiVersion {version}; correct it, or install its CRD");
     let request = http::Request::get(api_path(version)).body(Vec::new()).map_err(kube::Error::HttpError)?;
@@ -104,7 +104,7 @@ async fn discover(client: &Client, name: &KindName) -> Result<Result<Resource, S
     }
 }
 
-fn find_kind(list: &APIResourceList, KindName { api_version, kind }: &KindName) -> Result<Resource, String> {
+fn find_kind(list: &APIResourceList, KindName { api_version, kind }: &KindName) -> Result<DiscoveredResource, String> {
     let resources = || list.resources.iter().filter(|resource| !resource.name.contains('/'));
     let Some(found) = resources().find(|resource| resource.kind == *kind) else {
         let mut kinds: Vec<&str> = resources().map(|resource| resource.kind.as_str()).collect();
@@ -115,7 +115,7 @@ fn find_kind(list: &APIResourceList, KindName { api_version, kind }: &KindName) 
         return Err(format!("the API server cannot watch kind {kind}; wait for another kind"));
     }
     let status = format!("{}/status", found.name);
-    Ok(Resource {
+    Ok(DiscoveredResource {
         api_version: api_version.clone(),
         plural: found.name.clone(),
         namespaced: found.namespaced,

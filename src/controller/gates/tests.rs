@@ -2,22 +2,22 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::api::Until;
-use crate::controller::runtime::watch::{Happening, Head};
-use crate::testing::mock::{Server, pass};
+use crate::controller::runtime::watch::{ChangeType, Head};
+use crate::testing::api_server::{HttpServer, pass};
 
 const CLAIMS: &str = "/api/v1/namespaces/shop/persistentvolumeclaims";
 const SLICES: &str = "/apis/discovery.k8s.io/v1/namespaces/shop/endpointslices";
 const ALLOCATIONS: &str = "/apis/cadenza.dev/v1alpha1/namespaces/shop/allocations";
 
 struct Fixture {
-    server: Server,
+    server: HttpServer,
     gates: Gates,
     woken: Arc<Mutex<Vec<String>>>,
 }
 
 impl Fixture {
     fn new() -> Self {
-        let server = Server::default();
+        let server = HttpServer::default();
         server.state().serve("/api/v1", "PersistentVolumeClaim", "persistentvolumeclaims", true);
         server.state().serve("/api/v1", "Service", "services", true);
         server.state().serve("/api/v1", "Secret", "secrets", true);
@@ -130,8 +130,8 @@ async fn an_event_has_only_the_gates_on_its_object_judged_again() {
         let json = br#"{"metadata": {"name": "one", "resourceVersion": "9"}}"#;
         let head = Head::of(json).unwrap();
         let object = queries::RawObject::new(&head, json);
-        assert_eq!(asked.observe(&scope, &object, Happening::Modified), [(key("a"), claim("one"))]);
-        assert_eq!(asked.observe(&scope, &object, Happening::Modified), []);
+        assert_eq!(asked.observe(&scope, &object, ChangeType::Modified), [(key("a"), claim("one"))]);
+        assert_eq!(asked.observe(&scope, &object, ChangeType::Modified), []);
         Vec::new()
     });
 }

@@ -14,7 +14,7 @@ use super::index::IndexAccess;
 use super::jobs::WatchScope;
 use super::queries::{QueryResults, RawObject, WatchQueries};
 use super::requests::{REQUEST_TIMEOUT, RequestError, Retries};
-use crate::controller::runtime::watch::{Change, Collection, Events, Happening, Head, Ration};
+use crate::controller::runtime::watch::{Change, ChangeType, Collection, Events, Head, LargeReads};
 
 /// The server ends each watch after this long. One that outlasts it by `SLACK` has been dropped in silence.
 const WATCH_SECONDS: u32 = 30;
@@ -33,13 +33,13 @@ struct Watch<I> {
 
 pub async fn keep_watching(
     client: Client,
-    ration: Ration,
+    large_reads: LargeReads,
     scope: WatchScope,
     new_queries: Arc<Notify>,
     handle: impl IndexAccess,
 ) {
     let collection =
-        Collection { client, path: scope.path(), is_metadata_only: false, patience: REQUEST_TIMEOUT, ration };
+        Collection { client, path: scope.path(), is_metadata_only: false, timeout: REQUEST_TIMEOUT, large_reads };
     let watch = Watch { collection, scope, new_queries, handle };
     let mut retries = Retries::default();
     loop {
@@ -96,12 +96,12 @@ impl<I: IndexAccess> Watch<I> {
                 }
                 event = timeout_at(deadline, events.next()) => event.map_err(|_| RequestError::Unreachable)??,
             };
-            let Some(Change { happening, head, json }) = event else { return Ok(()) };
+            let Some(Change { change_type, head, json }) = event else { return Ok(()) };
             version.clone_from(&head.resource_version);
-            if happening != Happening::Bookmark {
+            if change_type != ChangeType::Bookmark {
                 let (scope, object) = (&self.scope, RawObject::new(&head, &json));
                 self.handle.with_index(|index| {
-                    index.update_watch(scope, |queries| queries.observe(scope, &object, happening))
+                    index.update_watch(scope, |queries| queries.observe(scope, &object, change_type))
                 });
             }
         }

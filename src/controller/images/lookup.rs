@@ -45,7 +45,7 @@ struct CachedLookup {
     failures_in_a_row: u32,
 }
 
-pub struct Lookups {
+pub struct RegistryLookups {
     /// The latest look-up of each image with each list of logins, which are kept as digests.
     cache: TtlCache<(Reference, Vec<Digest>), CachedLookup>,
     permits: Semaphore,
@@ -55,7 +55,7 @@ pub struct Lookups {
     pub proxies: Matcher,
 }
 
-impl Lookups {
+impl RegistryLookups {
     pub fn new(ca_dir: Option<PathBuf>) -> anyhow::Result<Self> {
         if let Some(dir) = &ca_dir {
             read_cas(dir).with_context(|| format!("cannot read the registries' CAs in {}", dir.display()))?;

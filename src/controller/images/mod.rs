@@ -27,12 +27,12 @@ use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
 
 use self::error::ErrorKind;
-use self::lookup::{AT_ONCE_FOR_A_REGISTRY, Lookups};
+use self::lookup::{AT_ONCE_FOR_A_REGISTRY, RegistryLookups};
 use self::reference::Reference;
 use self::secrets::{PullSecrets, Requester};
 use crate::base::rest::Key;
 use crate::base::{Backoff, KeyedSemaphore, excerpt};
-use crate::podspec::Resolved;
+use crate::podspec::ResolvedImage;
 
 /// The longest that a failing job waits, and so the longest that a mended pull secret goes unnoticed.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -48,7 +48,7 @@ pub struct Config {
     pub ca_dir: Option<PathBuf>,
 }
 
-type Answer = Result<Resolved, String>;
+type Answer = Result<ResolvedImage, String>;
 
 /// The image look-ups of all Allocations.
 pub struct Images {
@@ -59,7 +59,7 @@ pub struct Images {
 
 struct Shared {
     secrets: PullSecrets,
-    lookups: Lookups,
+    lookups: RegistryLookups,
     permits_by_namespace: KeyedSemaphore<String>,
     /// A limit within the namespace's, so that one slow registry does not use up its namespace's permits.
     permits_by_namespace_and_registry: KeyedSemaphore<(String, String)>,
@@ -85,7 +85,7 @@ impl Images {
         let secrets = PullSecrets::new(config.read_pull_secrets.then_some(client));
         let shared = Arc::new(Shared {
             secrets,
-            lookups: Lookups::new(config.ca_dir)?,
+            lookups: RegistryLookups::new(config.ca_dir)?,
             permits_by_namespace: KeyedSemaphore::new(AT_ONCE_FOR_A_NAMESPACE),
             permits_by_namespace_and_registry: KeyedSemaphore::new(AT_ONCE_FOR_A_REGISTRY),
             wake,
@@ -113,7 +113,7 @@ impl Images {
     }
 
     /// Each wanted image that has an answer so far. An error is fit to show to the user, and is being retried.
-    pub fn answers(&self, waiter: &Key) -> BTreeMap<String, Result<Resolved, String>> {
+    pub fn answers(&self, waiter: &Key) -> BTreeMap<String, Result<ResolvedImage, String>> {
         let jobs = self.jobs.lock();
         let own = jobs.get(waiter).into_iter().flatten();
         own.filter_map(|(image, job)| Some((image.clone(), job.answer.lock().clone()?))).collect()
@@ -167,7 +167,7 @@ impl Shared {
         match self.lookups.get(&reference, logins.keyring.matching(&reference)).await {
             Ok(info) => {
                 let unpinned = image.split('@').next().unwrap_or(image);
-                Ok(Resolved { pinned: format!("{unpinned}@{}", info.digest), programs: info.programs })
+                Ok(ResolvedImage { pinned: format!("{unpinned}@{}", info.digest), programs: info.programs })
             }
             Err(error) if error.kind == ErrorKind::Denied && !logins.problems.is_empty() => {
                 Err(format!("{} ({})", error.message, logins.problems.join("; ")))

@@ -95,7 +95,7 @@ async fn an_index_is_pinned_and_gives_each_architecture_its_own_program() {
     let images = images.map(|(platform, process)| registry.image("team/app", platform, process));
     let index = registry.index("team/app", &images);
     let image = registry.tag("team/app", &index);
-    let expected = Resolved {
+    let expected = ResolvedImage {
         pinned: format!("{image}@{}", index["digest"].as_str().unwrap()),
         programs: serde_json::from_value(json!({
             "amd64": {"entrypoint": ["/init", "--"], "cmd": ["serve"], "stopSignal": "SIGQUIT"},

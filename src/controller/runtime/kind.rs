@@ -30,7 +30,7 @@ pub trait Kind: Sized {
     fn stores(&mut self) -> impl Iterator<Item = &mut dyn AnyStore>;
 
     /// What to do about one object. It is asked again after its writes, until it asks for none.
-    fn decide(&mut self, key: &Key, object: &Arc<Self::View>, memory: &mut Self::Memory, now: Now) -> Decision<Self>;
+    fn decide(&mut self, key: &Key, object: &Arc<Self::View>, memory: &mut Self::Memory, now: Now) -> Writes<Self>;
 
     fn request(&self, key: &Key, operation: &Self::Operation) -> Request;
 
@@ -77,7 +77,7 @@ pub trait Kind: Sized {
 }
 
 /// The writes that follow from one view of an object, in their order.
-pub struct Decision<K: Kind> {
+pub struct Writes<K: Kind> {
     /// It is written by compare-and-swap, and nothing else is done unless that succeeds.
     pub status: Option<Status<K>>,
     /// Each is tried, even if an earlier one has failed.
@@ -89,7 +89,7 @@ pub struct Decision<K: Kind> {
     pub wake_at: Option<Moment>,
 }
 
-impl<K: Kind> Default for Decision<K> {
+impl<K: Kind> Default for Writes<K> {
     fn default() -> Self {
         Self { status: None, operations: Vec::new(), final_operations: Vec::new(), events: Vec::new(), wake_at: None }
     }

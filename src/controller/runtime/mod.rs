@@ -31,7 +31,7 @@ mod watches;
 pub use budget::MemoryBudget;
 pub use events::{Event, EventRecorder};
 pub use fair_queue::Workers;
-pub use kind::{Decision, Kind, Reaction};
+pub use kind::{Kind, Reaction, Writes};
 pub use metrics::{ReconcileMetrics, register};
 pub use name_set::NameSet;
 pub use queue::{Lane, OneLane, Queue};

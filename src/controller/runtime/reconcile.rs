@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 use serde_json::Value;
 
 use super::events::Event;
-use super::kind::{Decision, Kind};
-use super::status_writer::{Length, Progress, StatusWrite, StatusWriter, is_too_large};
+use super::kind::{Kind, Writes};
+use super::status_writer::{Length, StatusWrite, StatusWriter, WriteProgress, is_too_large};
 use super::store::CacheSeq;
 use super::view::{RootView, View};
 use crate::base::rest::{Error, ErrorKind, Key, Request, Resource, Verb};
@@ -115,7 +115,7 @@ impl<K: Kind> Reconcile<K> {
             return None;
         }
         self.state.status_writer.recall(&mut object);
-        let Decision { status, operations, final_operations, events, wake_at } =
+        let Writes { status, operations, final_operations, events, wake_at } =
             kind.decide(key, &object, &mut self.state.memory, now);
         self.record(&object, events);
         self.steps.extend(operations.into_iter().map(Step::Operation));
@@ -230,16 +230,16 @@ impl<K: Kind> Reconcile<K> {
         Ok(())
     }
 
-    fn follow_status(&mut self, kind: &mut K, write: Box<StatusWrite<K::View>>, progress: Progress, now: Now) {
+    fn follow_status(&mut self, kind: &mut K, write: Box<StatusWrite<K::View>>, progress: WriteProgress, now: Now) {
         match progress {
-            Progress::Send(length) => self.steps.push_front(Step::WriteStatus(write, length)),
-            Progress::Stored => {
+            WriteProgress::Send(length) => self.steps.push_front(Step::WriteStatus(write, length)),
+            WriteProgress::Stored => {
                 let reaction = kind.status_written(&write.seen, &write.status, &mut self.state.memory, now);
                 self.record(&write.seen, reaction.events);
                 self.throttle_until = reaction.throttle_until;
             }
-            Progress::Remembered => {}
-            Progress::NoRoom(retry_at) => {
+            WriteProgress::Remembered => {}
+            WriteProgress::NoRoom(retry_at) => {
                 self.steps.clear();
                 (self.rounds_left, self.resume_at) = (0, Some(retry_at));
             }

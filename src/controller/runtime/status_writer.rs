@@ -37,7 +37,7 @@ pub enum Length {
 }
 
 /// Where a write stands.
-pub enum Progress {
+pub enum WriteProgress {
     Send(Length),
     Stored,
     /// The object is as it was, but what follows from the status may be done.
@@ -76,17 +76,17 @@ impl<V: RootView> StatusWriter<V> {
     }
 
     /// The first step of a write, or the next one after the API server has found it too large.
-    pub fn begin(&mut self, write: &StatusWrite<V>, now: Moment) -> Progress {
+    pub fn begin(&mut self, write: &StatusWrite<V>, now: Moment) -> WriteProgress {
         let Meta { resource_version, generation, deleting, .. } = write.seen.meta();
         if self.cramped != Some(generation) {
-            return Progress::Send(Length::Whole);
+            return WriteProgress::Send(Length::Whole);
         }
         match &self.full {
             Some((version, retry_at)) if version == resource_version && *retry_at > now => {
                 // Nothing is made for an object that is being deleted, so nothing rests on its status being on record.
-                if deleting { self.remember(&write.seen, write) } else { Progress::NoRoom(*retry_at) }
+                if deleting { self.remember(&write.seen, write) } else { WriteProgress::NoRoom(*retry_at) }
             }
-            _ => Progress::Send(Length::Shortened),
+            _ => WriteProgress::Send(Length::Shortened),
         }
     }
 
@@ -102,20 +102,20 @@ impl<V: RootView> StatusWriter<V> {
     }
 
     /// Notes that a write succeeded, and that the object is now `cached`.
-    pub fn note_success(&mut self, write: &StatusWrite<V>, length: Length, cached: Option<&V>) -> Progress {
-        let Some(cached) = cached else { return Progress::Stored };
+    pub fn note_success(&mut self, write: &StatusWrite<V>, length: Length, cached: Option<&V>) -> WriteProgress {
+        let Some(cached) = cached else { return WriteProgress::Stored };
         if cached.meta().resource_version == write.seen.meta().resource_version {
             return self.remember(cached, write);
         }
         if length == Length::Shortened && *cached.status() == V::shortened(&write.status) {
             self.remember(cached, write);
         }
-        Progress::Stored
+        WriteProgress::Stored
     }
 
-    fn remember(&mut self, object: &V, write: &StatusWrite<V>) -> Progress {
+    fn remember(&mut self, object: &V, write: &StatusWrite<V>) -> WriteProgress {
         self.unstored = Some(Box::new((object.meta().resource_version.to_owned(), write.status.clone())));
-        Progress::Remembered
+        WriteProgress::Remembered
     }
 }
 

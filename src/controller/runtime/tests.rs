@@ -70,13 +70,13 @@ impl Kind for Mirrors {
         [&mut self.0 as &mut dyn AnyStore, &mut self.1].into_iter()
     }
 
-    fn decide(&mut self, key: &Key, mirror: &Arc<Mirror>, (): &mut (), _: Now) -> Decision<Self> {
+    fn decide(&mut self, key: &Key, mirror: &Arc<Mirror>, (): &mut (), _: Now) -> Writes<Self> {
         assert_ne!(key.name, "poison");
         let copies = self.1.under(key).count();
-        Decision {
+        Writes {
             status: Some(json!({"copies": copies})).filter(|status| *status != mirror.status),
             operations: if copies == 0 { vec![Verb::Create(json!({}))] } else { Vec::new() },
-            ..Decision::default()
+            ..Writes::default()
         }
     }
 

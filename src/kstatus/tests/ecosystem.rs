@@ -156,7 +156,7 @@ fn an_autoscaler_opens_once_it_can_read_its_metrics() {
     check(name, &table);
     let conditions = json!([{"type": "ScalingActive", "status": "True"}]).to_string();
     let old = json!({"metadata": {"annotations": {"autoscaling.alpha.kubernetes.io/conditions": conditions}}});
-    assert_eq!(words(judge(&kind(name), &Until::Ready, &old)), "open: scaling is active");
+    assert_eq!(words(evaluate(&kind(name), &Until::Ready, &old)), "open: scaling is active");
 }
 
 #[test]
@@ -190,7 +190,7 @@ fn what_kubectl_wait_takes_for_ready_opens_a_gate() {
     ] {
         let named = Until::Condition { kind: "Ready".into(), status: "True".into() };
         for until in [Until::Ready, named] {
-            let found = words(judge(&kind("Gadget.example.com"), &until, &edited(ready("Gadget"), edits)));
+            let found = words(evaluate(&kind("Gadget.example.com"), &until, &edited(ready("Gadget"), edits)));
             assert!(found.starts_with("open: "), "{until:?} with {edits}: {found}");
         }
     }

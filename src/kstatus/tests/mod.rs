@@ -13,12 +13,12 @@ fn kind(name: &str) -> ObjectKind {
     ObjectKind { group: group.into(), kind: kind.into(), has_status_subresource: kind != "Plain" }
 }
 
-fn words(finding: Finding) -> String {
-    match finding {
-        Finding::Judged(GateResult::Open(text)) => format!("open: {text}"),
-        Finding::Judged(GateResult::Closed(text)) => format!("closed: {text}"),
-        Finding::Judged(GateResult::Failed(text)) => format!("failed: {text}"),
-        Finding::NeedsEndpoint => "needs an endpoint".into(),
+fn words(evaluation: Evaluation) -> String {
+    match evaluation {
+        Evaluation::Decided(GateResult::Open(text)) => format!("open: {text}"),
+        Evaluation::Decided(GateResult::Closed(text)) => format!("closed: {text}"),
+        Evaluation::Decided(GateResult::Failed(text)) => format!("failed: {text}"),
+        Evaluation::NeedsEndpoint => "needs an endpoint".into(),
     }
 }
 
@@ -78,7 +78,7 @@ fn ready(name: &str) -> Value {
 #[track_caller]
 fn check_until(name: &str, until: &Until, table: &[(&str, &str)]) {
     for (edits, expected) in table {
-        assert_eq!(words(judge(&kind(name), until, &edited(ready(name), edits))), *expected, "{name} with {edits}");
+        assert_eq!(words(evaluate(&kind(name), until, &edited(ready(name), edits))), *expected, "{name} with {edits}");
     }
 }
 
@@ -233,10 +233,13 @@ fn a_service_needs_a_ready_endpoint_in_any_slice() {
     ];
     check("Service", &table);
 
-    let slice = |ready: Value| judge_slice(&json!({"endpoints": [{"conditions": {"ready": ready}}]}));
-    let service = |slices: &[GateResult]| words(Finding::Judged(judge_endpoints(slices.iter())));
+    let slice = |ready: Value| evaluate_slice(&json!({"endpoints": [{"conditions": {"ready": ready}}]}));
+    let service = |slices: &[GateResult]| words(Evaluation::Decided(evaluate_endpoints(slices.iter())));
     assert_eq!(service(&[]), "closed: no ready endpoint");
-    assert_eq!(service(&[judge_slice(&json!({"endpoints": null})), slice(json!(false))]), "closed: no ready endpoint");
+    assert_eq!(
+        service(&[evaluate_slice(&json!({"endpoints": null})), slice(json!(false))]),
+        "closed: no ready endpoint"
+    );
     assert_eq!(service(&[slice(json!(false)), slice(json!(true))]), "open: has a ready endpoint");
     assert_eq!(service(&[slice(Value::Null)]), "open: has a ready endpoint");
     assert_eq!(
@@ -299,9 +302,9 @@ fn exists_and_deleted_ignore_status() {
     check_until("Job.batch", &Until::Exists, &[("status=null Failed:True", "open: exists")]);
     let table = [("", "closed: still exists"), ("metadata.deletionTimestamp=now", "closed: still being deleted")];
     check_until("Job.batch", &Until::Deleted, &table);
-    assert_eq!(judge_absent(&Until::Deleted), GateResult::open("does not exist"));
-    assert_eq!(judge_absent(&Until::Exists), GateResult::closed("not found"));
-    assert_eq!(judge_absent(&Until::Ready), GateResult::closed("not found"));
+    assert_eq!(evaluate_absent(&Until::Deleted), GateResult::open("does not exist"));
+    assert_eq!(evaluate_absent(&Until::Exists), GateResult::closed("not found"));
+    assert_eq!(evaluate_absent(&Until::Ready), GateResult::closed("not found"));
 }
 
 #[test]
@@ -394,7 +397,7 @@ proptest! {
             Until::JsonPath { path: "{.status.conditions[-1].status}".into(), value: Some("True".into()) },
         ];
         for until in untils {
-            let text = words(judge(&kind(name), &until, &object));
+            let text = words(evaluate(&kind(name), &until, &object));
             prop_assert!(text.len() <= MESSAGE_LIMIT + "closed: ".len() && !text.contains(crate::base::is_unsafe_to_show), "{}", text);
         }
     }
@@ -413,7 +416,7 @@ proptest! {
         let same_type = std::mem::discriminant(field) == std::mem::discriminant(&value) && !value.is_f64();
         *field = if same_type || value.is_null() { json!(true) } else { value };
 
-        let text = words(judge(&kind(name), &Until::Ready, &object));
+        let text = words(evaluate(&kind(name), &Until::Ready, &object));
         let named = place.rsplit('/').find(|step| step.parse::<u8>().is_err()).unwrap();
         prop_assert!(text.starts_with("closed: cannot read") && text.contains(named), "{}: {}", place, text);
     }

@@ -10,13 +10,13 @@ use serde_json::{Value, json};
 use super::{Lifecycle, ProbeRequest};
 use crate::base::{Deadlines, Millis, Moment, Now};
 use crate::protocol::{Directive, ExecutionOutcome, Plan, PodOutcome, TaskOutcome, TaskStatus};
-use crate::shim::{Effect, Machine};
+use crate::shim::{Effect, ShimMachine};
 use crate::{api, podspec};
 
 struct Pod {
     plan: Plan,
     lifecycle: Lifecycle,
-    shims: Vec<Option<Machine>>,
+    shims: Vec<Option<ShimMachine>>,
     now: Moment,
     wake_at: Option<Moment>,
     /// Such as `start app`, `signal app` and `kill app`.
@@ -40,7 +40,7 @@ impl Pod {
 
     fn with_late_shims(spec: Value, late: &[&str]) -> Self {
         let plan = plan_of(spec);
-        let shim = |name: &str| (!late.contains(&name)).then(|| Machine::new(name, 1));
+        let shim = |name: &str| (!late.contains(&name)).then(|| ShimMachine::new(name, 1));
         let shims = plan.tasks.iter().map(|task| shim(&task.name)).collect();
         let lifecycle = Lifecycle::new(plan.clone(), Now::default());
         let mut pod = Self { plan, lifecycle, shims, now: Moment(0), wake_at: None, log: vec![], probes: vec![] };
@@ -62,7 +62,7 @@ impl Pod {
             let before = (self.lifecycle.state().clone(), self.log.len());
             for (index, shim) in self.shims.iter().enumerate() {
                 if let Some(shim) = shim {
-                    self.lifecycle.shim_spoke(index, shim.state(), now);
+                    self.lifecycle.handle_shim_state(index, shim.state(), now);
                 }
             }
             let schedule = self.lifecycle.advance(now);
@@ -70,7 +70,7 @@ impl Pod {
             let mut deadlines = Deadlines::new(now);
             for (index, shim) in self.shims.iter_mut().enumerate() {
                 let Some(shim) = shim else { continue };
-                shim.obey(self.lifecycle.order(index), now.moment);
+                shim.apply_order(self.lifecycle.order(index), now.moment);
                 while let Some(effect) = shim.next(&mut deadlines) {
                     let verb = match effect {
                         Effect::Spawn(_) => "start",
@@ -112,7 +112,7 @@ impl Pod {
 
     fn direct(&mut self, directive: Value) -> &mut Self {
         let directive: Directive = serde_json::from_value(directive).unwrap();
-        self.with(|lifecycle, now| lifecycle.obey(&directive, now))
+        self.with(|lifecycle, now| lifecycle.apply_directive(&directive, now))
     }
 
     fn exit(&mut self, task: &str, code: i32) -> &mut Self {
@@ -123,7 +123,7 @@ impl Pod {
 
     fn start_shim(&mut self, task: &str) -> &mut Self {
         let index = self.index(task);
-        self.shims[index] = Some(Machine::new(task, self.now.0 + 2));
+        self.shims[index] = Some(ShimMachine::new(task, self.now.0 + 2));
         self.with(|_, _| ())
     }
 
@@ -154,12 +154,12 @@ impl Pod {
     fn assert_ended(&self, pod_outcome: PodOutcome, outcomes: &[TaskOutcome]) {
         let report = self.lifecycle.report();
         assert!(report.finished, "{report:#?}");
-        assert_eq!(report.ending.unwrap().verdict, pod_outcome);
+        assert_eq!(report.ending.unwrap().outcome, pod_outcome);
         assert_eq!(report.tasks.iter().map(|task| task.outcome.unwrap()).collect::<Vec<_>>(), outcomes);
     }
 
     fn environment(&self, task: &str) -> Vec<String> {
-        let run = self.lifecycle.order(self.index(task)).run.unwrap();
+        let run = self.lifecycle.order(self.index(task)).execution.unwrap();
         run.env.iter().map(|(name, value)| format!("{name}={value}")).collect()
     }
 }

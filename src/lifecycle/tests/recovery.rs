@@ -66,7 +66,7 @@ fn a_start_that_could_not_be_saved_is_withheld() {
     let mut pod = Pod::new(three_stages("Service"));
     let (now, init) = (pod.now(), pod.shims[0].as_mut().unwrap());
     init.ended(ExecutionOutcome::Exited { code: 0, oom: false });
-    pod.lifecycle.shim_spoke(0, init.state(), now);
+    pod.lifecycle.handle_shim_state(0, init.state(), now);
     pod.lifecycle.advance(now);
     pod.with(|lifecycle, now| lifecycle.abandon("the disk is full", now)).expect(&["start init"]);
     pod.assert_ended(PodOutcome::Disrupted, &[Succeeded, Skipped, Skipped]);

@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use crate::base::rest::{self, Key, Request, Resource, Verb};
 use crate::base::{Deadlines, Millis, Moment, Now};
 use crate::protocol::{ExecutionOutcome, FromShim, Plan, PodOutcome, RENEWAL_ANNOTATION, Report, ShimState, ToShim};
-use crate::shim::{Effect, Machine};
+use crate::shim::{Effect, ShimMachine};
 use crate::supervisor::{
-    AttemptId, Connection, ConnectionId, Found, Input, LeaseOutput, LeaseWriter, Output, POD_PUBLISH_DELAY, Supervisor,
+    AttemptId, Connection, ConnectionId, Input, LeaseOutput, LeaseWriter, Output, POD_PUBLISH_DELAY, SavedState,
+    Supervisor,
 };
 use crate::testing::api_server::ApiServer;
 use crate::{api, podspec};
@@ -78,7 +79,7 @@ struct RunningPod {
     now: Now,
     supervisor: Supervisor,
     writer: LeaseWriter,
-    shim: Machine,
+    shim: ShimMachine,
     shim_state_sent: Option<ShimState>,
     server: ApiServer,
     /// The requests that the server has yet to take up, each with the time at which it will.
@@ -94,9 +95,9 @@ impl Pod {
         let (writer, server) = writer_and_server(&plan);
         let mut run = RunningPod {
             now,
-            supervisor: Supervisor::new(plan, Found::Nothing, POD_PUBLISH_DELAY, now),
+            supervisor: Supervisor::new(plan, SavedState::Nothing, POD_PUBLISH_DELAY, now),
             writer,
-            shim: Machine::new("app", 1),
+            shim: ShimMachine::new("app", 1),
             shim_state_sent: None,
             server,
             requests: Vec::new(),
@@ -122,7 +123,7 @@ impl Pod {
             let timeouts = [run.supervisor.poll_timeout(), run.writer.poll_timeout()].into_iter().flatten();
             run.now = Now::at(timeouts.chain(run.requests.iter().map(|request| request.0)).fold(poll_at, Moment::min));
         }
-        History { outcome: run.supervisor.report().ending.map(|ending| ending.verdict), ..run.history }
+        History { outcome: run.supervisor.report().ending.map(|ending| ending.outcome), ..run.history }
     }
 }
 
@@ -133,7 +134,7 @@ impl RunningPod {
             match output {
                 Output::SetHardDeadline(_) => self.supervisor.handle(Input::HardDeadlineSet(Ok(())), self.now),
                 Output::Save(_) => self.supervisor.handle(Input::Saved(Ok(())), self.now),
-                Output::Send(_, ToShim::Order(order)) => self.shim.obey(*order, self.now.moment),
+                Output::Send(_, ToShim::Order(order)) => self.shim.apply_order(*order, self.now.moment),
                 Output::Publish => self.writer.publish(self.supervisor.report(), self.supervisor.wants_renewals()),
                 output => panic!("{output:?}"),
             }
@@ -416,7 +417,7 @@ fn shim_says(connection: u64, instance: u64, execution: u32) -> Input {
 
 #[test]
 fn a_dead_shim_that_is_heard_late_does_not_displace_its_successor() {
-    let supervisor = &mut Supervisor::new(plan_with(None), Found::Nothing, POD_PUBLISH_DELAY, Now::default());
+    let supervisor = &mut Supervisor::new(plan_with(None), SavedState::Nothing, POD_PUBLISH_DELAY, Now::default());
     assert!(matches!(outputs(supervisor, shim_says(2, 2, 0))[..], [Output::Save(_)]));
     assert!(matches!(outputs(supervisor, Input::Saved(Ok(())))[..], [Output::Send(ConnectionId(2), _)]));
     assert!(outputs(supervisor, shim_says(1, 1, 1)).is_empty());
@@ -427,10 +428,10 @@ fn a_dead_shim_that_is_heard_late_does_not_displace_its_successor() {
 
 #[test]
 fn a_start_that_cannot_be_saved_is_never_ordered() {
-    let supervisor = &mut Supervisor::new(plan_with(None), Found::Nothing, POD_PUBLISH_DELAY, Now::default());
+    let supervisor = &mut Supervisor::new(plan_with(None), SavedState::Nothing, POD_PUBLISH_DELAY, Now::default());
     assert!(matches!(outputs(supervisor, shim_says(1, 1, 0))[..], [Output::Save(_)]));
     assert!(matches!(outputs(supervisor, Input::Saved(Err("full".into())))[..], [Output::Save(_)]));
     let sent = outputs(supervisor, Input::Saved(Err("full".into())));
     let [Output::Send(_, ToShim::Order(order))] = &sent[..] else { panic!("{sent:?}") };
-    assert!(order.run.is_none() || order.kill_at.is_some(), "{order:?}");
+    assert!(order.execution.is_none() || order.kill_at.is_some(), "{order:?}");
 }

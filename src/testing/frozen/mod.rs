@@ -13,7 +13,7 @@ use crate::controller::allocation::view::read_report;
 use crate::lifecycle::Lifecycle;
 use crate::podspec;
 use crate::protocol::{Directive, FromShim, Plan, TerminationMessage, ToShim};
-use crate::supervisor::{Found, decode_state};
+use crate::supervisor::{SavedState, decode_state};
 use crate::testing::samples::{sample, samples};
 
 fn lines_of_samples(name: &str) -> Vec<String> {
@@ -75,7 +75,7 @@ fn a_report_and_a_termination_message_are_read_whole() {
 #[test]
 fn saved_state_is_restored_whole() {
     for text in samples("state.json") {
-        let Found::State(state) = decode_state(text.as_bytes(), "boot") else { panic!("it is refused") };
+        let SavedState::State(state) = decode_state(text.as_bytes(), "boot") else { panic!("it is refused") };
         let lifecycle = Lifecycle::restore(read_whole(&sample("plan.json")), *state, Now::default());
         assert_kept(&json(&text)["state"], lifecycle.state());
     }

@@ -15,7 +15,7 @@ use crate::controller::allocation::AllocationMetrics;
 use crate::controller::machine::{Config, Controller, Output, RequestId};
 use crate::controller::runtime::{Watch, WatchEvent};
 use crate::kstatus::GateResult;
-use crate::podspec::{Resolved, SupervisorConfig};
+use crate::podspec::{ResolvedImage, SupervisorConfig};
 use crate::protocol::Program;
 use crate::testing::api_server::Change;
 
@@ -191,7 +191,7 @@ impl World {
         let resolve = |image: &str| {
             let latest = self.registry.ok_or("the registry is down")?;
             let pinned = if image.contains('@') { image.to_owned() } else { format!("{image}@{latest}") };
-            Ok(Resolved { pinned, programs: BTreeMap::from([("amd64".to_owned(), Program::default())]) })
+            Ok(ResolvedImage { pinned, programs: BTreeMap::from([("amd64".to_owned(), Program::default())]) })
         };
         let gate_results = lookup.wants.gates.iter().map(|target| (target.clone(), judge(target))).collect();
         let images = lookup.wants.images.iter().map(|image| (image.clone(), resolve(image))).collect();

@@ -14,7 +14,7 @@ use crate::controller::allocation::decide::Wants;
 use crate::controller::machine::Controller;
 use crate::controller::runtime::{Watch, WatchId};
 use crate::kstatus::GateResult;
-use crate::podspec::Resolved;
+use crate::podspec::ResolvedImage;
 
 pub struct Replica {
     pub machine: Controller,
@@ -52,7 +52,7 @@ pub struct LookupState {
 pub struct Lookup {
     pub wants: Wants,
     pub gate_results: BTreeMap<Target, GateResult>,
-    pub images: BTreeMap<String, Result<Resolved, String>>,
+    pub images: BTreeMap<String, Result<ResolvedImage, String>>,
 }
 
 impl Lookups for SharedLookups {
@@ -76,7 +76,7 @@ impl Lookups for SharedLookups {
         self.0.lock().by_allocation.get(key).map(|lookup| lookup.gate_results.clone()).unwrap_or_default()
     }
 
-    fn images(&self, key: &Key) -> BTreeMap<String, Result<Resolved, String>> {
+    fn images(&self, key: &Key) -> BTreeMap<String, Result<ResolvedImage, String>> {
         self.0.lock().by_allocation.get(key).map(|lookup| lookup.images.clone()).unwrap_or_default()
     }
 }

@@ -11,7 +11,7 @@ use crate::base::Moment;
 use crate::base::rest::{Key, Response};
 use crate::lifecycle::State;
 use crate::protocol::{Plan, RestartRequest, ShimState};
-use crate::shim::Machine;
+use crate::shim::ShimMachine;
 use crate::supervisor::{AttemptId, DirectiveReader, Input, LeaseWriter, Supervisor};
 
 /// The namespace and name of an Allocation.
@@ -134,14 +134,14 @@ pub struct Container {
 }
 
 pub struct Shim {
-    pub machine: Machine,
+    pub machine: ShimMachine,
     pub process: Option<Process>,
     /// The life of the supervisor that it is connected to.
     pub link: Option<Moment>,
     pub told: Option<ShimState>,
     pub timer: Timer,
     /// The supervisor has yet to take the last order to run back.
-    pub is_run_ordered: bool,
+    pub has_order_to_run: bool,
 }
 
 pub struct Process {
@@ -174,7 +174,7 @@ impl History {
     /// A shim that dies counts as one failed execution, whatever result it held.
     pub fn note_death_of(&mut self, shim: &Shim) {
         (self.is_running, self.is_in_doubt) = (false, true);
-        self.finishes -= usize::from(shim.is_run_ordered && self.has_succeeded && self.finishes > 0);
+        self.finishes -= usize::from(shim.has_order_to_run && self.has_succeeded && self.finishes > 0);
     }
 
     pub fn note_request(&mut self, request: &RestartRequest) {

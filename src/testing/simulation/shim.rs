@@ -7,7 +7,7 @@ use super::supervisor::connection;
 use super::world::{SUBJECT, World};
 use crate::base::{Deadlines, Millis};
 use crate::protocol::{ExecutionOutcome, FromShim, Order};
-use crate::shim::{Effect, Machine};
+use crate::shim::{Effect, ShimMachine};
 use crate::supervisor::Input;
 
 /// The same for every message, so that they arrive in order.
@@ -19,9 +19,9 @@ impl World {
     }
 
     pub fn start_shim(&mut self, id: usize, task: usize) {
-        let machine = Machine::new(&self.sandboxes[id].plan.tasks[task].name, self.now.0);
+        let machine = ShimMachine::new(&self.sandboxes[id].plan.tasks[task].name, self.now.0);
         let shim =
-            Shim { machine, process: None, link: None, told: None, timer: Timer::default(), is_run_ordered: false };
+            Shim { machine, process: None, link: None, told: None, timer: Timer::default(), has_order_to_run: false };
         self.sandboxes[id].containers[task].shim = Some(shim);
         self.drive_shim(id, task);
     }
@@ -51,8 +51,8 @@ impl World {
             let now = world.now;
             let is_addressee = |shim: &&mut Shim| shim.link == life && shim.machine.state().instance == instance;
             let Some(shim) = world.shim(id, task).filter(is_addressee) else { return };
-            shim.is_run_ordered = order.run.is_some();
-            shim.machine.obey(order, now);
+            shim.has_order_to_run = order.execution.is_some();
+            shim.machine.apply_order(order, now);
             world.drive_shim(id, task);
         });
     }

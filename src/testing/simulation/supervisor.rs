@@ -9,7 +9,7 @@ use crate::base::{Millis, Moment};
 use crate::lifecycle::State;
 use crate::protocol::{FromShim, ProbeFailure, ProbeResult, ToShim};
 use crate::supervisor::{
-    ConnectionId, DirectiveReader, Found, Input, LeaseWriter, Output, POD_PUBLISH_DELAY, Supervisor, decode_state,
+    ConnectionId, DirectiveReader, Input, LeaseWriter, Output, POD_PUBLISH_DELAY, SavedState, Supervisor, decode_state,
     encode_state,
 };
 
@@ -25,10 +25,10 @@ fn task_and_instance(connection: ConnectionId) -> (usize, u64) {
 }
 
 impl Disk {
-    fn read(&self) -> Found {
+    fn read(&self) -> SavedState {
         match &self.state {
-            _ if self.is_spoilt => Found::Unusable("the state cannot be used".into()),
-            None => Found::Nothing,
+            _ if self.is_spoilt => SavedState::Unusable("the state cannot be used".into()),
+            None => SavedState::Nothing,
             Some(state) => decode_state(&encode_state(state, "boot").unwrap(), "boot"),
         }
     }

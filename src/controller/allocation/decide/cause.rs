@@ -39,7 +39,7 @@ pub fn of_end(ctx: &Context, status: &Status, proof: Proof) -> Cause {
     let termination = pod.and_then(|pod| pod.termination.as_ref());
     let requested = status.pod.as_ref().and_then(|record| record.stopping);
     let (outcome, reported_message) = match reported_ending(ctx) {
-        Some(ending) => (Some(ending.verdict), ending.message),
+        Some(ending) => (Some(ending.outcome), ending.message),
         None => (None, "the pod's containers ended before its tasks had".to_owned()),
     };
 
@@ -100,26 +100,26 @@ fn reported_ending(ctx: &Context) -> Option<PodEnding> {
     }
     // Work that was done must not be done again only because its clean-up was cut short.
     if let Some(ending) = ctx.recorded.ending()
-        && matches!(ending.verdict, PodOutcome::Complete | PodOutcome::Failed)
+        && matches!(ending.outcome, PodOutcome::Complete | PodOutcome::Failed)
     {
         let message = format!("{}, but the pod was lost while stopping", ending.message);
-        return Some(PodEnding { verdict: PodOutcome::Failed, message });
+        return Some(PodEnding { outcome: PodOutcome::Failed, message });
     }
     None
 }
 
 fn ending_in_termination_messages(pod: &PodView) -> Option<PodEnding> {
-    let verdict = pod.container_exits.values().find_map(|exit| exit.termination_message.as_ref())?.verdict;
+    let outcome = pod.container_exits.values().find_map(|exit| exit.termination_message.as_ref())?.pod_outcome;
     let failed = pod.container_exits.iter().find(|(_, exit)| {
         exit.termination_message.as_ref().is_some_and(|message| message.outcome == TaskOutcome::Failed)
     });
-    let message = match (verdict, failed) {
+    let message = match (outcome, failed) {
         (PodOutcome::Disconnected, _) => "the pod could not renew its Lease; it needs egress to the API server".into(),
         (PodOutcome::Disrupted, _) => "the pod was disrupted; its supervisor's log says how".into(),
         (_, Some((task, _))) => format!("task {task} failed"),
         (_, None) => "the tasks have ended".into(),
     };
-    Some(PodEnding { verdict, message })
+    Some(PodEnding { outcome, message })
 }
 
 /// The first task whose container failed by itself. With no shim to hear from, a supervisor calls that a disruption.

@@ -7,7 +7,7 @@ use super::context::Context;
 use super::effects::{Effects, Explanation};
 use crate::api::{Reason, RunImage};
 use crate::controller::allocation::view::PodView;
-use crate::podspec::{self, Resolved};
+use crate::podspec::{self, ResolvedImage};
 
 /// The most bytes of ENTRYPOINT and CMD for all tasks together. They travel in the status and in the pod's spec.
 const PROGRAMS_LIMIT: usize = 128 * 1024;
@@ -26,8 +26,8 @@ pub fn recover(ctx: &Context, pod: &PodView, kept: &mut Vec<RunImage>) -> Effect
 }
 
 /// The kept images, by their names in the spec.
-pub fn by_name(kept: &[RunImage]) -> BTreeMap<String, Resolved> {
-    let resolved = |image: &RunImage| Resolved { pinned: image.pinned.clone(), programs: image.programs.clone() };
+pub fn by_name(kept: &[RunImage]) -> BTreeMap<String, ResolvedImage> {
+    let resolved = |image: &RunImage| ResolvedImage { pinned: image.pinned.clone(), programs: image.programs.clone() };
     kept.iter().map(|image| (image.image.clone(), resolved(image))).collect()
 }
 
@@ -43,7 +43,7 @@ fn keep_answers(ctx: &Context, reference: impl Fn(&str, &str) -> Option<String>,
     for (task, image) in needed {
         let reference = reference(task, image);
         match reference.as_ref().and_then(|reference| ctx.seen.images.get(reference)) {
-            Some(Ok(Resolved { pinned, programs })) => {
+            Some(Ok(ResolvedImage { pinned, programs })) => {
                 size += serde_json::json!(programs).to_string().len();
                 let (pinned, programs) = (pinned.clone(), programs.clone());
                 found.insert(image, RunImage { image: image.clone(), pinned, programs });

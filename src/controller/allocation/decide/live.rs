@@ -28,7 +28,7 @@ pub fn pass_on_settings(
 
 /// Sets the user's labels and annotations after an edit, and puts back our labels, which our watch depends on.
 pub fn sync_metadata(ctx: &Context, run: &RunStatus, pod: &PodView, known: &mut UpToDate) -> Option<Action> {
-    let versions = Some((ctx.seen.allocation.generation, pod.meta.version.clone()));
+    let versions = Some((ctx.seen.allocation.generation, pod.meta.resource_version.clone()));
     if known.metadata == versions {
         return None;
     }

@@ -115,8 +115,8 @@ pub fn await_news(
     let mut is_overdue = false;
     if lease.report.as_ref().is_none_or(|report| is_outdated(report, pod, restart, directive)) {
         // Any write to the Lease begins the wait afresh.
-        memory.outdated.take_if(|(version, _)| *version != lease.meta.version);
-        let (_, timer) = memory.outdated.get_or_insert_with(|| (lease.meta.version.clone(), Timer::default()));
+        memory.outdated.take_if(|(version, _)| *version != lease.meta.resource_version);
+        let (_, timer) = memory.outdated.get_or_insert_with(|| (lease.meta.resource_version.clone(), Timer::default()));
         is_overdue = timer.has_lasted(REPORT_WAIT, deadlines);
     } else {
         memory.outdated = None;

@@ -7,7 +7,7 @@ use crate::api::Target;
 use crate::base::rest::Key;
 use crate::controller::allocation::view::{AllocationView, LeaseView, PodView};
 use crate::kstatus::GateResult;
-use crate::podspec::Resolved;
+use crate::podspec::ResolvedImage;
 
 /// Everything that is known of one Allocation, possibly out of date.
 #[derive(Clone, Debug)]
@@ -30,7 +30,7 @@ pub struct Snapshot {
     /// The state of the gates that the last decision wanted watched.
     pub gate_results: BTreeMap<Target, GateResult>,
     /// The registries' answers for the images that the last decision wanted looked up.
-    pub images: BTreeMap<String, Result<Resolved, String>>,
+    pub images: BTreeMap<String, Result<ResolvedImage, String>>,
 }
 
 /// Why a pod's supervisor can neither read its directive nor write its Lease.

@@ -84,7 +84,7 @@ fn explain_result(result: &RunOutcome) -> Explanation {
 fn name_crash_loop(status: &Status, recorded: Recorded, latest: Explanation) -> Explanation {
     let is_between_tries = match latest.reason {
         Reason::TaskRestarting | Reason::Rescheduling => true,
-        Reason::Ending => recorded.ending().is_some_and(|ending| ending.verdict == PodOutcome::Failed),
+        Reason::Ending => recorded.ending().is_some_and(|ending| ending.outcome == PodOutcome::Failed),
         _ => false,
     };
     match crashes::loop_start(status) {

@@ -19,7 +19,7 @@ const LONGEST_REQUEST: usize = 1024;
 #[derive(Clone, Debug)]
 pub struct AllocationView {
     pub uid: String,
-    pub version: String,
+    pub resource_version: String,
     pub generation: i64,
     pub deleting: bool,
     pub finalizers: Vec<String>,
@@ -51,7 +51,7 @@ impl AllocationView {
         };
         Self {
             uid: text(&metadata["uid"]),
-            version: text(&metadata["resourceVersion"]),
+            resource_version: text(&metadata["resourceVersion"]),
             generation: metadata["generation"].as_i64().unwrap_or_default(),
             deleting: !metadata["deletionTimestamp"].is_null(),
             finalizers: finalizers(object).map(String::from).collect(),
@@ -95,7 +95,7 @@ impl View for AllocationView {
         gates.iter_mut().for_each(|gate| (gate.task, gate.object, gate.message) = Default::default());
         Self {
             uid: self.uid.clone(),
-            version: self.version.clone(),
+            resource_version: self.resource_version.clone(),
             finalizers: Vec::new(),
             restart_request: None,
             spec: Arc::new(Err(Vec::new())),
@@ -110,7 +110,12 @@ impl RootView for AllocationView {
     type Status = Status;
 
     fn meta(&self) -> Meta<'_> {
-        Meta { uid: &self.uid, resource_version: &self.version, generation: self.generation, deleting: self.deleting }
+        Meta {
+            uid: &self.uid,
+            resource_version: &self.resource_version,
+            generation: self.generation,
+            deleting: self.deleting,
+        }
     }
 
     fn status(&self) -> &Status {

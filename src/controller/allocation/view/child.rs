@@ -18,7 +18,7 @@ pub fn id(text: &str) -> String {
 pub struct ChildMeta {
     pub name: String,
     pub uid: String,
-    pub version: String,
+    pub resource_version: String,
     /// The UID of its Allocation. It is empty if any of our labels has been removed.
     pub allocation_uid: String,
     /// It lacks the label with its Allocation's name, so it was read by its own name.
@@ -37,7 +37,7 @@ impl ChildMeta {
         Self {
             name: metadata.name.clone().unwrap_or_default(),
             uid: metadata.uid.clone().unwrap_or_default(),
-            version: metadata.resource_version.clone().unwrap_or_default(),
+            resource_version: metadata.resource_version.clone().unwrap_or_default(),
             allocation_uid: label(ALLOCATION_LABEL).and(label(ALLOCATION_UID_LABEL)).cloned().unwrap_or_default(),
             is_unwatched: false,
             epoch: label(EPOCH_LABEL).and_then(|epoch| epoch.parse().ok()).unwrap_or_default(),

@@ -9,15 +9,16 @@ use kube::{Client, Error, Result};
 use serde_json::Value;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::ration::Ration;
-use super::stream::{Collection, Happening, within};
+use super::head::ChangeType;
+use super::large_reads::LargeReads;
+use super::stream::{Collection, within};
 use super::trim::{Shape, trim};
 use crate::base::Backoff;
 use crate::controller::runtime::{Watch, WatchEvent};
 
 const WATCH_SECONDS: u32 = 60;
 /// The API server itself gives up after a minute, so a connection that is silent for longer has died.
-const PATIENCE: Duration = Duration::from_secs(65);
+const TIMEOUT: Duration = Duration::from_secs(65);
 /// The least time from the start of one watch to the next.
 const PAUSE: Duration = Duration::from_millis(200);
 const BACKOFF: Backoff = Backoff::new(PAUSE, Duration::from_secs(2));
@@ -33,7 +34,7 @@ struct Follower<F> {
 pub async fn follow(client: Client, watch: Watch, take: impl FnMut(WatchEvent)) {
     let (path, is_metadata_only) = (watch.resource.path(watch.namespace.as_deref()), watch.is_optional);
     let mut follower = Follower {
-        collection: Collection { client, path, is_metadata_only, patience: PATIENCE, ration: Ration::default() },
+        collection: Collection { client, path, is_metadata_only, timeout: TIMEOUT, large_reads: LargeReads::default() },
         selector: ListParams { label_selector: watch.label.map(Into::into), ..ListParams::default() },
         take,
     };
@@ -88,13 +89,13 @@ impl<F: FnMut(WatchEvent)> Follower<F> {
         let Self { collection, selector, take } = self;
         let mut events = collection.watch(selector, version, WATCH_SECONDS).await?;
         take(WatchEvent::Connected);
-        while let Some(change) = within(PATIENCE, events.next()).await? {
+        while let Some(change) = within(TIMEOUT, events.next()).await? {
             *version = change.head.resource_version;
             let Some(object) = read(&collection.path, &change.json) else { continue };
-            match change.happening {
-                Happening::Added | Happening::Modified => take(WatchEvent::Applied(&object)),
-                Happening::Deleted => take(WatchEvent::Deleted(&object)),
-                Happening::Bookmark | Happening::Error => {}
+            match change.change_type {
+                ChangeType::Added | ChangeType::Modified => take(WatchEvent::Applied(&object)),
+                ChangeType::Deleted => take(WatchEvent::Deleted(&object)),
+                ChangeType::Bookmark | ChangeType::Error => {}
             }
         }
         Ok(())

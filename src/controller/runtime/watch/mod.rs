@@ -4,7 +4,8 @@
 //! watch is read one object at a time, and a large object is trimmed before it is typed.
 
 mod follow;
-mod ration;
+mod head;
+mod large_reads;
 mod split;
 mod stream;
 mod trim;
@@ -16,9 +17,10 @@ use kube::client::Body;
 use tower::BoxError;
 
 pub use self::follow::follow;
-pub use self::ration::Ration;
-use self::ration::Turn;
-pub use self::stream::{Change, Collection, Events, Happening, Head};
+pub use self::head::{ChangeType, Head};
+pub use self::large_reads::LargeReads;
+use self::large_reads::ReadPermit;
+pub use self::stream::{Change, Collection, Events};
 pub use self::trim::{MOST_GATE_VALUES, read_for_gate};
 
 /// No one object comes near this.
@@ -26,15 +28,16 @@ const LONGEST_ANSWER: usize = 32 * 1024 * 1024;
 
 /// A client for requests about one object, which trims each answer as a watch would. It cannot watch.
 pub fn trimming(client: Client) -> Client {
-    let (namespace, ration) = (client.default_namespace().to_owned(), Ration::default());
+    let (namespace, large_reads) = (client.default_namespace().to_owned(), LargeReads::default());
     let service = tower::service_fn(move |request: http::Request<Body>| {
-        let (client, ration, shape) = (client.clone(), ration.clone(), trim::Shape::at(request.uri().path()));
+        let (client, large_reads, shape) = (client.clone(), large_reads.clone(), trim::Shape::at(request.uri().path()));
         async move {
             let (mut head, body) = client.send(request).await?.into_parts();
-            let (mut body, mut json, mut turn) = (Limited::new(body, LONGEST_ANSWER), Vec::new(), Turn::default());
+            let (mut body, mut json, mut permit) =
+                (Limited::new(body, LONGEST_ANSWER), Vec::new(), ReadPermit::default());
             while let Some(frame) = body.frame().await {
                 json.extend_from_slice(&frame?.into_data().unwrap_or_default());
-                turn.wait(&ration, json.len()).await;
+                permit.wait(&large_reads, json.len()).await;
             }
             if let Some(trimmed) = trim::trim(&json, shape).filter(|_| head.status.is_success()) {
                 head.headers.remove(http::header::CONTENT_LENGTH);

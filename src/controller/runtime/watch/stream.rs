@@ -8,9 +8,9 @@ use kube::api::{ListParams, WatchParams};
 use kube::core::Request;
 use kube::{Client, Error, Result};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
-use super::ration::{Ration, Turn};
+use super::head::{ChangeType, Head, parse};
+use super::large_reads::{LargeReads, ReadPermit};
 use super::split::{Piece, Splitter};
 
 /// The API server does hold a whole page, so later pages are sized by the bytes of the one before.
@@ -24,57 +24,14 @@ pub struct Collection {
     pub path: String,
     pub is_metadata_only: bool,
     /// The longest wait for an answer to begin, or for a list to go on.
-    pub patience: Duration,
+    pub timeout: Duration,
     /// Shared by the collections of which tenants can ask for any number.
-    pub ration: Ration,
-}
-
-/// What can be read of an object without keeping the rest.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Head {
-    pub name: String,
-    pub resource_version: String,
-    pub labels: Option<Labels>,
-    /// Of a list.
-    #[serde(rename = "continue")]
-    next_page: Option<String>,
-}
-
-#[derive(Deserialize)]
-pub struct Labels {
-    /// Of an EndpointSlice.
-    #[serde(rename = "kubernetes.io/service-name")]
-    pub service: Option<String>,
-}
-
-impl Head {
-    pub fn of(json: &[u8]) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Object {
-            metadata: Head,
-        }
-        let Object { metadata } = parse(json)?;
-        if metadata.resource_version.is_empty() {
-            return Err(Error::SerdeError(serde::de::Error::missing_field("resourceVersion")));
-        }
-        Ok(metadata)
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "UPPERCASE")]
-pub enum Happening {
-    Added,
-    Modified,
-    Deleted,
-    Bookmark,
-    Error,
+    pub large_reads: LargeReads,
 }
 
 /// An event of a watch, other than an error.
 pub struct Change {
-    pub happening: Happening,
+    pub change_type: ChangeType,
     pub head: Head,
     pub json: Vec<u8>,
 }
@@ -88,7 +45,7 @@ impl Collection {
             let mut pieces = self.send(page.map_err(Error::BuildRequest)?, Splitter::of_list()).await?;
             let (mut objects, mut bytes) = (1, 1);
             let head = loop {
-                match within(self.patience, pieces.next()).await? {
+                match within(self.timeout, pieces.next()).await? {
                     Some(Piece::Object(json)) => {
                         (objects, bytes) = (objects + 1, bytes + json.len());
                         take(&json)?;
@@ -119,8 +76,8 @@ impl Collection {
     }
 
     async fn send(&self, request: http::Request<Vec<u8>>, splitter: Splitter) -> Result<Pieces> {
-        let body = Box::pin(within(self.patience, self.client.request_stream(request)).await?);
-        Ok(Pieces { body, splitter, ration: self.ration.clone(), turn: Turn::default() })
+        let body = Box::pin(within(self.timeout, self.client.request_stream(request)).await?);
+        Ok(Pieces { body, splitter, large_reads: self.large_reads.clone(), permit: ReadPermit::default() })
     }
 }
 
@@ -135,17 +92,17 @@ impl Events {
         #[derive(Deserialize)]
         struct Envelope {
             #[serde(rename = "type")]
-            happening: Happening,
+            change_type: ChangeType,
         }
         loop {
             match self.pieces.next().await? {
                 None => return Ok(None),
                 Some(Piece::Object(json)) => self.object = json,
                 Some(Piece::Envelope(envelope)) => {
-                    let (Envelope { happening }, json) = (parse(&envelope)?, std::mem::take(&mut self.object));
-                    return match happening {
-                        Happening::Error => Err(Error::Api(parse(&json)?)),
-                        _ => Ok(Some(Change { happening, head: Head::of(&json)?, json })),
+                    let (Envelope { change_type }, json) = (parse(&envelope)?, std::mem::take(&mut self.object));
+                    return match change_type {
+                        ChangeType::Error => Err(Error::Api(parse(&json)?)),
+                        _ => Ok(Some(Change { change_type, head: Head::of(&json)?, json })),
                     };
                 }
             }
@@ -156,14 +113,14 @@ impl Events {
 struct Pieces {
     body: Pin<Box<dyn AsyncBufRead + Send>>,
     splitter: Splitter,
-    ration: Ration,
-    turn: Turn,
+    large_reads: LargeReads,
+    permit: ReadPermit,
 }
 
 impl Pieces {
     async fn next(&mut self) -> Result<Option<Piece>> {
         loop {
-            self.turn.wait(&self.ration, self.splitter.unfinished()).await;
+            self.permit.wait(&self.large_reads, self.splitter.unfinished()).await;
             let bytes = match self.body.fill_buf().await {
                 Ok([]) => return Ok(None),
                 // A proxy may end a long watch so.
@@ -173,18 +130,14 @@ impl Pieces {
             let (taken, piece) = self.splitter.take(bytes);
             self.body.consume_unpin(taken);
             if piece.is_some() {
-                self.turn = Turn::default();
+                self.permit = ReadPermit::default();
                 return Ok(piece);
             }
         }
     }
 }
 
-pub(super) async fn within<T>(patience: Duration, step: impl Future<Output = Result<T>>) -> Result<T> {
-    let answer = tokio::time::timeout(patience, step).await;
-    answer.map_err(|_| Error::Service(format!("no answer within {patience:?}").into()))?
-}
-
-fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
-    serde_json::from_slice(json).map_err(Error::SerdeError)
+pub(super) async fn within<T>(timeout: Duration, step: impl Future<Output = Result<T>>) -> Result<T> {
+    let answer = tokio::time::timeout(timeout, step).await;
+    answer.map_err(|_| Error::Service(format!("no answer within {timeout:?}").into()))?
 }

@@ -74,7 +74,13 @@ fn gaps(world: &World) -> Vec<u64> {
 }
 
 fn true_conditions(world: &World) -> Vec<&str> {
-    world.status.conditions.iter().filter(|it| it.status == "True").map(|it| it.kind.as_str()).collect()
+    world
+        .status
+        .conditions
+        .iter()
+        .filter(|condition| condition.status == "True")
+        .map(|condition| condition.kind.as_str())
+        .collect()
 }
 
 #[test]

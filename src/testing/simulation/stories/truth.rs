@@ -45,7 +45,7 @@ fn a_crash_loop_stalls_at_its_deadline_despite_ready_spells_and_is_forgotten_aft
     assert_eq!(true_conditions(&world), ["Ready"]);
     world.wait(300);
     assert_eq!((&world.status.run.first_failure, world.status.total_restarts), (&None, 5));
-    assert!(!pod(&world, &first_pod).is_some());
+    assert!(pod(&world, &first_pod).is_none());
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::base::excerpt;
 
 /// A problem, and where it is. It prints as `FILE:LINE: FIELD: MESSAGE`, fit for a terminal.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub struct Finding {
+pub struct Diagnostic {
     pub file: String,
     /// The line, counted from 1. None if the problem is with the file as a whole.
     pub line: Option<usize>,
@@ -19,13 +19,13 @@ pub struct Finding {
 #[derive(Debug)]
 pub struct ParseError(pub usize, pub String);
 
-impl Finding {
+impl Diagnostic {
     pub(super) fn new(file: &str, line: Option<usize>, message: impl Into<String>) -> Self {
         Self { file: file.into(), line, field: String::new(), message: message.into() }
     }
 }
 
-impl fmt::Display for Finding {
+impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
         let field = if self.field.is_empty() { String::new() } else { format!(" {}:", self.field) };

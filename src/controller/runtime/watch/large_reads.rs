@@ -11,9 +11,9 @@ const AT_ONCE: usize = 8;
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
-pub struct Ration(Arc<Semaphore>);
+pub struct LargeReads(Arc<Semaphore>);
 
-impl Default for Ration {
+impl Default for LargeReads {
     fn default() -> Self {
         Self(Arc::new(Semaphore::new(AT_ONCE)))
     }
@@ -21,16 +21,16 @@ impl Default for Ration {
 
 /// The right of one object to go on arriving.
 #[derive(Default)]
-pub struct Turn {
+pub struct ReadPermit {
     has_waited: bool,
     _permit: Option<OwnedSemaphorePermit>,
 }
 
-impl Turn {
+impl ReadPermit {
     /// Waits, once, if the `bytes` that have come so far make the object large.
-    pub async fn wait(&mut self, ration: &Ration, bytes: usize) {
+    pub async fn wait(&mut self, large_reads: &LargeReads, bytes: usize) {
         if bytes > LARGE && !self.has_waited {
-            let permit = tokio::time::timeout(LONGEST_WAIT, ration.0.clone().acquire_owned()).await;
+            let permit = tokio::time::timeout(LONGEST_WAIT, large_reads.0.clone().acquire_owned()).await;
             *self = Self { has_waited: true, _permit: permit.ok().and_then(Result::ok) };
         }
     }
@@ -44,16 +44,16 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn only_a_large_object_waits_for_the_others_and_not_for_ever() {
-        let (ration, began_at) = (Ration::default(), Instant::now());
-        let mut turns = Vec::from_iter((0..AT_ONCE).map(|_| Turn::default()));
-        for turn in &mut turns {
-            turn.wait(&ration, LARGE + 1).await;
+        let (large_reads, began_at) = (LargeReads::default(), Instant::now());
+        let mut permits = Vec::from_iter((0..AT_ONCE).map(|_| ReadPermit::default()));
+        for permit in &mut permits {
+            permit.wait(&large_reads, LARGE + 1).await;
         }
-        Turn::default().wait(&ration, LARGE).await;
+        ReadPermit::default().wait(&large_reads, LARGE).await;
         assert_eq!(began_at.elapsed(), Duration::ZERO);
-        Turn::default().wait(&ration, LARGE + 1).await;
-        turns.pop();
-        Turn::default().wait(&ration, LARGE + 1).await;
+        ReadPermit::default().wait(&large_reads, LARGE + 1).await;
+        permits.pop();
+        ReadPermit::default().wait(&large_reads, LARGE + 1).await;
         assert_eq!(began_at.elapsed(), LONGEST_WAIT);
     }
 }
