@@ -13,9 +13,9 @@
 //! | `base/clock.rs` | Each side's clock is monotonic, and counts time spent suspended. |
 //! | `supervisor/lease_writer.rs` | A renewal is a compare-and-swap on the pod's one Lease, timed from its sending. |
 //! | `fence/permit.rs` | A permit ends `stopAfter` after that sending, and never comes back once it has lapsed. |
-//! | `lifecycle/starting.rs`, `outputs.rs` | No task starts before a permit, and every order carries its deadlines. |
+//! | `lifecycle/starting.rs`, `orders.rs` | No task starts before a permit, and every order carries its deadlines. |
 //! | `fence/guard.rs`, `shim/machine.rs` | A shim starts nothing late, and kills its task at the hard deadline. |
-//! | `supervisor/machine.rs`, `shim/deadline.rs` | The keeper has that deadline too, in case a shim is starved. |
+//! | `supervisor/machine.rs`, `shim/hard_deadline.rs` | The keeper has that deadline too, in case a shim is starved. |
 //! | `shim/tripwire.rs` | The keeper's kill reaches a task, which is armed before it runs. |
 //! | `controller/allocation/view/lease.rs` | Every renewal is seen as a change. |
 //! | `fence/loss.rs` | The controller waits longer than the pod can run, from the last change that it saw. |

@@ -30,8 +30,20 @@ const ABOUT_ALLOCATIONS: &[&str] =
 /// Parts of a path that mean an async runtime or a client.
 const RUNTIMES: &[&str] = &["tokio", "futures", "hyper", "reqwest", "kube::runtime", "kube::Client", "kube::Api"];
 /// Parts of a path that mean a clock or the operating system.
-const OUTSIDE_WORLD: &[&str] =
-    &["now", "Instant", "SystemTime", "nix", "std::env", "std::fs", "std::process", "std::thread", "TcpStream"];
+const OUTSIDE_WORLD: &[&str] = &[
+    "now",
+    "Instant",
+    "SystemTime",
+    "nix",
+    "env::var",
+    "env::var_os",
+    "env::vars",
+    "env::args",
+    "std::fs",
+    "std::process",
+    "std::thread",
+    "TcpStream",
+];
 
 /// Every file of the library, but for those of unit tests.
 static CRATE: LazyLock<Sources> = LazyLock::new(|| Sources::new(files_under("")));

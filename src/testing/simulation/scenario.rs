@@ -293,8 +293,8 @@ impl World {
             }
             ForcedDeletion => self.force_delete(id),
             LeaseDeleted => self.delete_by_name(Resource::LEASE, key),
-            // Only the pod itself can do this, and with no heartbeats nothing would put it right.
-            ReportGarbled if sandbox.plan.disconnect.is_none() => {}
+            // Only the pod itself can do this, and until it has heartbeats nothing would put it right.
+            ReportGarbled if sandbox.supervisor.as_ref().is_none_or(|running| !running.machine.wants_renewals()) => {}
             ReportGarbled => {
                 self.patch(Resource::LEASE, key, json!({"metadata": {"annotations": {REPORT_ANNOTATION: "{"}}}))
             }

@@ -1,6 +1,6 @@
 //! When an Allocation is Ready, and what keeps a live pod from it.
 //!
-//! The pod's own part, `Report::ready`, is worked out in `lifecycle/outputs.rs`.
+//! The pod's own part, `Report::ready`, is worked out in `lifecycle/report.rs`.
 
 use super::context::{Context, PodState, Recorded, is_heartbeat_late, live_record};
 use super::effects::Explanation;
