@@ -6,8 +6,8 @@ use super::api::{owner_reference, uid};
 use super::sandbox::{History, Owner, Sandbox};
 use super::world::{Invariant, NEIGHBOURS, RecordedPod, SUBJECT, World};
 use crate::api::{ALLOCATION_LABEL, ALLOCATION_UID_LABEL, RESTART_ANNOTATION, ValidatedSpec};
-use crate::base::Millis;
 use crate::base::rest::{Key, Resource};
+use crate::base::{Millis, Moment};
 use crate::protocol::{AllocationType, Milestone, TaskRole};
 
 /// Longer than every wait that a drawn spec can cause, all in a row.
@@ -137,6 +137,16 @@ impl World {
                 || (new.epoch == old.epoch && new.uid != old.uid))
         {
             self.violate(Invariant::AtMostOne, format!("the status of {key} went back from {old:?} to {new:?}"));
+        }
+    }
+
+    /// Judges a report that has just been stored. A pod writes only when it has news, so one that is buried stays so.
+    pub fn judge_report(&mut self, id: usize, sent_at: Moment) {
+        if sent_at < std::mem::replace(&mut self.sandboxes[id].report_sent_at, sent_at) {
+            self.violate(
+                Invariant::Convergence,
+                format!("a late write buried the report of {}", self.sandboxes[id].key),
+            );
         }
     }
 

@@ -97,6 +97,7 @@ impl World {
             kill_at: None,
             was_forced: false,
             is_sync_due: false,
+            report_sent_at: Moment(0),
         });
         self.trace(|| format!("{key} is bound to node {}", NODES[node]));
         self.call(Resource::POD, key, Verb::MergePatch(json!({"spec": {"nodeName": NODES[node]}}))).unwrap();

@@ -73,6 +73,8 @@ pub struct Sandbox {
     /// Someone other than Cadenza has deleted it with no grace period.
     pub was_forced: bool,
     pub is_sync_due: bool,
+    /// When the report that is on its Lease was sent.
+    pub report_sent_at: Moment,
 }
 
 /// The state of the supervisor's container.

@@ -9,10 +9,15 @@ use super::sandbox::Message;
 use super::world::{Bug, World};
 use crate::base::Moment;
 use crate::base::rest::{Error, Key, Request, Resource, Response, Verb};
+use crate::protocol::REPORT_ANNOTATION;
 use crate::supervisor::{Input, LeaseOutput};
 
 /// The name of the Role and the RoleBinding of every pod here.
 pub const GRANT: &str = "cadenza-pods-default";
+
+fn has_report(request: &Request) -> bool {
+    matches!(&request.verb, Verb::MergePatch(patch) if patch["metadata"]["annotations"][REPORT_ANNOTATION].is_string())
+}
 
 impl World {
     fn connected_at(&self, id: usize) -> Moment {
@@ -65,7 +70,11 @@ impl World {
                         if world.now < world.connected_at(id) {
                             return;
                         }
+                        let has_report = has_report(&request);
                         let response = world.serve_pod(id, request);
+                        if has_report && response.is_ok() {
+                            world.judge_report(id, now.moment);
+                        }
                         if !world.mishap(30) {
                             world.soon(move |world| {
                                 world.deliver(id, Some(life), Message::LeaseResponse(attempt, response))
