@@ -25,7 +25,7 @@ pub struct Accounts {
 
 #[derive(Default)]
 struct Account {
-    /// By the Allocation's name.
+    /// Its live pods, by their Allocation's name.
     users: BTreeMap<String, User>,
     /// When it was made, by the API server's clock. None if it is gone, or has not changed since its first user came.
     created_at: Option<WallTime>,

@@ -50,7 +50,7 @@ struct Waiter {
 #[derive(Default)]
 struct GateState {
     dependencies: Vec<Dependency>,
-    /// None until all that it depends on is known.
+    /// Its result, which is None until all that it depends on is known.
     result: Option<GateResult>,
     /// The Allocation whose status keeps it closed, if one does.
     awaited: Option<Key>,

@@ -62,7 +62,7 @@ struct Sent {
     resource: Resource,
     name: String,
     is_get: bool,
-    /// None if its response is not for any store.
+    /// Where its store stood when it was sent. None if no store takes its response.
     at: Option<CacheSeq>,
 }
 

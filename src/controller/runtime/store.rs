@@ -21,7 +21,7 @@ use crate::base::rest::{Key, Resource};
 const LARGEST_UNEXPECTED: usize = 1024;
 
 pub struct Store<V> {
-    /// By the key that is reconciled when one of them changes.
+    /// The objects, by the key that is reconciled when one of them changes.
     groups: BTreeMap<Key, Group<V>>,
     /// The name that the watch last filed each child under, since its label can be changed.
     parents: BTreeMap<Key, String>,
@@ -39,7 +39,7 @@ pub struct CacheSeq(u64);
 #[derive(PartialEq)]
 pub struct Expected {
     pub name: String,
-    /// If it is deleted, its last state is still wanted.
+    /// It may be running, so its last state is kept if it is deleted.
     pub is_live: bool,
 }
 

@@ -12,11 +12,11 @@ use crate::base::rest::Resource;
 #[derive(Clone, Debug)]
 pub struct Watch {
     pub resource: Resource,
-    /// None for a watch on the whole cluster.
+    /// The namespace to watch, or None for the whole cluster.
     pub namespace: Option<String>,
-    /// Only the objects that have this label.
+    /// A label that the objects must have.
     pub label: Option<&'static str>,
-    /// Only the objects' metadata, and nothing waits for it once it has failed: an older chart grants no right to it.
+    /// It reads only metadata, and nothing waits for it once it has failed: an older chart grants no right to it.
     pub is_optional: bool,
     /// It begins only once this resource has been listed.
     pub after: Option<Resource>,

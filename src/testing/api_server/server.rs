@@ -15,7 +15,7 @@ pub struct ApiServer {
     pub now: WallTime,
     /// The writes that its watches have yet to be told of, oldest first.
     pub changes: Vec<Change>,
-    /// By the plural of their resource.
+    /// The objects, by the plural of their resource.
     objects: BTreeMap<&'static str, BTreeMap<Key, Arc<Value>>>,
     resource_version: u64,
 }

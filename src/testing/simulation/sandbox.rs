@@ -59,7 +59,7 @@ pub struct Sandbox {
     /// What the pod was built from.
     pub spec: Rc<ValidatedSpec>,
     pub plan: Plan,
-    /// In the order of the plan.
+    /// The tasks' containers, in the order of the plan.
     pub containers: Vec<Container>,
     pub supervisor: Option<SupervisorProcess>,
     pub keeper: Keeper,

@@ -80,7 +80,7 @@ pub struct World {
     pub namespaces: Vec<String>,
     /// The controllers have one worker in each lane, so that a few keys are enough to contend for it.
     pub has_one_worker: bool,
-    /// By term. None once it has ended.
+    /// The controllers, by term. One that has ended is None.
     pub replicas: Vec<Option<Replica>>,
     /// How many requests the controllers have sent.
     pub requests: u64,
@@ -96,7 +96,7 @@ pub struct World {
 
     /// Every spec that was applied, oldest first. None stands for an invalid one.
     pub specs: Vec<(Owner, Option<Rc<ValidatedSpec>>)>,
-    /// By the UID of the Allocation.
+    /// What each Allocation's status last recorded, by its UID.
     pub recorded_pods: BTreeMap<String, RecordedPod>,
     /// The subject's status when a story last waited.
     pub status: Status,

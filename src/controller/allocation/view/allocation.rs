@@ -87,7 +87,7 @@ impl View for AllocationView {
         spec + weigh(&object["status"], 32) + finalizers(object).map(|name| name.len() + 64).sum::<usize>()
     }
 
-    /// With only what the queue, the RBAC and the metrics read.
+    /// A view with only what the queue, the RBAC and the metrics read.
     fn partial(&self) -> Self {
         let Status { phase, pod_name, node_name, heartbeat, pod, mut history, mut gates, .. } = self.status.clone();
         history.drain(..history.len().saturating_sub(1));

@@ -64,7 +64,7 @@ pub struct PodView {
     pub cpu_limited: bool,
     /// It has generic ephemeral volumes, whose claims last as long as it exists.
     pub owns_claims: bool,
-    /// By task, the digest that its image is pinned to.
+    /// The digest that each task's image is pinned to.
     pub digests: BTreeMap<String, String>,
 }
 

@@ -87,7 +87,7 @@ pub struct Events {
 }
 
 impl Events {
-    /// None once the watch has ended. Dropping the future loses nothing.
+    /// The next change, or None once the watch has ended. Dropping the future loses nothing.
     pub async fn next(&mut self) -> Result<Option<Change>> {
         #[derive(Deserialize)]
         struct Envelope {

@@ -28,12 +28,12 @@ pub enum Shape {
 #[derive(Clone, Copy)]
 struct Allowance {
     values: usize,
-    /// Of any one list.
+    /// The most entries of any one list.
     entries: usize,
 }
 
 impl Shape {
-    /// Of the objects at this path of the API server.
+    /// The shape of the objects at this path of the API server.
     pub fn at(path: &str) -> Self {
         match path.split('/').nth(2) {
             Some("cadenza.dev") => Shape::Ours,
@@ -42,7 +42,7 @@ impl Shape {
         }
     }
 
-    /// None for a map each of whose fields has an allowance of its own.
+    /// How much of a field is kept. None for a map each of whose fields has an allowance of its own.
     fn allowance(self, parent: &str, field: &str) -> Option<Allowance> {
         let of = |values| Some(Allowance { values, entries: usize::MAX });
         match (self, parent, field) {
@@ -57,7 +57,7 @@ impl Shape {
     }
 }
 
-/// None if it needs no trimming, or is no JSON.
+/// The part of a large object that is kept. None if it needs no trimming, or is no JSON.
 pub fn trim(json: &[u8], shape: Shape) -> Option<Value> {
     let reader = Reader { field: "", limit: Limit::ByField(shape), is_metadata: false };
     (json.len() > SMALL).then(|| reader.deserialize(&mut serde_json::Deserializer::from_slice(json)).ok()).flatten()
