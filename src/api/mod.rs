@@ -19,6 +19,7 @@ pub use reason::Reason;
 pub use schema::duration::parse as parse_duration;
 pub use schema::envelope::check_envelope;
 pub use schema::problems::{Problem, field_path};
+pub use schema::quantity;
 pub use schema::size::{Count, SPEC_VALUE_LIMIT, stored_bytes};
 
 pub use crate::kstatus::Until;

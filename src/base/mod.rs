@@ -11,6 +11,7 @@ mod open_enum;
 mod platform;
 pub mod program;
 mod rate_limiter;
+pub mod references;
 pub mod rest;
 mod text;
 mod time;

@@ -4,7 +4,7 @@ use clap::{Parser, Subcommand};
 
 use super::connection::Connection;
 use super::output::Format;
-use super::{logs, patch, plan, restart, status, timeline, validate, wait};
+use super::{exec, logs, patch, plan, restart, status, timeline, validate, wait};
 
 /// Inspect and control Cadenza Allocations
 #[derive(Parser)]
@@ -29,6 +29,10 @@ pub enum Verb {
     Timeline(timeline::Args),
     /// Wait until Allocations are ready, complete, stopped or deleted
     Wait(wait::Args),
+    /// Run a command in a task's container
+    Exec(exec::ExecArgs),
+    /// Send a signal to a task, whatever its image has
+    Signal(exec::SignalArgs),
     /// Restart the running tasks, one task, all tasks, or the whole pod
     Restart(restart::Args),
     /// Stop the tasks in order, and keep the Allocation

@@ -168,7 +168,7 @@ fn values_of(arg: &Arg, allocation: Option<&String>) -> Candidates {
 
 fn next_word(command: &Command, prefix: &str, names: Vec<String>) -> Candidates {
     let about = |text: Option<&clap::builder::StyledStr>| text.map(ToString::to_string).unwrap_or_default();
-    let room = command.get_positionals().filter_map(Arg::get_num_args).map(|count| count.max_values()).max();
+    let room = command.get_positionals().next().and_then(Arg::get_num_args).map(|count| count.max_values());
     if prefix.starts_with('-') {
         let flags =
             command.get_arguments().filter_map(|arg| Some((format!("--{}", arg.get_long()?), about(arg.get_help()))));

@@ -82,6 +82,30 @@ impl Connection {
         })
     }
 
+    /// The same flags for kubectl itself, but for the namespace and the time limit, which would cut a session short.
+    pub fn kubectl_flags(&self) -> Vec<String> {
+        let kubeconfig = self.kubeconfig.as_ref().map(|file| file.display().to_string());
+        let skip_verify = self.insecure_skip_tls_verify.map(|skip| skip.to_string());
+        let flags = [
+            ("context", &self.context),
+            ("kubeconfig", &kubeconfig),
+            ("cluster", &self.cluster),
+            ("user", &self.user),
+            ("server", &self.server),
+            ("token", &self.token),
+            ("as", &self.as_user),
+            ("as-uid", &self.as_uid),
+            ("certificate-authority", &self.certificate_authority),
+            ("client-certificate", &self.client_certificate),
+            ("client-key", &self.client_key),
+            ("tls-server-name", &self.tls_server_name),
+            ("insecure-skip-tls-verify", &skip_verify),
+        ];
+        let given = flags.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
+        let groups = self.as_group.iter().map(|group| ("as-group", group));
+        given.chain(groups).map(|(name, value)| format!("--{name}={value}")).collect()
+    }
+
     /// Reads and merges the kubeconfig files. As in kubectl, only one that the flag names has to exist.
     pub fn read_kubeconfig(&self) -> Result<Kubeconfig> {
         let mut files: Vec<_> = match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
@@ -205,6 +229,20 @@ contexts:
         ] {
             assert_eq!(choose(flags).unwrap_err().to_string(), format!("the kubeconfig has no {what} named typo"));
         }
+    }
+
+    #[test]
+    fn every_flag_that_chooses_a_cluster_or_a_user_is_passed_on_to_kubectl() {
+        use clap::{Args, FromArgMatches};
+        let command = Connection::augment_args(clap::Command::new("test"));
+        let longs = command.get_arguments().filter_map(clap::Arg::get_long);
+        let longs = longs.filter(|long| !["namespace", "request-timeout"].contains(long));
+        let mut given: Vec<_> = longs.map(|long| format!("--{long}=true")).collect();
+        let matches = command.get_matches_from([String::new()].iter().chain(&given));
+        let mut passed = Connection::from_arg_matches(&matches).unwrap().kubectl_flags();
+        given.sort();
+        passed.sort();
+        assert_eq!(passed, given);
     }
 
     #[test]

@@ -11,6 +11,7 @@ mod plugin;
 
 // The verbs.
 mod completion;
+mod exec;
 mod logs;
 mod plan;
 mod restart;

@@ -83,6 +83,7 @@ fn describe_start(task: &ValidatedTask) -> String {
     parts.extend(task.plan.role.is_sidecar().then(|| "sidecar".to_owned()));
     parts.extend(task.plan.after.iter().map(|after| format!("after {} is {:?}", after.task, after.state)));
     parts.extend(task.gates.iter().map(|gate| format!("waits for {}", describe_gate(gate))));
+    parts.extend(task.plan.is_held.then(|| "its container is created only then".to_owned()));
     parts.extend(task.plan.timeout.map(|timeout| format!("must end within {timeout}")));
     parts.extend(podspec::image_to_look_up(task).map(|_| "its command is looked up in its image".to_owned()));
     parts.join("; ")
@@ -96,6 +97,7 @@ fn describe_stop(task: &ValidatedTask) -> String {
         (_, _, Millis(0)) => String::new(),
         (_, _, delay) => format!("waits {delay}, then "),
     };
+    let first = if task.pre_stop.is_some() { first + "its preStop hook, then " } else { first };
     let note = if task.role == TaskRole::Prestart { ", if it still runs" } else { "" };
     format!("{first}{}, and SIGKILL {} later{note}", task.kill_signal.as_deref().unwrap_or(usual), task.kill_timeout)
 }

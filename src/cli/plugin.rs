@@ -9,7 +9,9 @@ use super::command_line::{CommandLine, Verb};
 use super::connection::Connection;
 use super::error::{Exit, explain};
 use super::output::{self, Format};
-use super::{args, completion, logs, page, plan, restart, start, status, stop, timeline, validate, version, wait};
+use super::{
+    args, completion, exec, logs, page, plan, restart, start, status, stop, timeline, validate, version, wait,
+};
 
 pub fn main() -> ExitCode {
     if let Some(words) = completion::request(std::env::args_os()) {
@@ -40,6 +42,8 @@ async fn run(verb: Verb, connection: &Connection, format: Option<Format>) -> Res
         Verb::Logs(args) => logs::run(&connection.open().await?, &args, format).await,
         Verb::Timeline(args) => timeline::run(&connection.open().await?, &args, format).await,
         Verb::Wait(args) => wait::run(&connection.open().await?, &args, format).await,
+        Verb::Exec(args) => exec::exec(connection, &args).await,
+        Verb::Signal(args) => exec::send_signal(connection, &args, format).await,
         Verb::Restart(args) => restart::run(&connection.open().await?, &args, format).await,
         Verb::Stop(args) => stop::run(&connection.open().await?, &args, format).await,
         Verb::Start(args) => start::run(&connection.open().await?, &args, format).await,

@@ -9,7 +9,7 @@ use super::error::Exit;
 use super::output::{self, Format};
 use super::page::{Page, Tone};
 use crate::api::ValidatedSpec;
-use crate::manifest::{self, Diagnostic, Manifest};
+use crate::manifest::{self, Contents, Diagnostic, Manifest};
 
 #[derive(clap::Args)]
 pub struct Files {
@@ -30,7 +30,7 @@ impl Validation {
     pub fn of(files: &Files) -> Self {
         let mut validation = Self::default();
         for path in &files.filename {
-            let (manifests, errors) = manifest::read(path);
+            let Contents { allocations: manifests, errors, .. } = manifest::read(&[path]);
             validation.errors.extend(errors);
             for manifest in manifests {
                 match manifest.check() {

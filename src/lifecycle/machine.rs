@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::iter::zip;
 
 use super::checks::{self, ProbeRequest};
-use super::shim_presence::ShimPresence;
+use super::containers::{self, CONTAINER_RESTART};
+use super::shim_presence::{ShimPresence, ShimSignal};
 use super::stage::{Progress, Stage};
 use super::starting::{self, PodFacts, StartOutcome};
 use super::state::State;
-use super::task::{Cycle, StopCause, TaskPhase};
-use super::{orders, report, stopping};
+use super::task::{Cycle, RESTART_REQUESTED, StopCause, TaskPhase};
+use super::{hooks, orders, report, stopping};
 use crate::base::{Deadlines, Millis, Moment, Now};
 use crate::fence::Permit;
 use crate::protocol::{
@@ -94,7 +95,8 @@ impl Lifecycle {
 
     /// Takes the state that the shim of the task at `index` has sent.
     pub fn handle_shim_state(&mut self, index: usize, shim: &ShimState, now: Now) {
-        if shim.terminating {
+        // A container that the kubelet would not restart takes its pod with it.
+        if shim.terminating && !self.plan.restarts_shims {
             self.terminate();
         }
         if shim.fenced {
@@ -110,32 +112,50 @@ impl Lifecycle {
         let (plan, task) = (&self.plan.tasks[index], &mut self.state.tasks[index]);
         task.instance = Some(shim.instance);
         task.shim.0 = ShimPresence::Connected;
+        if shim.terminating {
+            task.shim_signal.0.get_or_insert(ShimSignal { at: now.moment, is_alone: false });
+        }
         if shim.execution != task.execution {
             return;
         }
-        let Some(outcome) = &shim.outcome else {
+        let Some(mut outcome) = shim.outcome.clone() else {
             if task.progress() == Progress::Starting {
-                task.confirm_start(now);
+                task.confirm_spawn(plan, now);
+            }
+            // A restart must not take a task out of its turn in the ordered stop.
+            if let Some(change) = shim.change.filter(|_| self.state.cause.is_none() || plan.role == TaskRole::Poststop)
+            {
+                task.take_change(plan, change, now);
             }
             return;
         };
+        // The shim had the kubelet's signal and no answer from us. Unless we get that signal too, the task is to go on.
+        if let ExecutionOutcome::Halted { code } = outcome
+            && shim.terminating
+            && !shim.fenced
+            && !self.state.terminating
+        {
+            task.stop(StopCause::Restart, Millis(0), CONTAINER_RESTART, now);
+            outcome = ExecutionOutcome::Exited { code, oom: false };
+        }
         // Only a restart of all tasks, which holds the stage at Init, repeats work that was done before it could land.
         let has_succeeded = !shim.signalled && matches!(outcome, ExecutionOutcome::Exited { code: 0, .. });
         if has_succeeded && plan.role.is_meant_to_end(self.plan.kind) && self.state.stage != Stage::Init {
             task.cancel_restart();
         }
-        task.end_execution(Some(outcome), plan, self.plan.kind, now);
+        task.end_execution(Some(&outcome), plan, self.plan.kind, now);
     }
 
     /// Takes the death of a shim, and so of its task. A shim never hangs up while it lives.
     pub fn shim_died(&mut self, index: usize, now: Now) {
         // A starved shim ends its container at the hard deadline, and hangs up before the rest of it has died.
         self.state.unconfirmed |= self.state.tasks[index].is_launched() && self.state.has_permit_lapsed();
+        let presence = if self.state.is_finished() { ShimPresence::Left } else { ShimPresence::Dead };
         let (mut plan, task) = (self.plan.tasks[index].clone(), &mut self.state.tasks[index]);
         if !self.plan.restarts_shims {
             plan.settings.restart.attempts = 0;
         }
-        task.shim.0 = ShimPresence::Dead;
+        (task.shim.0, task.shim_signal.0) = (presence, None);
         task.end_execution(None, &plan, self.plan.kind, now);
     }
 
@@ -158,14 +178,19 @@ impl Lifecycle {
         }
     }
 
-    /// Takes the supervisor's own SIGTERM. The kubelet sends that last, so the pod is over if no shim is left.
+    /// Takes the supervisor's own SIGTERM, which means that the kubelet is ending the pod.
     pub fn supervisor_signalled(&mut self, now: Now) {
-        if self.state.tasks.iter().all(|task| matches!(task.shim.0, ShimPresence::NeverSeen | ShimPresence::Dead)) {
-            self.terminate();
+        self.terminate();
+        // With no container there, no poststop need wait for one.
+        if !self.is_any_shim_there() {
             for index in 0..self.state.tasks.len() {
                 self.shim_died(index, now);
             }
         }
+    }
+
+    fn is_any_shim_there(&self) -> bool {
+        self.state.tasks.iter().any(|task| task.shim.0 == ShimPresence::Connected || task.shim.0.is_reconnecting())
     }
 
     /// Notes that the kubelet is ending the pod, and begins the ordered stop.
@@ -197,7 +222,10 @@ impl Lifecycle {
     }
 
     pub fn probe_ended(&mut self, id: u64, result: ProbeResult, now: Now) {
-        checks::take_result(&self.plan.tasks, &mut self.state.tasks, id, result, now);
+        match hooks::waiter(&self.state.tasks, id) {
+            Some(index) => hooks::end(&self.plan.tasks[index], &mut self.state.tasks[index], result, now),
+            None => checks::take_result(&self.plan.tasks, &mut self.state.tasks, id, result, now),
+        }
     }
 
     pub fn apply_directive(&mut self, directive: &Directive, now: Now) {
@@ -241,7 +269,7 @@ impl Lifecycle {
             });
         }
         for (plan, task) in zip(&self.plan.tasks, &mut self.state.tasks).filter(|(plan, _)| is_chosen(&plan.name)) {
-            task.stop(StopCause::Restart, Millis(0), "a restart was requested", now);
+            task.stop(StopCause::Restart, Millis(0), RESTART_REQUESTED, now);
             if request.all_tasks && plan.role != TaskRole::Poststop && task.phase == TaskPhase::Over {
                 task.restart(Millis(0), "on request", now);
             }
@@ -284,6 +312,7 @@ impl Lifecycle {
         }
         self.enforce_checks(now);
         probes.extend(self.begin_probes(&mut deadlines));
+        probes.extend(hooks::begin(&self.plan.tasks, &mut self.state.tasks, &mut self.next_probe_id));
         Schedule { probes, wake_at: deadlines.next() }
     }
 
@@ -323,7 +352,11 @@ impl Lifecycle {
 
     fn advance_timers(&mut self, deadlines: &mut Deadlines) {
         for (plan, task) in zip(&self.plan.tasks, &mut self.state.tasks) {
+            if !self.state.terminating {
+                containers::restart_if_signalled_alone(task, deadlines);
+            }
             task.advance_timers(plan, deadlines);
+            hooks::advance_sleep(plan, task, deadlines);
         }
     }
 
@@ -378,7 +411,14 @@ impl Lifecycle {
 
     /// The ids of the probes whose results still matter.
     pub fn awaited_probes(&self) -> BTreeSet<u64> {
-        self.state.tasks.iter().flat_map(|task| &task.monitors).filter_map(|monitor| monitor.awaited_probe()).collect()
+        let of_checks = self.state.tasks.iter().flat_map(|task| &task.monitors).map(|monitor| monitor.awaited_probe());
+        of_checks.chain(self.state.tasks.iter().map(|task| task.awaited_hook.0)).flatten().collect()
+    }
+
+    /// The name of the task at `index`, if its container is held and may now be created.
+    pub fn released_container(&self, index: usize) -> Option<&str> {
+        let plan = &self.plan.tasks[index];
+        (plan.is_held && containers::may_be_created(&self.state, &self.state.tasks[index])).then_some(&plan.name)
     }
 
     /// When the keeper must trip the wire. Tell it before sending any order.
@@ -388,9 +428,17 @@ impl Lifecycle {
         Some(if is_nothing_left { Moment(u64::MAX) } else { kill_at })
     }
 
-    /// Whether the kubelet is ending the pod and tasks remain. No successor would come for a supervisor that left now.
-    pub fn is_winding_down(&self) -> bool {
-        self.state.terminating && !self.state.is_finished()
+    /// Whether every task has ended and every shim has gone, so that the supervisor's container may end too.
+    ///
+    /// If the end is unconfirmed, the keeper must go on tripping the wire until the kubelet ends the pod.
+    pub fn is_over(&self) -> bool {
+        if !self.state.is_finished() {
+            false
+        } else if self.state.terminating {
+            !self.is_any_shim_there()
+        } else {
+            !self.state.unconfirmed && !containers::is_any_expected(&self.plan, &self.state)
+        }
     }
 
     pub fn wants_renewals(&self) -> bool {

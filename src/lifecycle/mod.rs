@@ -4,11 +4,13 @@
 //! then sends each shim its [`Lifecycle::order`]. A supervisor that crashes anywhere in that cycle comes back
 //! through [`Lifecycle::restore`] and carries on.
 //!
-//! `machine` owns the state, and calls the steps in `checks`, `stopping` and `starting`, each with only the part that
-//! it may change. `orders` and `report` only read.
+//! `machine` owns the state, and calls the steps in `checks`, `hooks`, `containers`, `stopping` and `starting`, each
+//! with only the part that it may change. `orders` and `report` only read.
 
 mod attempts;
 mod checks;
+mod containers;
+mod hooks;
 mod machine;
 mod monitor;
 mod orders;

@@ -1,5 +1,6 @@
 //! What the lifecycle wants of each shim.
 
+use super::containers::SIGNAL_SPREAD;
 use super::state::State;
 use super::stopping;
 use super::task::{Task, TaskPhase};
@@ -24,7 +25,11 @@ pub fn order(pod: &Plan, state: &State, index: usize) -> Order {
             .permit
             .as_ref()
             .and_then(|permit| if is_poststop { permit.poststop_fence() } else { permit.fence() }),
-        stopping: state.terminating,
+        stopping: state.terminating || task.shim_signal.0.is_some(),
+        starting: !plan.on_change.is_empty()
+            && (!task.is_serving() || task.awaits_startup_probe(&plan.settings.checks)),
+        leave: !state.terminating && !task.is_launched() && task.shim_signal.0.is_some_and(|signal| signal.is_alone),
+        termination_log: plan.termination_log.clone(),
         exit: exit_order(pod, state, task),
     }
 }
@@ -35,7 +40,7 @@ fn execution(plan: &TaskPlan, number: u32, env: Vec<(String, String)>) -> Execut
     let program = plan.programs.get(architecture()).or(only).cloned();
     let signal = plan.kill_signal.as_ref().or(program.as_ref().and_then(|program| program.stop_signal.as_ref()));
     let kill_signal = signal.and_then(|name| signal_number(name)).unwrap_or(SIGTERM);
-    Execution { number, kill_signal, kill_timeout: plan.kill_timeout, env, program }
+    Execution { number, kill_signal, kill_timeout: plan.kill_timeout, env, program, on_change: plan.on_change.clone() }
 }
 
 /// The variables that tell a poststop how the other tasks ended. They are the same for every poststop and every retry.
@@ -71,7 +76,9 @@ fn exit_order(pod: &Plan, state: &State, task: &Task) -> Option<ExitOrder> {
         // The kubelet would restart a Service's container for any code but 0, unless it is ending the pod.
         (TaskOutcome::Failed, PodOutcome::Failed) => (0, Some(real_code), LINGER),
         // If all exit with 0, the kubelet calls a pod that it evicted Succeeded, and drops the reason.
-        (_, PodOutcome::Disrupted) if outcome != TaskOutcome::Succeeded => (0, Some(EXIT_ON_SIGTERM), Millis(0)),
+        (_, PodOutcome::Disrupted) if outcome != TaskOutcome::Succeeded => {
+            (0, Some(EXIT_ON_SIGTERM), if state.terminating { SIGNAL_SPREAD } else { Millis(0) })
+        }
         _ => (0, None, Millis(0)),
     };
     let termination_message = TerminationMessage { pod_outcome, outcome, exit_code, restarts };

@@ -5,7 +5,7 @@ use std::iter::zip;
 use super::state::State;
 use super::stopping;
 use super::task::Task;
-use crate::protocol::{CheckState, Report, TaskOutcome, TaskPlan, TaskRole, TaskStatus};
+use crate::protocol::{Report, TaskOutcome, TaskPlan, TaskRole, TaskStatus};
 
 pub fn report(plans: &[TaskPlan], state: &State) -> Report {
     Report {
@@ -23,7 +23,8 @@ pub fn report(plans: &[TaskPlan], state: &State) -> Report {
 fn allows_ready(plan: &TaskPlan, task: &Task) -> bool {
     let is_needed = plan.role.is_sidecar() || plan.role == TaskRole::Main;
     let is_up = task.is_serving() || task.status.outcome == Some(TaskOutcome::Succeeded);
-    (is_up || !is_needed) && task.monitors.iter().all(|monitor| monitor.status.state == CheckState::Passing)
+    let mut checks = zip(&plan.settings.checks, &task.monitors);
+    (is_up || !is_needed) && checks.all(|(check, monitor)| monitor.is_passing() || !check.decides_ready())
 }
 
 fn status(task: &Task) -> TaskStatus {

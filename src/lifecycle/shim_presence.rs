@@ -17,7 +17,19 @@ pub enum ShimPresence {
         next_tick: Moment,
         ticks_left: u32,
     },
+    /// It has gone before the pod's end. In a Service's pod the kubelet brings it back.
     Dead,
+    /// It has gone after the pod's end, as it was told to.
+    Left,
+}
+
+/// The kubelet's signal to a shim that is connected.
+#[derive(Clone, Copy, Debug)]
+pub struct ShimSignal {
+    /// When the supervisor heard of it.
+    pub at: Moment,
+    /// The rest of the pod has got none.
+    pub is_alone: bool,
 }
 
 impl ShimPresence {

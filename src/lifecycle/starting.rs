@@ -80,13 +80,13 @@ pub fn start_tasks(
             task.attempts = Attempts::new(now.moment);
         }
     }
-    launch_due(&pod.plan.tasks, tasks, &due, permit, deadlines);
+    launch_due(pod, tasks, &due, permit, deadlines);
     StartOutcome::Settled
 }
 
 /// Launches the tasks at the indices in `due` whose shims are there, unless they wait for a peer or the first permit.
 fn launch_due(
-    plans: &[TaskPlan],
+    pod: &PodFacts,
     tasks: &mut [Task],
     due: &[usize],
     mut permit: Option<&mut Permit>,
@@ -95,8 +95,8 @@ fn launch_due(
     let now = deadlines.now.moment;
     let is_peer_coming = due.iter().any(|&index| tasks[index].shim.0 == ShimPresence::NeverSeen);
     for &index in due {
-        let (plan, task) = (&plans[index], &mut tasks[index]);
-        if task.shim.0 != ShimPresence::Connected {
+        let (plan, task) = (&pod.plan.tasks[index], &mut tasks[index]);
+        if task.shim.0 != ShimPresence::Connected || (task.shim_signal.0.is_some() && !pod.is_terminating) {
             continue;
         }
         let due_at = task.cycle.due_at.unwrap_or(now);
@@ -222,7 +222,7 @@ fn container_blocker(
     deadlines: &mut Deadlines,
 ) -> Option<Blocker> {
     Some(match task.shim.0 {
-        ShimPresence::Connected => return None,
+        ShimPresence::Connected if task.shim_signal.0.is_none() || pod.is_terminating => return None,
         ShimPresence::NeverSeen if let Some(why) = pod.dead_containers.get(&task.status.name) => {
             Blocker::Fail(TaskReason::ContainerDied, why.clone())
         }

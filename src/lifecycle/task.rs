@@ -1,17 +1,22 @@
 //! One task: its executions, and what the end of one means.
 
+use std::iter::zip;
+
 use serde::{Deserialize, Serialize};
 
 use super::attempts::Attempts;
 use super::monitor::CheckMonitor;
-use super::shim_presence::ShimPresence;
+use super::shim_presence::{ShimPresence, ShimSignal};
 use super::stage::Progress;
 use super::unsaved::Unsaved;
 use crate::base::{Deadlines, Millis, Moment, Now, excerpt};
 use crate::protocol::{
-    AllocationType, CheckMode, CheckState, EVENT_LIMIT, ExecutionOutcome, MESSAGE_LIMIT, ShimState, TaskEvent,
-    TaskEventReason, TaskOutcome, TaskPlan, TaskReason, TaskRole, TaskState, TaskStatus,
+    AllocationType, Change, Check, EVENT_LIMIT, ExecutionOutcome, KubeletProbe, MESSAGE_LIMIT, ShimState,
+    TIME_AFTER_PRE_STOP, TaskEvent, TaskEventReason, TaskOutcome, TaskPlan, TaskReason, TaskRole, TaskState,
+    TaskStatus, is_default,
 };
+
+pub const RESTART_REQUESTED: &str = "a restart was requested";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,8 +36,19 @@ pub struct Task {
     /// One monitor for each check, in their order, while the task runs and is not being stopped.
     #[serde(rename = "observers")]
     pub monitors: Vec<CheckMonitor>,
+    /// When its process was spawned, if its `postStart` hook has yet to succeed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub post_start_at: Option<Moment>,
+    /// The number of the last [`Change`] of this execution that was acted on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub changes: u32,
     #[serde(skip)]
     pub shim: Unsaved<ShimPresence>,
+    #[serde(skip)]
+    pub shim_signal: Unsaved<Option<ShimSignal>>,
+    /// The id of the hook whose result it waits for.
+    #[serde(skip)]
+    pub awaited_hook: Unsaved<Option<u64>>,
 }
 
 /// What a task has done since the pod began, or since the last restart of all tasks.
@@ -64,6 +80,18 @@ pub struct Stop {
     pub signal_at: Moment,
     /// When SIGKILL follows. It is set once the signal is due.
     pub kill_at: Option<Moment>,
+    /// When its `preStop` hook began. The signal is due once that has ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pre_stop_at: Option<Moment>,
+    /// What stands in for the task's `killTimeout`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kill_timeout: Option<Millis>,
+}
+
+impl Stop {
+    fn kill_timeout(&self, plan: &TaskPlan) -> Millis {
+        self.kill_timeout.unwrap_or(plan.kill_timeout)
+    }
 }
 
 /// Why an execution is stopped. A later variant overrides an earlier one.
@@ -85,7 +113,11 @@ impl Task {
             cycle: Cycle::default(),
             attempts: Attempts::new(now),
             monitors: Vec::new(),
+            post_start_at: None,
+            changes: 0,
             shim: Unsaved::default(),
+            shim_signal: Unsaved::default(),
+            awaited_hook: Unsaved::default(),
         }
     }
 
@@ -114,11 +146,14 @@ impl Task {
 
     /// Whether it is serving, and its Healthiness checks pass.
     pub fn is_healthy(&self, plan: &TaskPlan) -> bool {
-        let passes = |index| {
-            self.monitors.get(index).is_some_and(|monitor: &CheckMonitor| monitor.status.state == CheckState::Passing)
-        };
+        let passes = |index| self.monitors.get(index).is_some_and(CheckMonitor::is_passing);
         let mut checks = plan.settings.checks.iter().enumerate();
-        self.is_serving() && checks.all(|(index, check)| check.mode == CheckMode::Readiness || passes(index))
+        self.is_serving() && checks.all(|(index, check)| !check.decides_health() || passes(index))
+    }
+
+    pub fn awaits_startup_probe(&self, checks: &[Check]) -> bool {
+        zip(checks, &self.monitors)
+            .any(|(check, monitor)| check.kubelet == Some(KubeletProbe::Startup) && !monitor.is_passing())
     }
 
     /// Whether its shim has obeyed a start or a stop that this state knows nothing of.
@@ -154,13 +189,28 @@ impl Task {
 
     pub fn launch(&mut self, plan: &TaskPlan, now: Moment) {
         self.execution += 1;
+        self.changes = 0;
         self.phase = TaskPhase::Launched { stop: None };
         self.cycle.times_out_at = self.cycle.times_out_at.or(plan.timeout.map(|timeout| now + timeout));
         self.explain(TaskReason::Unset, "");
     }
 
-    /// Notes that the shim has spawned the process.
+    /// Notes that the shim has spawned the process. The task has started, unless it has a `postStart` hook.
+    pub fn confirm_spawn(&mut self, plan: &TaskPlan, now: Now) {
+        if plan.post_start.is_none() {
+            self.confirm_start(now);
+        } else if self.post_start_at.is_none() {
+            self.post_start_at = Some(now.moment);
+            if self.phase == (TaskPhase::Launched { stop: None }) {
+                self.explain(TaskReason::PostStartHook, "waits for its postStart hook to end");
+            }
+        }
+    }
+
     pub fn confirm_start(&mut self, now: Now) {
+        if self.post_start_at.take().is_some() {
+            self.explain(TaskReason::Unset, "");
+        }
         self.cycle.started = true;
         self.status.state = TaskState::Running;
         self.status.started_at = Some(now.wall);
@@ -172,7 +222,11 @@ impl Task {
         let TaskPhase::Launched { stop } = &mut self.phase else { return };
         let signal_at = now.moment + delay;
         let is_new_cause = stop.as_ref().is_none_or(|stop| cause > stop.cause);
-        let stop = stop.get_or_insert(Stop { cause, signal_at, kill_at: None });
+        if stop.is_none() {
+            // Its postStart hook no longer matters.
+            self.awaited_hook.0 = None;
+        }
+        let stop = stop.get_or_insert(Stop { cause, signal_at, kill_at: None, pre_stop_at: None, kill_timeout: None });
         stop.cause = stop.cause.max(cause);
         stop.signal_at = stop.signal_at.min(signal_at);
         self.monitors.clear();
@@ -186,14 +240,28 @@ impl Task {
         }
     }
 
-    /// Takes back a stop that would only have led to a restart.
+    /// Takes back a stop that would only have led to a restart, unless its `preStop` hook may have ended the task.
     pub fn cancel_restart(&mut self) {
-        if matches!(&self.phase, TaskPhase::Launched { stop: Some(stop) } if stop.cause <= StopCause::Restart) {
+        if let TaskPhase::Launched { stop: Some(stop) } = &self.phase
+            && stop.cause <= StopCause::Restart
+            && stop.pre_stop_at.is_none()
+        {
             self.phase = TaskPhase::Launched { stop: None };
         }
     }
 
-    /// Acts on its timeout, and on the end of its shutdown delay.
+    /// Records a signal that the shim has sent for `onChange`, or begins the restart that it asks for.
+    pub fn take_change(&mut self, plan: &TaskPlan, change: Change, now: Now) {
+        let Some(entry) = plan.on_change.get(change.entry).filter(|_| change.number > self.changes) else { return };
+        self.changes = change.number;
+        let what = format!("{} has changed", entry.path);
+        match &entry.signal {
+            Some(signal) => self.record_event(TaskEventReason::Signalled, &format!("{signal}, since {what}"), now),
+            None => self.stop(StopCause::Restart, plan.shutdown_delay, &what, now),
+        }
+    }
+
+    /// Acts on its timeout, on the end of its shutdown delay, and on a `preStop` hook that has had its time.
     pub fn advance_timers(&mut self, plan: &TaskPlan, deadlines: &mut Deadlines) {
         let is_being_killed =
             matches!(&self.phase, TaskPhase::Launched { stop: Some(stop) } if stop.cause >= StopCause::Kill);
@@ -207,11 +275,28 @@ impl Task {
             }
             self.stop(StopCause::Timeout, Millis(0), &message, deadlines.now);
         }
+        let was_spawned = self.status.state == TaskState::Running || self.post_start_at.is_some();
         if let TaskPhase::Launched { stop: Some(stop) } = &mut self.phase
             && stop.kill_at.is_none()
             && deadlines.reached(stop.signal_at)
         {
-            stop.kill_at = Some(deadlines.now.moment + plan.kill_timeout);
+            let (now, timeout) = (deadlines.now, stop.kill_timeout(plan));
+            if plan.pre_stop.is_none() || !was_spawned || timeout == Millis(0) {
+                stop.kill_at = Some(now.moment + timeout);
+            } else if deadlines.reached(*stop.pre_stop_at.get_or_insert(now.moment) + timeout) {
+                self.end_pre_stop(plan, Some(&format!("did not end within {timeout}")), now);
+            }
+        }
+    }
+
+    /// Goes on from its `preStop` hook to its signal, whether or not the hook failed.
+    pub fn end_pre_stop(&mut self, plan: &TaskPlan, failure: Option<&str>, now: Now) {
+        let TaskPhase::Launched { stop: Some(stop) } = &mut self.phase else { return };
+        let deadline = stop.pre_stop_at.unwrap_or(now.moment) + stop.kill_timeout(plan);
+        stop.kill_at = Some(deadline.max(now.moment + TIME_AFTER_PRE_STOP));
+        self.awaited_hook.0 = None;
+        if let Some(why) = failure {
+            self.record_event(TaskEventReason::FailedPreStopHook, why, now);
         }
     }
 
@@ -225,12 +310,14 @@ impl Task {
     ) {
         let TaskPhase::Launched { stop } = &self.phase else { return };
         let cause = stop.as_ref().map(|stop| stop.cause);
-        if !matches!(outcome, Some(ExecutionOutcome::Withheld | ExecutionOutcome::StartFailed { .. }))
-            && self.progress() == Progress::Starting
-        {
+        let (code, reason, message) = describe(outcome);
+        let was_spawned = !matches!(outcome, Some(ExecutionOutcome::Withheld | ExecutionOutcome::StartFailed { .. }));
+        let has_succeeded = cause.is_none() && code == Some(0) && plan.role.is_meant_to_end(kind);
+        if self.progress() == Progress::Starting && was_spawned && (plan.post_start.is_none() || has_succeeded) {
             self.confirm_start(now);
         }
-        let (code, reason, message) = describe(outcome);
+        let was_in_post_start = self.post_start_at.take().is_some();
+        self.awaited_hook.0 = None;
         if code.is_some() {
             self.status.exit_code = code;
             self.record_event(TaskEventReason::Exited, &message, now);
@@ -244,15 +331,22 @@ impl Task {
             (_, Some(ExecutionOutcome::Halted { .. })) if plan.role != TaskRole::Poststop => self.cancel(&message, now),
             (_, Some(ExecutionOutcome::Halted { .. })) => self.finish(TaskOutcome::Failed, reason, &message, now),
             (_, Some(ExecutionOutcome::Withheld)) => self.wait(None),
-            (Some(StopCause::Restart), _) => self.restart(Millis(0), "on request", now),
+            (Some(StopCause::Restart), _) if stopped_because == RESTART_REQUESTED => {
+                self.restart(Millis(0), "on request", now)
+            }
+            // The controller takes what follows a colon in this message for the cause of a crash.
+            (Some(StopCause::Restart), _) => {
+                self.restart(Millis(0), &format!("since {}", stopped_because.replace(": ", " ")), now)
+            }
+            (Some(StopCause::Unhealthy), _) if was_in_post_start => {
+                self.retry(plan, TaskReason::PostStartHookError, &stopped_because, now)
+            }
             (Some(StopCause::Unhealthy), _) => self.retry(plan, TaskReason::Unhealthy, &stopped_because, now),
             (None, Some(ExecutionOutcome::StartFailed { retry: false, .. })) => {
                 self.finish(TaskOutcome::Failed, reason, &message, now)
             }
             (None, _) if code != Some(0) => self.retry(plan, reason, &message, now),
-            (None, _) if plan.role.is_meant_to_end(kind) => {
-                self.finish(TaskOutcome::Succeeded, TaskReason::Completed, "", now)
-            }
+            (None, _) if has_succeeded => self.finish(TaskOutcome::Succeeded, TaskReason::Completed, "", now),
             (None, _) => self.retry(plan, reason, "exited with code 0, but is meant to keep running", now),
         }
     }
@@ -274,6 +368,7 @@ impl Task {
 
     fn wait(&mut self, not_before: Option<Moment>) {
         self.phase = TaskPhase::Waiting { not_before };
+        (self.post_start_at, self.awaited_hook.0) = (None, None);
         self.monitors.clear();
         self.status.state = TaskState::Waiting;
         self.status.outcome = None;

@@ -4,6 +4,7 @@
 //! bytes ── source ──► text ── json or yaml ──► documents ── select ──► Allocations ── api::check ──► specs
 //! ```
 
+mod data;
 mod diagnostic;
 mod json;
 mod lenient;
@@ -21,9 +22,11 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
+pub use self::data::DataObject;
 pub use self::diagnostic::Diagnostic;
 use self::diagnostic::ParseError;
 use self::node::Node;
+pub use self::select::Kind;
 pub use self::variables::Variables;
 use crate::api::{self, Problem, ValidatedSpec};
 
@@ -38,33 +41,50 @@ pub struct Manifest {
     slips: Vec<Diagnostic>,
 }
 
-/// The Allocations in a file, in the files of a folder, or for `-` on standard input, and what could not be read.
-/// There is at least one of either.
-pub fn read(path: &Path) -> (Vec<Manifest>, Vec<Diagnostic>) {
-    let (mut manifests, mut errors) = (Vec::new(), Vec::new());
-    let files = match source::files(path) {
-        Ok(files) => files,
-        Err(diagnostic) => return (manifests, vec![diagnostic]),
-    };
-    for file in files {
-        match source::bytes(&file).and_then(|bytes| parse(&source::name(&file), &bytes)) {
-            Ok(found) => manifests.extend(found),
-            Err(diagnostic) => errors.push(diagnostic),
-        }
-    }
-    if manifests.is_empty() && errors.is_empty() {
-        let message = "has no Allocation; one needs apiVersion: cadenza.dev/v1alpha1 and kind: Allocation";
-        errors.push(Diagnostic::new(&source::name(path), None, message));
-    }
-    (manifests, errors)
+/// What some files hold.
+#[derive(Debug, Default)]
+pub struct Contents {
+    pub allocations: Vec<Manifest>,
+    pub data: Vec<DataObject>,
+    /// What could not be read.
+    pub errors: Vec<Diagnostic>,
 }
 
-/// The Allocations in the bytes of one file.
-pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Diagnostic> {
-    let mut manifests = Vec::new();
-    let mut take = |document| select::allocations(&document, &mut |node| manifests.push(Manifest::new(file, node)));
-    match source::decode(bytes).and_then(|text| documents(&text, &mut take)) {
-        Ok(()) => Ok(manifests),
+/// Reads files, the files of folders, and for `-` standard input. Together they give an Allocation or an error.
+pub fn read(paths: &[impl AsRef<Path>]) -> Contents {
+    let mut all = Contents::default();
+    for path in paths {
+        let files = source::files(path.as_ref()).unwrap_or_else(|diagnostic| {
+            all.errors.push(diagnostic);
+            Vec::new()
+        });
+        for file in files {
+            match source::bytes(&file).and_then(|bytes| contents(&source::name(&file), &bytes)) {
+                Ok(found) => {
+                    all.allocations.extend(found.allocations);
+                    all.data.extend(found.data);
+                }
+                Err(diagnostic) => all.errors.push(diagnostic),
+            }
+        }
+    }
+    if all.allocations.is_empty() && all.errors.is_empty() {
+        let message = "has no Allocation; one needs apiVersion: cadenza.dev/v1alpha1 and kind: Allocation";
+        all.errors.extend(paths.iter().map(|path| Diagnostic::new(&source::name(path.as_ref()), None, message)));
+    }
+    all
+}
+
+/// What the bytes of one file hold.
+pub fn contents(file: &str, bytes: &[u8]) -> Result<Contents, Diagnostic> {
+    let mut found = Contents::default();
+    let mut keep = |kind, node| match kind {
+        Kind::Allocation => found.allocations.push(Manifest::new(file, node)),
+        Kind::ConfigMap | Kind::Secret => found.data.push(DataObject::new(kind, file, node)),
+    };
+    match source::decode(bytes).and_then(|text| documents(&text, &mut |document| select::objects(&document, &mut keep)))
+    {
+        Ok(()) => Ok(found),
         Err(ParseError(line, message)) => Err(Diagnostic::new(file, Some(line), message)),
     }
 }

@@ -1,4 +1,4 @@
-//! Finds the Allocations in a document, which may be a list, or an object of some other kind.
+//! Finds the Allocations, ConfigMaps and Secrets in a document, which may be a list, or an object of some other kind.
 
 use std::rc::Rc;
 
@@ -8,12 +8,23 @@ use super::diagnostic::ParseError;
 use super::node::{Content, Node};
 use crate::api::Allocation;
 
-pub fn allocations(document: &Rc<Node>, take: &mut impl FnMut(Rc<Node>)) -> Result<(), ParseError> {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Allocation,
+    ConfigMap,
+    Secret,
+}
+
+pub fn objects(document: &Rc<Node>, take: &mut impl FnMut(Kind, Rc<Node>)) -> Result<(), ParseError> {
     search(document, None, take)
 }
 
 /// Searches an object or a list. The items of a typed list may leave out the apiVersion and kind that are `implied`.
-fn search(node: &Rc<Node>, implied: Option<(&str, &str)>, take: &mut impl FnMut(Rc<Node>)) -> Result<(), ParseError> {
+fn search(
+    node: &Rc<Node>,
+    implied: Option<(&str, &str)>,
+    take: &mut impl FnMut(Kind, Rc<Node>),
+) -> Result<(), ParseError> {
     match &node.content {
         Content::Mapping(_) => {}
         Content::Scalar(value) if value.is_null() => return Ok(()),
@@ -44,7 +55,9 @@ fn search(node: &Rc<Node>, implied: Option<(&str, &str)>, take: &mut impl FnMut(
         (true, true) if version != Allocation::api_version(&()) => {
             return misspelt("apiVersion", Allocation::api_version(&()));
         }
-        (true, true) => take(node.clone()),
+        (true, true) => take(Kind::Allocation, node.clone()),
+        _ if (version, kind) == ("v1", "ConfigMap") => take(Kind::ConfigMap, node.clone()),
+        _ if (version, kind) == ("v1", "Secret") => take(Kind::Secret, node.clone()),
         (false, _) => {}
     }
     Ok(())

@@ -18,14 +18,14 @@ spec:
 const OTHER: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: other}, whatever: 1}";
 
 fn only(bytes: impl AsRef<[u8]>) -> Manifest {
-    let mut manifests = parse("f", bytes.as_ref()).unwrap();
+    let mut manifests = contents("f", bytes.as_ref()).unwrap().allocations;
     assert_eq!(manifests.len(), 1);
     manifests.remove(0)
 }
 
 fn errors(text: &str) -> Vec<String> {
-    let diagnostics =
-        parse("f", text.as_bytes()).map_or_else(|diagnostic| vec![diagnostic], |found| found[0].check().unwrap_err());
+    let diagnostics = contents("f", text.as_bytes())
+        .map_or_else(|diagnostic| vec![diagnostic], |found| found.allocations[0].check().unwrap_err());
     diagnostics.iter().map(ToString::to_string).collect()
 }
 
@@ -178,15 +178,15 @@ fn a_key_with_dots_or_brackets_has_its_own_line_among_many() {
 #[test]
 fn a_folder_gives_its_manifests_in_order_past_broken_files_and_an_endless_file_is_cut_off() {
     let folder = tempfile::tempdir().unwrap();
-    assert!(read(folder.path()).1[0].message.starts_with("has no Allocation"));
+    assert!(read(&[folder.path()]).errors[0].message.starts_with("has no Allocation"));
     for (file, name) in [("2.yml", "second"), ("1.yaml", "first"), ("3.txt", "ignored")] {
         std::fs::write(folder.path().join(file), SHOP.replace("name: shop", &format!("name: {name}"))).unwrap();
     }
     for broken in ["0.yaml", "4.json"] {
         std::fs::write(folder.path().join(broken), "{").unwrap();
     }
-    let (manifests, errors) = read(folder.path());
+    let Contents { allocations: manifests, errors, .. } = read(&[folder.path()]);
     assert_eq!(manifests.iter().map(Manifest::name).collect::<Vec<_>>(), ["first", "second"]);
     assert!(matches!(&errors[..], [first, last] if first.file.ends_with("0.yaml") && last.file.ends_with("4.json")));
-    assert!(read(Path::new("/dev/zero")).1[0].message.starts_with("is larger than 16 MiB"));
+    assert!(read(&["/dev/zero"]).errors[0].message.starts_with("is larger than 16 MiB"));
 }

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use k8s_openapi::api::core::v1::Container;
 
 use crate::api::Problem;
+use crate::base::references::{Piece, expanded, pieces};
 
 /// The most bytes that Linux passes to a program in one variable or argument.
 const VALUE_LIMIT: usize = 128 * 1024;
@@ -20,31 +21,25 @@ const TOTAL_TOO_LONG: &str = "takes the task's $(VAR) references past the limit 
 
 /// The values that a task has besides those that its manifest spells out.
 pub struct Variables<'a> {
-    /// The variables that Cadenza sets.
-    pub ours: BTreeMap<String, String>,
-    /// The value of a variable that has `valueFrom`.
-    pub outside: &'a dyn Fn(&str) -> Option<String>,
-}
-
-enum Piece<'a> {
-    Text(&'a str),
-    /// The variable's name, and the whole reference.
-    Reference(&'a str, &'a str),
+    /// The variables that Cadenza sets, and those of `envFrom`.
+    pub given: BTreeMap<String, String>,
+    /// The value of the entry of `env` at this index, which has `valueFrom`.
+    pub outside: &'a dyn Fn(usize) -> Option<String>,
 }
 
 impl Variables<'_> {
     /// No values, for a manifest that is only read. Each reference to another value counts as its own text.
-    pub const UNKNOWN: Variables<'static> = Variables { ours: BTreeMap::new(), outside: &|_| None };
+    pub const UNKNOWN: Variables<'static> = Variables { given: BTreeMap::new(), outside: &|_| None };
 
     /// Refuses the task at `index` if its references expand past a limit. It takes time in proportion to the manifest.
     pub fn check(&self, index: usize, container: &Container) -> Result<(), Problem> {
         let refuse =
             |field, message: &str| Problem { field: format!("spec.tasks[{index}].{field}"), message: message.into() };
-        let mut lengths: HashMap<&str, usize> = self.ours.iter().map(|(name, value)| (&**name, value.len())).collect();
+        let mut lengths: HashMap<&str, usize> = self.given.iter().map(|(name, value)| (&**name, value.len())).collect();
         let mut total = 0;
         for (entry, variable) in container.env.iter().flatten().enumerate() {
             let length = match &variable.value_from {
-                Some(_) => (self.outside)(&variable.name).map(|value| value.len()),
+                Some(_) => (self.outside)(entry).map(|value| value.len()),
                 None => {
                     let length = measure(variable.value.as_deref().unwrap_or_default(), &lengths, &mut total);
                     Some(length.map_err(|message| refuse(format!("env[{entry}].value"), message))?)
@@ -67,10 +62,10 @@ impl Variables<'_> {
         container: &Container,
     ) -> Result<(BTreeMap<String, String>, Vec<String>), Problem> {
         self.check(index, container)?;
-        let mut env = self.ours;
-        for variable in container.env.iter().flatten() {
+        let mut env = self.given;
+        for (entry, variable) in container.env.iter().flatten().enumerate() {
             let value = match &variable.value_from {
-                Some(_) => (self.outside)(&variable.name),
+                Some(_) => (self.outside)(entry),
                 None => Some(expand(variable.value.as_deref().unwrap_or_default(), &env)),
             };
             env.extend(value.map(|value| (variable.name.clone(), value)));
@@ -100,38 +95,8 @@ fn measure(text: &str, lengths: &HashMap<&str, usize>, total: &mut usize) -> Res
     }
 }
 
-/// Replaces the references in `text`. One to an unknown variable stays as it is, and a value is not expanded again.
 fn expand(text: &str, variables: &BTreeMap<String, String>) -> String {
-    let expanded = pieces(text).map(|piece| match piece {
-        Piece::Text(text) => text,
-        Piece::Reference(name, whole) => variables.get(name).map_or(whole, String::as_str),
-    });
-    expanded.collect()
-}
-
-/// Splits text into references and the rest. `$$` gives `$`.
-fn pieces(mut rest: &str) -> impl Iterator<Item = Piece<'_>> {
-    // Once a search for `)` has failed, none is made again.
-    let mut may_close = true;
-    std::iter::from_fn(move || {
-        let (piece, length) = match rest.as_bytes() {
-            [] => return None,
-            [b'$', b'$', ..] => (Piece::Text("$"), 2),
-            [b'$', b'(', ..] if may_close && let Some(end) = rest.find(')') => {
-                (Piece::Reference(&rest[2..end], &rest[..=end]), end + 1)
-            }
-            [b'$', after @ ..] => {
-                may_close &= !after.starts_with(b"(");
-                (Piece::Text("$"), 1)
-            }
-            _ => {
-                let length = rest.find('$').unwrap_or(rest.len());
-                (Piece::Text(&rest[..length]), length)
-            }
-        };
-        rest = &rest[length..];
-        Some(piece)
-    })
+    expanded(text, |name| variables.get(name).map(String::as_str)).collect()
 }
 
 #[cfg(test)]
@@ -158,8 +123,8 @@ mod tests {
     /// `HALF` is half as long as a value may be.
     fn refusal(mut container: Value) -> Option<String> {
         container["name"] = json!("app");
-        let ours = [("HALF".into(), "x".repeat(VALUE_LIMIT / 2))].into();
-        let variables = Variables { ours, outside: &|_| Some("x".repeat(VALUE_LIMIT)) };
+        let given = [("HALF".into(), "x".repeat(VALUE_LIMIT / 2))].into();
+        let variables = Variables { given, outside: &|_| Some("x".repeat(VALUE_LIMIT)) };
         variables.expand(3, &serde_json::from_value(container).unwrap()).err().map(|problem| problem.to_string())
     }
 

@@ -12,6 +12,11 @@ pub const LEASE_UID_ANNOTATION: &str = "cadenza.dev/lease-uid";
 pub const BUILT_FROM_ANNOTATION: &str = "cadenza.dev/built-from";
 /// The annotation that holds `UserMetadata` as we last set it, so that an edit can remove labels and annotations.
 pub const USER_METADATA_ANNOTATION: &str = "cadenza.dev/user-metadata";
+/// The annotation with the [`PROTOCOL_VERSION`](crate::protocol::PROTOCOL_VERSION) of the pod's supervisor.
+pub const PROTOCOL_ANNOTATION: &str = "cadenza.dev/protocol";
+/// The annotation that lists the held tasks that have become due. Its change has the kubelet try their containers at
+/// once, and not at its next retry.
+pub const DUE_ANNOTATION: &str = "cadenza.dev/due";
 
 /// The volume that holds the shim and the supervisor's socket.
 pub const SHARED_VOLUME: &str = "cadenza-shim";

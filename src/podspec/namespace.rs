@@ -1,37 +1,42 @@
-//! Fits the supervisor's requests and limits to a namespace's LimitRanges and ResourceQuotas.
+//! Fits what Cadenza chooses of a pod's requests and limits to a namespace's LimitRanges and ResourceQuotas.
 
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{LimitRange, LimitRangeItem, Pod, PodSpec, ResourceQuota, ResourceRequirements};
 
-use super::quantity::{Amount, MEBIBYTE, ONE, ResourceList, amount};
+use super::peak::Overlaps;
 use super::resources::{CPU, MEMORY, Requirement, STORAGE};
-use crate::api::SUPERVISOR_CONTAINER;
+use crate::api::quantity::{Amount, MEBIBYTE, ONE, ResourceList, amount};
+use crate::api::{Reserve, SUPERVISOR_CONTAINER, ValidatedSpec, ValidatedTask};
 
-/// Changes the supervisor's container, and nothing else, so that the namespace admits the pod if it would admit the
-/// tasks alone. A pod that has been fitted is not changed again.
-pub fn fit_to_namespace(pod: &mut Pod, limit_ranges: &[LimitRange], quotas: &[ResourceQuota]) {
-    let Some(spec) = &mut pod.spec else { return };
-    let mut ours = spec.init_containers.iter().flatten().filter(|container| container.name == SUPERVISOR_CONTAINER);
-    let Some(mut resources) = ours.next().map(|container| container.resources.clone().unwrap_or_default()) else {
-        return;
-    };
-    let items = limit_ranges.iter().flat_map(|range| &range.spec).flat_map(|spec| &spec.limits).collect();
-    let quotas = quotas.iter().filter(|quota| may_cover(quota, spec)).collect();
-    Admission { pod: spec, items, quotas }.fit(&mut resources);
-    for ours in spec.init_containers.iter_mut().flatten().filter(|container| container.name == SUPERVISOR_CONTAINER) {
-        ours.resources = Some(resources.clone());
+/// Changes the supervisor's container so that the namespace admits the pod if it would admit the tasks alone, and
+/// shares out a peak anew. A pod that has been fitted is not changed again.
+pub fn fit_to_namespace(pod: &mut Pod, spec: &ValidatedSpec, limit_ranges: &[LimitRange], quotas: &[ResourceQuota]) {
+    let Some(pod) = &mut pod.spec else { return };
+    let admission = Admission::new(spec, limit_ranges, quotas);
+    for ours in pod.containers.iter_mut().filter(|container| container.name == SUPERVISOR_CONTAINER) {
+        admission.fit(ours.resources.get_or_insert_default());
     }
+    admission.reserve(pod);
 }
 
-/// A pod, and the rules that admit or refuse it.
+/// Applies `spec.reserve` as for a namespace with no rules.
+pub(super) fn reserve(pod: &mut PodSpec, spec: &ValidatedSpec) {
+    Admission::new(spec, &[], &[]).reserve(pod);
+}
+
+/// A spec, and the rules that admit or refuse its pod.
 struct Admission<'a> {
+    /// The pod's fields as their author wrote them.
     pod: &'a PodSpec,
+    tasks: &'a [ValidatedTask],
+    /// Which tasks overlap, with `reserve: Peak`.
+    overlaps: Option<Overlaps>,
     items: Vec<&'a LimitRangeItem>,
     quotas: Vec<&'a ResourceQuota>,
 }
 
-/// What a namespace allows the supervisor of one resource.
+/// What a namespace allows a container of one resource.
 #[derive(Clone, Copy, Default)]
 struct Bounds {
     min: Option<Amount>,
@@ -45,7 +50,53 @@ struct Bounds {
     needs_limit: bool,
 }
 
-impl Admission<'_> {
+impl<'a> Admission<'a> {
+    fn new(spec: &'a ValidatedSpec, limit_ranges: &'a [LimitRange], quotas: &'a [ResourceQuota]) -> Self {
+        Self {
+            pod: &spec.pod,
+            tasks: &spec.tasks,
+            overlaps: (spec.reserve == Reserve::Peak).then(|| Overlaps::of(&spec.tasks)),
+            items: limit_ranges.iter().flat_map(|range| &range.spec).flat_map(|spec| &spec.limits).collect(),
+            quotas: quotas.iter().filter(|quota| may_cover(quota, &spec.pod)).collect(),
+        }
+    }
+
+    /// Lowers the containers' requests until they add up to the peak, which any cluster understands.
+    ///
+    /// Their limits stay. Where that leaves the sum of the limits too high, the pod gets `resources` of its own, by which
+    /// a cluster that has them counts quota and gives the QoS class.
+    fn reserve(&self, pod: &mut PodSpec) {
+        let Some(overlaps) = &self.overlaps else { return };
+        let (mut whole, mut lowers_a_limit) = (ResourceRequirements::default(), false);
+        for resource in [CPU, MEMORY] {
+            let ours = pod.containers.iter().find(|container| container.name == SUPERVISOR_CONTAINER);
+            let ours = Requirement::of(ours.and_then(|ours| ours.resources.as_ref()), resource);
+            for (task, share) in self.tasks.iter().zip(self.shares(overlaps, resource)) {
+                for container in pod.containers.iter_mut().filter(|container| container.name == task.plan.name) {
+                    let resources = container.resources.get_or_insert_default();
+                    Requirement { request: share, ..Requirement::of(Some(resources), resource) }
+                        .write(resources, resource);
+                }
+            }
+            let tasks = self.total(resource);
+            let request = tasks.request.into_iter().chain(ours.request).reduce(|a, b| a + b);
+            let sum: Option<Amount> = self.tasks(resource).map(|task| task.limit).sum();
+            let limit = sum.and(tasks.limit).zip(ours.limit).map(|(tasks, ours)| tasks + ours);
+            lowers_a_limit |= limit.is_some() && tasks.limit < sum;
+            Requirement { request, limit }.write(&mut whole, resource);
+        }
+        pod.resources = lowers_a_limit.then_some(whole);
+    }
+
+    /// Each task's part of the peak's request, if it has a request at all.
+    fn shares(&self, overlaps: &Overlaps, resource: &str) -> Vec<Option<Amount>> {
+        let bounds = self.container_bounds(resource);
+        let needs: Vec<_> = self.tasks(resource).map(|task| task.request.unwrap_or(0)).collect();
+        let least: Vec<_> = self.tasks(resource).map(|task| bounds.fit_request(0, task.limit, resource)).collect();
+        let shares = overlaps.share(&needs, &least);
+        self.tasks(resource).zip(shares).map(|(task, share)| task.request.and(Some(share))).collect()
+    }
+
     fn fit(&self, resources: &mut ResourceRequirements) {
         let tasks = || [CPU, MEMORY].into_iter().flat_map(|resource| self.tasks(resource));
         let is_pooled = |resource| Requirement::is_pooled(self.pod, resource);
@@ -99,16 +150,25 @@ impl Admission<'_> {
     /// The tasks' requirements, once defaults are filled in.
     fn tasks(&self, resource: &str) -> impl Iterator<Item = Requirement> {
         let defaults = self.defaults(resource);
-        let written = self.pod.containers.iter().map(move |task| Requirement::of(task.resources.as_ref(), resource));
+        let written = self.tasks.iter().map(move |task| Requirement::of(task.container.resources.as_ref(), resource));
         written.map(move |task| Requirement {
             request: task.request.or(defaults.request),
             limit: task.limit.or(defaults.limit),
         })
     }
 
+    /// What the tasks count for together.
     fn total(&self, resource: &str) -> Requirement {
         let sum = |part: fn(Requirement) -> Option<Amount>| self.tasks(resource).filter_map(part).reduce(|a, b| a + b);
-        Requirement { request: sum(|task| task.request), limit: sum(|task| task.limit) }
+        let Some(overlaps) = self.overlaps.as_ref().filter(|_| [CPU, MEMORY].contains(&resource)) else {
+            return Requirement { request: sum(|task| task.request), limit: sum(|task| task.limit) };
+        };
+        let request = self.shares(overlaps, resource).into_iter().flatten().reduce(|a, b| a + b);
+        let limit = match self.tasks(resource).map(|task| task.limit).collect::<Option<Vec<_>>>() {
+            Some(limits) => Some(overlaps.peak(&limits)).max(request),
+            None => sum(|task| task.limit),
+        };
+        Requirement { request, limit }
     }
 
     /// What is unused under this key, in each quota that has it.
@@ -120,20 +180,25 @@ impl Admission<'_> {
         self.quotas.iter().filter_map(unused).collect()
     }
 
-    /// What is allowed of one resource. None if it is best to say nothing of it.
-    fn bounds(&self, resource: &str) -> Option<Bounds> {
-        let (defaults, tasks) = (self.defaults(resource), self.total(resource));
+    /// What is allowed of one resource to any container, whatever the others have.
+    fn container_bounds(&self, resource: &str) -> Bounds {
+        let defaults = self.defaults(resource);
         let min = self.given("Container", |item| &item.min, resource).max();
         let max = self.given("Container", |item| &item.max, resource).min();
         let ratio = self.given("Container", |item| &item.max_limit_request_ratio, resource).min();
-        let mut bounds = Bounds {
+        Bounds {
             min,
             max,
             ratio,
             room: Requirement::default(),
             needs_request: min.or(ratio).or(defaults.request).is_some(),
             needs_limit: max.or(ratio).or(defaults.limit).is_some(),
-        };
+        }
+    }
+
+    /// What is allowed of one resource to the supervisor. None if it is best to say nothing of it.
+    fn bounds(&self, resource: &str) -> Option<Bounds> {
+        let (mut bounds, tasks) = (self.container_bounds(resource), self.total(resource));
         // A total that the tasks exceed by themselves is not ours to mend.
         let room = |totals: &[Amount], tasks: Option<Amount>| {
             totals.iter().map(|total| total - tasks.unwrap_or(0)).filter(|room| *room >= 0).min()
@@ -143,7 +208,7 @@ impl Admission<'_> {
             let pool = self.pod.resources.as_ref()?;
             let is_requested = |task: &_| Requirement::of(Option::as_ref(task), resource).request.is_some();
             if amount(&pool.requests, resource).is_none()
-                && !self.pod.containers.iter().any(|task| is_requested(&task.resources))
+                && !self.tasks.iter().any(|task| is_requested(&task.container.resources))
             {
                 return None;
             }
@@ -161,7 +226,7 @@ impl Admission<'_> {
         limits.extend(self.given("Pod", |item| &item.max, resource));
         bounds.room = Requirement { request: room(&requests, tasks.request), limit: room(&limits, tasks.limit) };
         // If the tasks keep a ratio, and we do, so does the sum.
-        bounds.ratio = self.given("Pod", |item| &item.max_limit_request_ratio, resource).chain(ratio).min();
+        bounds.ratio = self.given("Pod", |item| &item.max_limit_request_ratio, resource).chain(bounds.ratio).min();
         Some(bounds)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::digest::short_digest;
 use crate::api::{ValidatedSpec, ValidatedTask};
 use crate::base::Millis;
-use crate::protocol::{AllocationType, Plan, Settings, TaskPlan};
+use crate::protocol::{AllocationType, Check, Plan, Settings, TIME_AFTER_PRE_STOP, TaskPlan};
 
 /// What is added to the stop's own time, for the supervisor to be found and for its last report.
 pub(super) const GRACE_SLACK: Millis = Millis::seconds(10);
@@ -25,7 +25,8 @@ pub fn grace_period(spec: &ValidatedSpec) -> Millis {
     let longest = |wave| {
         let tasks = spec.tasks.iter().map(|task| &task.plan).filter(|task| task.kill_wave() == wave);
         let before_signal = |task: &TaskPlan| wave.map_or(task.timeout.unwrap_or_default(), |_| task.shutdown_delay);
-        tasks.map(|task| before_signal(task) + task.kill_timeout).max().unwrap_or_default()
+        let overtime = |task: &TaskPlan| task.pre_stop.as_ref().map_or(Millis(0), |_| TIME_AFTER_PRE_STOP);
+        tasks.map(|task| before_signal(task) + task.kill_timeout + overtime(task)).max().unwrap_or_default()
     };
     let total = [Some(0), Some(1), Some(2), None].into_iter().map(longest).fold(GRACE_SLACK, std::ops::Add::add);
     Millis::seconds(total.0.div_ceil(1000))
@@ -51,6 +52,11 @@ pub fn start_order(spec: &ValidatedSpec) -> Vec<Vec<&ValidatedTask>> {
 /// What an edit can change in a running pod, by task.
 pub fn settings(spec: &ValidatedSpec) -> BTreeMap<String, Settings> {
     spec.tasks.iter().map(|task| (task.plan.name.clone(), task.plan.settings.clone())).collect()
+}
+
+/// The first protocol version whose supervisor can apply all of [`settings`].
+pub fn needed_protocol_version(spec: &ValidatedSpec) -> u32 {
+    spec.tasks.iter().flat_map(|task| &task.plan.settings.checks).map(Check::protocol_version).max().unwrap_or(1)
 }
 
 pub fn settings_digest(spec: &ValidatedSpec) -> String {

@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{
     Container, LocalObjectReference, NodeSelectorRequirement, NodeSelectorTerm, Pod, PodSchedulingGate, PodSpec,
-    PreferredSchedulingTerm,
+    PreferredSchedulingTerm, VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::json;
 
 use super::layout::{
-    BUILT_FROM_ANNOTATION, SCHEDULING_GATE, SHARED_VOLUME, USER_METADATA_ANNOTATION, mount, shim_path, socket_path,
-    variable,
+    BUILT_FROM_ANNOTATION, PROTOCOL_ANNOTATION, SCHEDULING_GATE, SHARED_VOLUME, USER_METADATA_ANNOTATION, mount,
+    shim_path, socket_path, variable,
 };
 use super::{Identity, SupervisorConfig, UserMetadata};
 use crate::api::{MOUNT_PATH, ValidatedSpec, ValidatedTask};
-use crate::protocol::{AllocationType, Program};
+use crate::protocol::{AllocationType, PROTOCOL_VERSION, Program, hold_file};
 
 const TASK_VARIABLE: &str = "CADENZA_TASK";
 
@@ -56,15 +56,16 @@ pub fn pod(
     for (plan, task) in plan.tasks.iter_mut().zip(&spec.tasks) {
         plan.programs = image_of(task).map(|image| image.programs.clone()).unwrap_or_default();
     }
-    // The kubelet starts containers one by one, in this order.
+    // The kubelet starts containers one by one, in this order. After a native sidecar it would wait for up to a second.
     let tasks = super::start_order(spec).into_iter().flatten();
+    let tasks = tasks.map(|task| task_container(identity, task, image_of(task)));
     let mut pod = PodSpec {
-        containers: tasks.map(|task| task_container(identity, task, image_of(task))).collect(),
-        init_containers: Some(vec![supervisor.container(identity, spec, &plan)]),
+        containers: [supervisor.container(identity, spec, &plan)].into_iter().chain(tasks).collect(),
         restart_policy: Some(if spec.kind == AllocationType::Service { "OnFailure" } else { "Never" }.into()),
         termination_grace_period_seconds: Some(super::grace_period(spec).duration().as_secs().cast_signed()),
         ..PodSpec::clone(&spec.pod)
     };
+    super::namespace::reserve(&mut pod, spec);
     pod.volumes.get_or_insert_default().extend(super::supervisor::volumes(spec));
     pod.scheduling_gates.get_or_insert_default().push(PodSchedulingGate { name: SCHEDULING_GATE.into() });
     if let Some(name) = supervisor.pull_secret.clone() {
@@ -86,6 +87,7 @@ fn pod_metadata(identity: Identity, spec: &ValidatedSpec) -> ObjectMeta {
     metadata.labels.get_or_insert_default().extend(spec.labels.clone());
     let annotations = metadata.annotations.insert(super::annotations(spec));
     annotations.insert(BUILT_FROM_ANNOTATION.into(), built_from(spec));
+    annotations.insert(PROTOCOL_ANNOTATION.into(), PROTOCOL_VERSION.to_string());
     annotations.insert(USER_METADATA_ANNOTATION.into(), json!(UserMetadata::of(spec)).to_string());
     metadata
 }
@@ -109,6 +111,11 @@ pub fn is_task(container: &Container) -> bool {
         .any(|entry| entry.name == TASK_VARIABLE && entry.value.as_ref() == Some(&container.name))
 }
 
+/// Whether the kubelet is kept from creating a container until its task is due.
+pub fn is_held(container: &Container) -> bool {
+    container.volume_mounts.iter().flatten().any(|mount| mount.name == SHARED_VOLUME && mount.sub_path.is_some())
+}
+
 /// A task's container. The user's words stay in `command` and `args`, where the kubelet expands `$(VAR)` as in any pod.
 fn task_container(identity: Identity, task: &ValidatedTask, image: Option<&ResolvedImage>) -> Container {
     let mut container = task.container.clone();
@@ -116,7 +123,14 @@ fn task_container(identity: Identity, task: &ValidatedTask, image: Option<&Resol
     container.command.get_or_insert_default().splice(..0, shim);
     let ours = environment(identity.allocation, identity.uid, identity.epoch, &task.plan.name);
     container.env.get_or_insert_default().splice(..0, ours.map(|(name, value)| variable(name, value)));
-    container.volume_mounts.get_or_insert_default().push(mount(SHARED_VOLUME, MOUNT_PATH, true));
+    let mounts = container.volume_mounts.get_or_insert_default();
+    if task.plan.is_held {
+        // First, so that the kubelet gives up before it has resolved any other subPath.
+        let file = hold_file(&task.plan.name);
+        let hold = mount(SHARED_VOLUME, &format!("{MOUNT_PATH}/{file}"), true);
+        mounts.insert(0, VolumeMount { sub_path: Some(file), ..hold });
+    }
+    mounts.push(mount(SHARED_VOLUME, MOUNT_PATH, true));
     container.image = image.map(|image| image.pinned.clone()).or(container.image);
     container
 }

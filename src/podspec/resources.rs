@@ -2,8 +2,8 @@
 
 use k8s_openapi::api::core::v1::{PodSpec, ResourceRequirements};
 
-use super::quantity::{Amount, MEBIBYTE, ResourceList, amount, quantity};
 use crate::api::ValidatedSpec;
+use crate::api::quantity::{Amount, MEBIBYTE, ResourceList, amount, quantity};
 
 pub const CPU: &str = "cpu";
 pub const MEMORY: &str = "memory";
@@ -54,9 +54,23 @@ impl Requirement {
     }
 }
 
-/// The supervisor's resources: the installation's choice, changed where it would alter how Kubernetes treats the
-/// tasks.
-pub fn for_supervisor(spec: &ValidatedSpec, configured: &ResourceRequirements) -> ResourceRequirements {
+/// The installation's resources with a spec's laid over them. An amount that is not overridden gives way to one that is.
+fn overridden(installed: &ResourceRequirements, overrides: &ResourceRequirements) -> ResourceRequirements {
+    let mut resources = installed.clone();
+    for resource in [CPU, MEMORY, STORAGE] {
+        let usual = Requirement::of(Some(installed), resource);
+        let (request, limit) = (amount(&overrides.requests, resource), amount(&overrides.limits, resource));
+        let limit = limit.or(usual.limit.map(|usual| usual.max(request.unwrap_or(0))));
+        let request = request.or(usual.request.map(|usual| usual.min(limit.unwrap_or(usual))));
+        Requirement { request, limit }.write(&mut resources, resource);
+    }
+    resources
+}
+
+/// The supervisor's resources: the spec's or the installation's choice, changed where it would alter how Kubernetes
+/// treats the tasks.
+pub fn for_supervisor(spec: &ValidatedSpec, installed: &ResourceRequirements) -> ResourceRequirements {
+    let configured = &overridden(installed, &spec.supervisor_resources);
     let tasks =
         |resource| spec.tasks.iter().map(move |task| Requirement::of(task.container.resources.as_ref(), resource));
     let is_guaranteed = tasks(CPU).chain(tasks(MEMORY)).all(Requirement::is_guaranteed);
@@ -72,7 +86,7 @@ pub fn for_supervisor(spec: &ValidatedSpec, configured: &ResourceRequirements) -
         }
         // A request of ours could exceed the pod's, or become the pod's where that defaults to its limit.
         if Requirement::is_pooled(&spec.pod, resource) {
-            ours = Requirement::default();
+            ours = Requirement::of(Some(&spec.supervisor_resources), resource);
         }
         ours.write(&mut resources, resource);
     }

@@ -9,7 +9,7 @@ use super::layout::{
     LEASE_UID_ANNOTATION, SHARED_VOLUME, STATE_VOLUME, TOKEN_VOLUME, mount, shim_path, socket_path, variable,
 };
 use crate::api::{MOUNT_PATH, SUPERVISOR_CONTAINER, ValidatedSpec};
-use crate::protocol::{Plan, plan_variable};
+use crate::protocol::{HELD_VARIABLE, Plan, plan_variable};
 
 const STATE_PATH: &str = "/state";
 const READINESS_PORT: i32 = 19763;
@@ -44,12 +44,11 @@ impl SupervisorConfig {
             name: SUPERVISOR_CONTAINER.into(),
             image: Some(self.image.clone()),
             image_pull_policy: self.pull_policy.clone(),
-            restart_policy: Some("Always".into()),
             command: Some(command),
             env: Some(environment(identity, plan)),
             resources: Some(super::resources::for_supervisor(spec, &self.resources)),
             readiness_probe: literal(probe),
-            // The kubelet starts no other container until this hook has ended.
+            // The kubelet starts no later container until this hook has ended.
             lifecycle: literal(json!({"postStart": {"exec": {"command": ["/cadenza-shim", "install", shim_path()]}}})),
             security_context: Some(security_context(spec)),
             volume_mounts: Some(vec![
@@ -101,6 +100,8 @@ fn environment(identity: Identity, plan: &Plan) -> Vec<EnvVar> {
     let from_field = |(name, path)| literal(json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}));
     let mut env = Vec::from(fields.map(from_field));
     env.push(variable("CADENZA_ALLOCATION", identity.allocation.into()));
+    let held: Vec<_> = plan.tasks.iter().filter(|task| task.is_held).map(|task| task.name.as_str()).collect();
+    env.extend((!held.is_empty()).then(|| variable(HELD_VARIABLE, held.join(","))));
     // The kubelet would expand a `$(VAR)` in the user's text.
     let json = serde_json::to_string(plan).expect("a plan has only string keys").replace('$', r"\u0024");
     let mut rest = json.as_str();

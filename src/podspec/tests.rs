@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::{LimitRange, Pod, PodSpec, ResourceQuota};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::api::ValidatedSpec;
+use crate::api::{ValidatedSpec, quantity};
 use crate::base::Millis;
 use crate::protocol::Plan;
 
@@ -39,7 +39,7 @@ fn containers_are_listed_in_start_order() {
     ]}));
     let names: Vec<_> =
         pod_spec(&spec, &SupervisorConfig::default()).containers.into_iter().map(|container| container.name).collect();
-    assert_eq!(names, ["init", "first", "second", "last"]);
+    assert_eq!(names, ["cadenza", "init", "first", "second", "last"]);
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn a_big_plan_with_dollar_signs_reaches_the_supervisor_whole() {
     let check = |n| json!({"name": format!("c{n}"), "exec": {"command": ["$(HOME) $$ é".repeat(15)]}});
     let task = |n| json!({"name": format!("t{n}"), "checks": (0..16).map(check).collect::<Vec<_>>()});
     let spec = validated(json!({"tasks": (0..16).map(task).collect::<Vec<_>>()}));
-    let env = pod_spec(&spec, &SupervisorConfig::default()).init_containers.unwrap().remove(0).env.unwrap();
+    let env = pod_spec(&spec, &SupervisorConfig::default()).containers.remove(0).env.unwrap();
     let part = |part| env.iter().find(|variable| variable.name == crate::protocol::plan_variable(part))?.value.clone();
     let parts: Vec<_> = (0..).map_while(part).collect();
     assert!(parts.len() > 2 && parts.iter().all(|part| part.len() < 128 * 1024 && !part.contains('$')));
@@ -66,15 +66,25 @@ fn chart_resources() -> Value {
     json!({"requests": {"cpu": "10m", "memory": "16Mi"}, "limits": {"memory": "64Mi"}})
 }
 
-fn pod_with(configured: Value, pod: Value, task: Value) -> Pod {
+/// A pod, and the spec that it was made from.
+type Built = (Pod, ValidatedSpec);
+
+fn built(configured: Value, spec: Value) -> Built {
     let supervisor = SupervisorConfig { resources: serde_json::from_value(configured).unwrap(), ..Default::default() };
-    let spec = validated(json!({"pod": pod, "tasks": [{"name": "app", "resources": task}]}));
-    Pod { spec: Some(pod_spec(&spec, &supervisor)), ..Pod::default() }
+    let spec = validated(spec);
+    (Pod { spec: Some(pod_spec(&spec, &supervisor)), ..Pod::default() }, spec)
+}
+
+fn pod_with(configured: Value, pod: Value, task: Value) -> Built {
+    built(configured, json!({"pod": pod, "tasks": [{"name": "app", "resources": task}]}))
 }
 
 /// The supervisor's resources, each as `NAME REQUEST/LIMIT`.
-fn shares(pod: &Pod) -> String {
-    let resources = &json!(pod)["spec"]["initContainers"][0]["resources"];
+fn shares((pod, _): &Built) -> String {
+    listed(&json!(pod)["spec"]["containers"][0]["resources"])
+}
+
+fn listed(resources: &Value) -> String {
     let lists = ["requests", "limits"].map(|list| resources[list].as_object().cloned().unwrap_or_default());
     let names: std::collections::BTreeSet<_> = lists.iter().flat_map(|list| list.keys()).collect();
     let part = |list: usize, name: &str| lists[list].get(name).and_then(Value::as_str).unwrap_or("-");
@@ -82,17 +92,17 @@ fn shares(pod: &Pod) -> String {
 }
 
 /// `items` are a LimitRange's as the API server stores them, with the defaults that it derives.
-fn fitted(mut pod: Pod, items: Value, quota: Value) -> String {
+fn fitted((mut pod, spec): Built, items: Value, quota: Value) -> String {
     let ranges: [LimitRange; 1] = [serde_json::from_value(json!({"spec": {"limits": items}})).unwrap()];
     let quotas: [ResourceQuota; 1] = [serde_json::from_value(quota).unwrap()];
     let before = pod.clone();
-    fit_to_namespace(&mut pod, &ranges, &quotas);
+    fit_to_namespace(&mut pod, &spec, &ranges, &quotas);
     let mut again = pod.clone();
-    fit_to_namespace(&mut again, &ranges, &quotas);
+    fit_to_namespace(&mut again, &spec, &ranges, &quotas);
     assert_eq!(again, pod, "a second fitting changed it");
-    again.spec.as_mut().unwrap().init_containers.clone_from(&before.spec.as_ref().unwrap().init_containers);
+    again.spec.as_mut().unwrap().containers[0].clone_from(&before.spec.as_ref().unwrap().containers[0]);
     assert_eq!(again, before, "more than the supervisor changed");
-    shares(&pod)
+    shares(&(pod, spec))
 }
 
 #[test]
@@ -166,9 +176,9 @@ fn a_fitted_supervisor_passes_every_mix_of_bounds_as_admission_computes_them() {
             let item = json!({"type": "Container", "min": {"memory": min}, "max": {"memory": max},
                 "maxLimitRequestRatio": {"memory": ratio}});
             let range: LimitRange = serde_json::from_value(json!({"spec": {"limits": [item]}})).unwrap();
-            let mut pod = pod_with(chart_resources(), json!({}), json!({"limits": {"memory": max}}));
-            fit_to_namespace(&mut pod, std::slice::from_ref(&range), &[]);
-            let ours = pod.spec.unwrap().init_containers.unwrap().remove(0).resources.unwrap();
+            let (mut pod, spec) = pod_with(chart_resources(), json!({}), json!({"limits": {"memory": max}}));
+            fit_to_namespace(&mut pod, &spec, std::slice::from_ref(&range), &[]);
+            let ours = pod.spec.unwrap().containers.remove(0).resources.unwrap();
             let bounds = &range.spec.unwrap().limits[0];
             let amounts = [&bounds.min, &ours.requests, &ours.limits, &bounds.max];
             let amounts = amounts.map(|list| quantity::amount(list, "memory").unwrap());
@@ -210,7 +220,7 @@ fn the_supervisor_names_a_seccomp_profile_only_beside_tasks_that_have_one() {
     let has_one = |pod, first, second| {
         let tasks = json!([{"name": "a", "securityContext": first}, {"name": "b", "securityContext": second}]);
         let spec = validated(json!({"pod": {"securityContext": pod}, "tasks": tasks}));
-        let ours = pod_spec(&spec, &SupervisorConfig::default()).init_containers.unwrap().remove(0);
+        let ours = pod_spec(&spec, &SupervisorConfig::default()).containers.remove(0);
         ours.security_context.unwrap().seccomp_profile.is_some()
     };
     assert!(has_one(json!({}), profile("RuntimeDefault"), profile("Localhost")));
@@ -251,4 +261,54 @@ fn only_a_service_that_loses_nothing_by_it_is_safe_to_evict() {
         let found = annotations(&validated(spec.clone()));
         assert_eq!((found.get(SAFE).map(String::as_str), &*found[VOLUMES]), (safe, disposable), "{spec}");
     }
+}
+
+/// Each container's resources and then the pod's own, once fitted to a LimitRange's `items`.
+fn reserved(tasks: Value, items: Value) -> Vec<String> {
+    let (mut pod, spec) = built(chart_resources(), json!({"type": "Batch", "reserve": "Peak", "tasks": tasks}));
+    let ranges: [LimitRange; 1] = [serde_json::from_value(json!({"spec": {"limits": items}})).unwrap()];
+    fit_to_namespace(&mut pod, &spec, &ranges, &[]);
+    let pod = json!(pod.spec);
+    let containers = pod["containers"].as_array().unwrap().iter().skip(1);
+    containers.chain([&pod]).map(|part| listed(&part["resources"])).collect()
+}
+
+#[test]
+fn a_peak_counts_only_tasks_that_can_run_together() {
+    let task = |name: &str, mebibytes: u32, mut fields: Value| {
+        (fields["name"], fields["resources"]) =
+            (json!(name), json!({"requests": {"memory": format!("{mebibytes}Mi")}}));
+        fields
+    };
+    let after = |task: &str, state: &str| json!({"after": [{"task": task, "state": state}]});
+    let (prestart, poststop) = (json!({"hook": "Prestart"}), json!({"hook": "Poststop"}));
+    let sidecar = json!({"hook": "Prestart", "sidecar": true});
+    for (tasks, peak) in [
+        (
+            vec![task("fetch", 200, prestart.clone()), task("main", 500, json!({})), task("up", 100, poststop.clone())],
+            500,
+        ),
+        (vec![task("a", 400, prestart.clone()), task("b", 300, prestart.clone()), task("main", 500, json!({}))], 700),
+        (vec![task("proxy", 50, sidecar.clone()), task("fetch", 600, prestart), task("main", 500, json!({}))], 650),
+        (vec![task("proxy", 50, sidecar), task("main", 100, json!({})), task("up", 400, poststop)], 400),
+        (vec![task("first", 300, json!({})), task("second", 200, after("first", "Succeeded"))], 300),
+        (vec![task("first", 300, json!({})), task("second", 200, after("first", "Started"))], 500),
+    ] {
+        let (pod, _) = built(json!({}), json!({"type": "Batch", "reserve": "Peak", "tasks": tasks}));
+        let containers = pod.spec.unwrap().containers;
+        let requests = containers.iter().filter_map(|it| quantity::amount(&it.resources.as_ref()?.requests, "memory"));
+        assert_eq!(requests.sum::<quantity::Amount>(), peak * quantity::MEBIBYTE, "{tasks:?}");
+    }
+}
+
+#[test]
+fn a_peak_keeps_every_limit_and_meets_a_limit_ranges_minimum() {
+    let task = |name: &str, hook: Value, memory: &str| json!({"name": name, "hook": hook, "resources": {"limits": {"memory": memory}}});
+    let tasks = json!([task("fetch", json!("Prestart"), "200Mi"), task("main", Value::Null, "500Mi")]);
+    assert_eq!(
+        reserved(tasks.clone(), json!([])),
+        ["memory 0/200Mi", "memory 500Mi/500Mi", "cpu 10m/-, memory 516Mi/564Mi"]
+    );
+    let minimum = json!([{"type": "Container", "min": {"memory": "10Mi"}}]);
+    assert_eq!(reserved(tasks, minimum)[..2], ["memory 10Mi/200Mi", "memory 490Mi/500Mi"]);
 }

@@ -26,3 +26,8 @@ pub use plan::*;
 pub use reason::*;
 pub use report::*;
 pub use shim::*;
+
+/// What a supervisor of this build understands. Each pod is marked with its own, and one with no mark has version 1.
+///
+/// Raise it when an edit in place gains a meaning that an earlier supervisor would pass over.
+pub const PROTOCOL_VERSION: u32 = 2;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::check::Check;
+use super::check::{Check, Probe};
 use super::omit::is_default;
 use crate::base::Millis;
 
@@ -108,7 +108,56 @@ pub struct TaskPlan {
     /// What the image of a task with no `command` runs on each architecture, named as in OCI (`amd64`).
     #[serde(default, skip_serializing_if = "is_default")]
     pub programs: BTreeMap<String, Program>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub post_start: Option<Handler>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pre_stop: Option<Handler>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_change: Vec<OnChange>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub termination_log: TerminationLog,
+    /// Its container must not be created until the task is due. See [`hold_file`](super::hold_file).
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_held: bool,
 }
+
+/// What a `postStart` or `preStop` hook does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Handler {
+    /// A command or a request, which runs as a check's does.
+    Run(Box<Probe>),
+    Sleep(Millis),
+}
+
+/// The least time from the kill signal to SIGKILL after a `preStop` hook, however long that took. The kubelet gives
+/// the same.
+pub const TIME_AFTER_PRE_STOP: Millis = Millis::seconds(2);
+
+/// What to do when a file or a folder has new content.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OnChange {
+    pub path: String,
+    /// The name of the signal to send. None means a restart.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub signal: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub splay: Millis,
+}
+
+/// Where the kubelet finds a container's termination message.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct TerminationLog {
+    /// None means [`TERMINATION_LOG`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub path: Option<String>,
+    /// If the container fails and the file is empty, the kubelet takes the end of its log.
+    #[serde(skip_serializing_if = "is_default")]
+    pub falls_back_to_logs: bool,
+}
+
+pub const TERMINATION_LOG: &str = "/dev/termination-log";
 
 impl TaskPlan {
     /// The wave in which a stop kills it, from 0 up. A poststop is in none.

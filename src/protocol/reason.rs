@@ -15,6 +15,10 @@ open_enum! {
         Container,
         /// It waits for the pod's first heartbeat.
         Heartbeat,
+        /// Its process runs, and its `postStart` hook has yet to end.
+        PostStartHook,
+        /// Its `postStart` hook failed.
+        PostStartHookError,
         /// It waits out its restart delay.
         RestartDelay,
         /// It is being stopped.
@@ -57,6 +61,10 @@ open_enum! {
         Restarting,
         /// It is being stopped because a check failed too often.
         Unhealthy,
+        /// Its `preStop` hook failed or ran out of time. The stop goes on.
+        FailedPreStopHook,
+        /// It was sent a signal, by `onChange`.
+        Signalled,
         /// It is being stopped for any other cause.
         Killing,
         /// It is over, with the outcome Succeeded.

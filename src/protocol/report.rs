@@ -136,7 +136,7 @@ pub struct TaskEvent {
     pub number: u32,
     /// When it happened.
     pub time: WallTime,
-    /// Started, Exited, Restarting, Unhealthy, Killing, or the task's outcome.
+    /// Started, Exited, Restarting, Unhealthy, Killing, Signalled, FailedPreStopHook, or the task's outcome.
     pub reason: TaskEventReason,
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
@@ -145,7 +145,7 @@ pub struct TaskEvent {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CheckStatus {
     pub name: String,
-    /// Pending until its first result, then Passing or Failing.
+    /// Pending until its first result, then Passing or Failing. A liveness probe begins as Passing.
     pub state: CheckState,
     /// When the state last changed.
     pub since: WallTime,

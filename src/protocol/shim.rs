@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::check::ProbeResult;
 use super::omit::is_default;
-use super::plan::Program;
+use super::plan::{OnChange, Program, TerminationLog};
 use super::report::{PodOutcome, TaskOutcome};
 use crate::base::{Millis, Moment};
 
@@ -18,11 +18,14 @@ pub const LINE_LIMIT: usize = 1024 * 1024;
 #[serde(rename_all = "camelCase")]
 pub enum ToShim {
     Order(Box<Order>),
-    /// Run an exec check in the task's container.
+    /// Run an exec check or hook in the task's container.
     Probe {
         id: u64,
         command: Vec<String>,
         timeout: Millis,
+        /// It is a lifecycle hook, so what it leaves running lives as long as the task does.
+        #[serde(default, rename = "hook", skip_serializing_if = "is_default")]
+        is_hook: bool,
     },
     /// Kill that check, if it still runs.
     EndProbe {
@@ -49,9 +52,17 @@ pub struct Order {
     pub kill_at: Option<Moment>,
     #[serde(skip_serializing_if = "is_default")]
     pub fence: Option<Fence>,
-    /// The ordered stop has begun, so a shim that the kubelet has signalled can wait for its turn.
+    /// The supervisor knows of the kubelet's signal, so the shim can wait for its turn.
     #[serde(skip_serializing_if = "is_default")]
     pub stopping: bool,
+    /// The task is still starting, so `onChange` must wait.
+    #[serde(skip_serializing_if = "is_default")]
+    pub starting: bool,
+    /// Exit once no execution is under way. The kubelet is restarting this container alone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub leave: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub termination_log: TerminationLog,
     /// How to exit, once every task has ended.
     #[serde(skip_serializing_if = "is_default")]
     pub exit: Option<ExitOrder>,
@@ -69,6 +80,8 @@ pub struct Execution {
     pub env: Vec<(String, String)>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub program: Option<Program>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_change: Vec<OnChange>,
 }
 
 /// The deadlines that a shim holds alone.
@@ -129,6 +142,18 @@ pub struct ShimState {
     /// Its hard deadline has passed, and it will start nothing more.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fenced: bool,
+    /// The last entry of `onChange` that came into effect in that execution.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub change: Option<Change>,
+}
+
+/// A signal that a shim has sent for `onChange`, or a restart that it asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    /// Counts them in one execution, from 1.
+    pub number: u32,
+    /// Its index in `onChange`.
+    pub entry: usize,
 }
 
 /// How an execution ended.

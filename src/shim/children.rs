@@ -70,7 +70,23 @@ pub fn descendants(ancestor: Pid) -> impl Iterator<Item = (Pid, Pid)> {
     ours.filter_map(|pid| Some((pid, getpgid(Some(pid)).ok()?)))
 }
 
-fn processes() -> impl Iterator<Item = Pid> {
+pub fn of(parent: Pid) -> impl Iterator<Item = Pid> {
+    processes().filter(move |&pid| parent_of(pid) == Some(parent))
+}
+
+/// When a process started, in clock ticks since the boot.
+pub fn started_at(pid: Pid) -> Option<u64> {
+    stat_field(pid, 22)
+}
+
+/// A number in `/proc/PID/stat`, by its place as proc(5) counts them.
+pub fn stat_field(pid: Pid, place: usize) -> Option<u64> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The second field is the process's name, in brackets, and may hold anything.
+    String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(place - 3)?.parse().ok()
+}
+
+pub fn processes() -> impl Iterator<Item = Pid> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw)
 }

@@ -1,4 +1,4 @@
-//! One probe of an exec check, in the task's container and as its user.
+//! One probe of an exec check, or one exec hook, in the task's container and as its user.
 
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -15,6 +15,7 @@ use crate::protocol::{CHECK_OUTPUT_LIMIT, ProbeFailure, ProbeResult};
 pub struct ExecCheck {
     pub id: u64,
     pub pid: Pid,
+    pub is_hook: bool,
     timeout: Millis,
     deadline: Moment,
     pipe: Option<PipeReader>,
@@ -28,6 +29,7 @@ impl ExecCheck {
         id: u64,
         command: &[String],
         timeout: Millis,
+        is_hook: bool,
         fenced: Option<ProcessFence>,
         now: Moment,
     ) -> Result<Self, ProbeFailure> {
@@ -41,6 +43,7 @@ impl ExecCheck {
             Ok(Self {
                 id,
                 pid,
+                is_hook,
                 timeout,
                 deadline: now + timeout,
                 pipe: Some(reader),
@@ -48,8 +51,8 @@ impl ExecCheck {
                 _fenced: fenced,
             })
         };
-        start()
-            .map_err(|error| ProbeFailure { reason: format!("cannot run {program}: {error}"), output: String::new() })
+        let cannot_run = |error| ProbeFailure::new(format!("cannot run {program}: {error}"), "");
+        start().map_err(|error| ProbeFailure { inconclusive: true, ..cannot_run(error) })
     }
 
     pub fn pipe(&self) -> Option<BorrowedFd<'_>> {
@@ -72,9 +75,11 @@ impl ExecCheck {
         deadlines.reached(self.deadline)
     }
 
-    /// Kills what is left of its process group. No exit code means that it timed out.
-    pub fn finish(mut self, code: Option<i32>) -> ProbeResult {
+    /// Kills what is left of its process group, unless it is a hook that has exited. No exit code means that it timed
+    /// out, or is no longer wanted.
+    pub fn finish(&mut self, code: Option<i32>) -> ProbeResult {
         let _ = match code {
+            Some(_) if self.is_hook => Ok(()),
             Some(_) => sys::kill(&sys::Target::Group(self.pid), nix::libc::SIGKILL),
             None => children::kill_with_group(self.pid),
         };
@@ -84,6 +89,6 @@ impl ExecCheck {
             Some(code) => format!("exited with code {code}"),
             None => format!("timed out after {}", self.timeout),
         };
-        Err(ProbeFailure { reason, output: String::from_utf8_lossy(&self.output).into_owned() })
+        Err(ProbeFailure::new(reason, String::from_utf8_lossy(&self.output)))
     }
 }

@@ -5,14 +5,20 @@
 
 use std::fs;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
-/// Copies this program to `path`, unless it is there.
+use crate::protocol::{HELD_VARIABLE, hold_file};
+
+/// Copies this program to `path`, unless it is there, and lays the hold files beside it.
 ///
 /// It renames a file that is named for `installer`, since shims may be executing the old copy, and the keeper and the
 /// hook may both be at work.
 pub fn install(path: &Path, installer: &str) -> io::Result<()> {
+    for task in std::env::var(HELD_VARIABLE).iter().flat_map(|tasks| tasks.split(',')) {
+        // This fails for one that is held already, or has been released.
+        let _ = symlink(hold_file(task), path.with_file_name(hold_file(task)));
+    }
     let length = fs::metadata("/proc/self/exe")?.len();
     if fs::metadata(path).is_ok_and(|copy| copy.len() == length) {
         return Ok(());

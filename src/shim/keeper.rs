@@ -1,5 +1,8 @@
 //! PID 1 of the supervisor's container. It restarts the supervisor at once, where the kubelet would back off for
-//! up to minutes, and would not restart it at all in a pod that is being deleted. It also holds the hard deadline.
+//! up to minutes, and would not restart it at all in a Batch's pod or in one that is being deleted. It also holds the
+//! hard deadline.
+//!
+//! It gets the kubelet's SIGTERM at the same time as the shims do, and outlasts them all.
 
 use std::ffi::OsString;
 use std::io;
@@ -12,20 +15,20 @@ use nix::libc;
 use nix::poll::{PollFd, PollFlags};
 use nix::sys::signalfd::SfdFlags;
 
-use super::children;
 use super::hard_deadline::HardDeadline;
 use super::install::install;
 use super::log::warn;
 use super::sys::{self, Reaped, Terminal};
 use super::timer::Timer;
+use super::{children, presence};
 use crate::base::clock;
 use crate::base::{Deadlines, Millis, Moment};
-use crate::protocol::SHIM_FILE;
+use crate::protocol::{POD_ENDING_VARIABLE, SHIM_FILE};
 
 /// The least time between two starts of a supervisor that keeps crashing.
 const RESPAWN_GAP: Millis = Millis(250);
 
-/// Runs `command` until we are told to end.
+/// Runs `command` until it succeeds and no shim is left.
 ///
 /// The readiness port is held here and lent as standard input, so that a probe waits through a crash.
 pub fn keep(port: Option<u16>, command: &[OsString]) -> io::Result<u8> {
@@ -38,9 +41,13 @@ pub fn keep(port: Option<u16>, command: &[OsString]) -> io::Result<u8> {
         let addresses = [SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)), (Ipv4Addr::UNSPECIFIED, port).into()];
         command.stdin(OwnedFd::from(TcpListener::bind(&addresses[..])?));
     }
-    let deadline = shared_folder(arguments).and_then(prepare);
-    let (mut supervisor, mut respawn_at, mut is_ending) = (None, Moment(0), false);
+    let folder = shared_folder(arguments);
+    let deadline = folder.and_then(prepare);
+    let (mut supervisor, mut respawn_at, mut has_succeeded) = (None, Moment(0), false);
     loop {
+        if has_succeeded && !folder.is_some_and(presence::is_any_alive) {
+            return Ok(0);
+        }
         let mut deadlines = Deadlines::new(clock::now());
         if let Some(deadline) = &deadline {
             deadline.enforce(&mut deadlines);
@@ -48,7 +55,7 @@ pub fn keep(port: Option<u16>, command: &[OsString]) -> io::Result<u8> {
         if supervisor.is_none() && deadlines.reached(respawn_at) {
             respawn_at = deadlines.now.moment + RESPAWN_GAP;
             match sys::spawn(&mut command, Terminal::Leave, None) {
-                Ok(pid) => supervisor = Some(pid),
+                Ok(pid) => (supervisor, has_succeeded) = (Some(pid), false),
                 // A task may have used up the pod's processes, and the deadline matters most just then.
                 Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::ENOMEM)) => {
                     deadlines.reached(respawn_at);
@@ -60,7 +67,7 @@ pub fn keep(port: Option<u16>, command: &[OsString]) -> io::Result<u8> {
         timer.wait(deadlines.next(), sources.map(|source| PollFd::new(source, PollFlags::POLLIN)))?;
         while let Some(signal) = signals.read_signal()? {
             if matches!(signal.ssi_signo.cast_signed(), libc::SIGTERM | libc::SIGINT) {
-                is_ending = true;
+                command.env(POD_ENDING_VARIABLE, "true");
                 if let Some(pid) = supervisor {
                     let _ = children::signal(pid, libc::SIGTERM);
                 }
@@ -68,14 +75,14 @@ pub fn keep(port: Option<u16>, command: &[OsString]) -> io::Result<u8> {
         }
         while let Reaped::Child(pid, code) = sys::reap() {
             if supervisor == Some(pid) {
-                supervisor = None;
-                if !is_ending {
+                (supervisor, has_succeeded) = (None, code == 0);
+                if has_succeeded {
+                    // A shim that is still there by then is not just slow to exit, and needs a supervisor.
+                    respawn_at = clock::moment() + RESPAWN_GAP;
+                } else {
                     warn(&format!("the supervisor ended with code {code}; starting it again"));
                 }
             }
-        }
-        if is_ending && supervisor.is_none() {
-            return Ok(0);
         }
     }
 }

@@ -1,8 +1,11 @@
 //! What a shim does with its orders. Pure.
 
-use crate::base::{Deadlines, Millis, Moment};
+use super::changes::{Changes, Digests};
+use crate::base::{Deadlines, Millis, Moment, signal_number};
 use crate::fence::Guard;
-use crate::protocol::{Execution, ExecutionOutcome, Fence, Order, ShimState, TerminationMessage};
+use crate::protocol::{
+    Change, Execution, ExecutionOutcome, Fence, Order, ShimState, TerminationLog, TerminationMessage,
+};
 
 /// How long a shim that the kubelet has signalled waits for a supervisor, before it stops its task alone.
 const SUPERVISOR_WAIT: Millis = Millis::seconds(5);
@@ -47,6 +50,7 @@ struct Running {
     has_exited: bool,
     /// The shim, and not an order, is stopping it.
     is_halted: bool,
+    changes: Changes,
 }
 
 impl ShimMachine {
@@ -69,6 +73,17 @@ impl ShimMachine {
     /// The latest deadlines. A pod with no heartbeats has none.
     pub fn fence(&self) -> Option<Fence> {
         self.guard.fence()
+    }
+
+    pub fn termination_log(&self) -> &TerminationLog {
+        &self.order.termination_log
+    }
+
+    /// Takes what the paths of `onChange` hold: before the task is spawned, and whenever that may have changed.
+    pub fn files_seen(&mut self, digests: Digests, now: Moment) {
+        if let Some(running) = &mut self.running {
+            running.changes.observe(digests, now);
+        }
     }
 
     pub fn apply_order(&mut self, order: Order, now: Moment) {
@@ -135,7 +150,10 @@ impl ShimMachine {
                 running.kill_by(now + running.execution.kill_timeout);
             }
             running.is_halted |= !running.has_exited && (self.state.fenced || is_alone);
-            return running.next_signal(deadlines);
+            if running.kill_at.is_some() {
+                return running.next_signal(deadlines);
+            }
+            return self.act_on_change(deadlines);
         }
         if let Some(exit_order) = &self.order.exit {
             let linger_until = self.lingers_since.unwrap_or(deadlines.now.moment) + exit_order.linger;
@@ -146,10 +164,18 @@ impl ShimMachine {
             };
             return Some(Effect::Exit { code, termination_message: Some(exit_order.termination_message.clone()) });
         }
-        if is_alone {
+        if is_alone || self.order.leave {
             return Some(Effect::Exit { code: EXIT_ON_SIGTERM, termination_message: None });
         }
         self.start_if_ordered(deadlines.now.moment)
+    }
+
+    /// Sends the signal of an entry of `onChange` that is due. A restart is the supervisor's to make.
+    fn act_on_change(&mut self, deadlines: &mut Deadlines) -> Option<Effect> {
+        let running = self.running.as_mut().filter(|running| !running.has_exited && !self.order.starting)?;
+        let entry = running.changes.next(&running.execution.on_change, deadlines)?;
+        self.state.change = Some(Change { number: self.state.change.map_or(1, |last| last.number + 1), entry });
+        signal_number(running.execution.on_change[entry].signal.as_deref()?).map(Effect::Signal)
     }
 
     /// Whether the kubelet has signalled the shim, and no supervisor has taken the stop over in time.
@@ -174,6 +200,7 @@ impl ShimMachine {
         }
         self.state.outcome = None;
         self.state.signalled = false;
+        self.state.change = None;
         self.running = Some(Running {
             execution: execution.clone(),
             kill_at: None,
@@ -181,6 +208,7 @@ impl ShimMachine {
             was_signalled: false,
             has_exited: false,
             is_halted: false,
+            changes: Changes::default(),
         });
         Some(Effect::Spawn(execution.clone()))
     }
@@ -218,8 +246,8 @@ mod tests {
     }
 
     fn order(number: u32) -> Order {
-        let run =
-            Execution { number, kill_signal: 15, kill_timeout: Millis::seconds(300), env: Vec::new(), program: None };
+        let (env, program, on_change) = Default::default();
+        let run = Execution { number, kill_signal: 15, kill_timeout: Millis::seconds(300), env, program, on_change };
         Order { execution: Some(run), ..Order::default() }
     }
 

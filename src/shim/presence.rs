@@ -17,3 +17,11 @@ pub fn announce(folder: &Path, instance: u64) -> io::Result<File> {
     fcntl(&folder, FcntlArg::F_SETLK(&lock))?;
     Ok(folder)
 }
+
+/// Whether any shim holds its lock.
+pub fn is_any_alive(folder: &Path) -> bool {
+    let (l_type, l_whence) = (libc::F_WRLCK as _, libc::SEEK_SET as _);
+    let mut lock = libc::flock { l_type, l_whence, l_start: 0, l_len: 0, l_pid: 0 };
+    File::open(folder).is_ok_and(|folder| fcntl(&folder, FcntlArg::F_GETLK(&mut lock)).is_ok())
+        && i32::from(lock.l_type) != libc::F_UNLCK
+}

@@ -1,7 +1,7 @@
 //! The shim's event loop: signals, the socket and one timer in; the [`ShimMachine`]'s effects out.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::Command;
@@ -10,24 +10,24 @@ use std::time::Duration;
 use nix::libc;
 use nix::poll::{PollFd, PollFlags};
 use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getpid, getppid};
 
 use super::connection::Connection;
 use super::exec_check::ExecCheck;
+use super::file_watch::FileWatch;
 use super::log::warn;
 use super::machine::{Effect, ShimMachine};
 use super::oom::OomCounter;
 use super::sys::{self, ProcessFence, Reaped, Terminal};
 use super::timer::Timer;
 use super::tripwire::Tripwire;
-use super::{children, hard_deadline, presence};
+use super::{children, hard_deadline, presence, termination_log};
 use crate::base::clock;
-use crate::base::{Deadlines, Millis, Moment};
+use crate::base::{Deadlines, Millis, Moment, excerpt};
 use crate::protocol::{
-    Execution, ExecutionOutcome, Fence, FromShim, ProbeResult, TRIPWIRE_FILE, TerminationMessage, ToShim,
+    CHECK_OUTPUT_LIMIT, Execution, ExecutionOutcome, Fence, FromShim, ProbeResult, TRIPWIRE_FILE, ToShim,
 };
 
-const TERMINATION_LOG: &str = "/dev/termination-log";
 const SIGKILLED: u8 = 137;
 /// How long after the hard deadline a shim that still has children counts as starved, and ends its whole container.
 const OVERDUE: Millis = Millis(500);
@@ -56,6 +56,9 @@ struct Runner<'a> {
     /// The tripwire, which is opened for the first process that has a deadline.
     tripwire: Option<Tripwire>,
     checks: Vec<ExecCheck>,
+    /// The hooks that have exited. What they left running stays armed, and may still write to their pipes.
+    ended_hooks: Vec<ExecCheck>,
+    file_watch: Option<FileWatch>,
     oom: OomCounter,
     /// The supervisor of `cadenza run` has gone, so exit as soon as the task has.
     is_orphaned: bool,
@@ -85,6 +88,8 @@ pub fn run(task: &str, socket: &Path, command: &[OsString], mode: Mode) -> io::R
         task_fence: None,
         tripwire: None,
         checks: Vec::new(),
+        ended_hooks: Vec::new(),
+        file_watch: None,
         oom: if mode == Mode::Container { OomCounter::of_container() } else { OomCounter::default() },
         is_orphaned: false,
     };
@@ -102,7 +107,12 @@ pub fn run(task: &str, socket: &Path, command: &[OsString], mode: Mode) -> io::R
         while let Some(signal) = signals.read_signal()? {
             runner.handle_signal(&signal);
         }
-        runner.checks.iter_mut().for_each(ExecCheck::read);
+        runner.checks.iter_mut().chain(&mut runner.ended_hooks).for_each(ExecCheck::read);
+        if !runner.is_past_deadline()
+            && let Some(digests) = runner.file_watch.as_mut().and_then(|watch| watch.look_if_due(&mut deadlines))
+        {
+            runner.machine.files_seen(digests, deadlines.now.moment);
+        }
         if let Some(code) = runner.act(&mut deadlines) {
             return Ok(code);
         }
@@ -120,7 +130,10 @@ impl Runner<'_> {
         loop {
             let effect = self.machine.next(deadlines);
             match &effect {
-                Some(Effect::Spawn(execution)) => self.spawn(execution),
+                Some(Effect::Spawn(execution)) => {
+                    self.prepare_for(execution, deadlines);
+                    self.spawn(execution);
+                }
                 Some(Effect::Signal(signal)) => self.signal_task(*signal),
                 Some(Effect::KillAll) => self.kill_all(),
                 Some(Effect::Exit { .. }) | None => {}
@@ -133,7 +146,7 @@ impl Runner<'_> {
                     if self.mode == Mode::Container
                         && let Some(message) = &termination_message
                     {
-                        write_termination_message(message);
+                        termination_log::write(self.machine.termination_log(), message, code);
                     }
                     return Some(code);
                 }
@@ -183,8 +196,12 @@ impl Runner<'_> {
     }
 
     fn interests<'a>(&'a self, signals: &'a SignalFd) -> impl Iterator<Item = PollFd<'a>> {
-        let sources = [signals.as_fd()].into_iter().chain(self.checks.iter().filter_map(ExecCheck::pipe));
-        sources
+        let pipes = self.checks.iter().chain(&self.ended_hooks).filter_map(ExecCheck::pipe);
+        let files = self.file_watch.as_ref().filter(|_| !self.is_past_deadline()).and_then(FileWatch::events);
+        [signals.as_fd()]
+            .into_iter()
+            .chain(pipes)
+            .chain(files)
             .map(|source| PollFd::new(source, PollFlags::POLLIN))
             .chain(self.connection.as_ref().map(Connection::interest))
     }
@@ -196,7 +213,7 @@ impl Runner<'_> {
             (self.connection, self.disconnected_since) = (None, now);
             self.machine.supervisor_gone();
             // The next supervisor starts its own probes, which must not overlap these.
-            for check in self.checks.drain(..) {
+            for mut check in self.checks.drain(..) {
                 let _ = check.finish(None);
             }
             if self.mode == Mode::Local {
@@ -209,9 +226,9 @@ impl Runner<'_> {
             match message {
                 ToShim::Order(order) => self.machine.apply_order(*order, now),
                 ToShim::Probe { .. } if !matches!(self.task, Some(Process::Running(_))) => {}
-                ToShim::Probe { id, command, timeout } => {
+                ToShim::Probe { id, command, timeout, is_hook } => {
                     let fenced = self.fence_new_process(|fence| fence.kill_at);
-                    match ExecCheck::start(id, &command, timeout, fenced, now) {
+                    match ExecCheck::start(id, &command, timeout, is_hook, fenced, now) {
                         Ok(check) => self.checks.push(check),
                         Err(failure) => self.answer(id, Err(failure)),
                     }
@@ -225,27 +242,36 @@ impl Runner<'_> {
         }
     }
 
-    /// Begins the ordered stop for SIGTERM, SIGINT, SIGQUIT, or any signal from outside the process namespace.
+    /// Passes a signal on to the task, as from `kubectl exec -- kill -QUIT 1`, unless it is the kubelet's.
     ///
-    /// The kubelet sends the image's STOPSIGNAL, which may be any signal. Another one from inside, as from
-    /// `kubectl exec -- kill -HUP 1`, is passed on to the task.
+    /// The kubelet sends the image's STOPSIGNAL, which may be any signal, from outside the process namespace. Where our
+    /// parent is inside that, as with `hostPID`, the sender tells nothing, and the usual three count as the kubelet's.
     fn handle_signal(&mut self, info: &siginfo) {
+        let is_sent = info.ssi_code <= libc::SI_USER && info.ssi_pid.cast_signed() != getpid().as_raw();
         let is_from_outside = info.ssi_code == libc::SI_USER && info.ssi_pid == 0;
         match info.ssi_signo.cast_signed() {
             libc::SIGCHLD => self.reap(),
-            libc::SIGPIPE | libc::SIGCONT | libc::SIGTTIN | libc::SIGTTOU => {}
-            libc::SIGTERM | libc::SIGINT | libc::SIGQUIT => self.machine.terminate(),
+            libc::SIGPIPE | libc::SIGCONT | libc::SIGTTIN | libc::SIGTTOU if !is_sent || is_from_outside => {}
             _ if is_from_outside => self.machine.terminate(),
+            libc::SIGTERM | libc::SIGINT | libc::SIGQUIT if getppid().as_raw() != 0 => self.machine.terminate(),
             signal => self.signal_task(signal),
+        }
+    }
+
+    /// Forgets what earlier executions left, and notes the files that this one begins with.
+    fn prepare_for(&mut self, execution: &Execution, deadlines: &mut Deadlines) {
+        if execution.number > 1 && self.mode == Mode::Container {
+            self.oom.has_new_kill();
+            termination_log::clear(self.machine.termination_log());
+        }
+        if !execution.on_change.is_empty() {
+            let digests = self.file_watch.insert(FileWatch::new(&execution.on_change)).look(deadlines);
+            self.machine.files_seen(digests, deadlines.now.moment);
         }
     }
 
     /// Starts the task. As in Kubernetes, arguments replace the image's CMD and leave its ENTRYPOINT.
     fn spawn(&mut self, execution: &Execution) {
-        if execution.number > 1 {
-            // What an earlier execution lost is no reason for the end of this one.
-            self.oom.has_new_kill();
-        }
         let mut words = Vec::new();
         if let Some(program) = &execution.program {
             words.extend(program.entrypoint.iter().map(OsString::from));
@@ -262,6 +288,7 @@ impl Runner<'_> {
             .map_err(|error| (error.raw_os_error(), format!("cannot run {}: {error}", program.display()))),
             None => Err((Some(libc::ENOENT), "its image names no program for this machine; set command".into())),
         };
+        self.file_watch.take_if(|_| spawned.is_err());
         match spawned {
             Ok(pid) => {
                 (self.task, self.task_fence) = (Some(Process::Running(pid)), fenced);
@@ -318,6 +345,7 @@ impl Runner<'_> {
                     }));
                     self.machine.exited();
                     self.checks.clear();
+                    self.file_watch = None;
                 }
                 (Reaped::Child(pid, code), task) => {
                     if task.is_some() {
@@ -331,6 +359,7 @@ impl Runner<'_> {
                 (Reaped::NoChildren, Some(Process::Ending(end))) => {
                     self.machine.ended(end.clone());
                     (self.task, self.task_fence) = (None, None);
+                    self.ended_hooks.clear();
                     if let Some(tripwire) = &mut self.tripwire {
                         tripwire.disarm();
                     }
@@ -342,20 +371,20 @@ impl Runner<'_> {
     }
 
     fn finish_check(&mut self, index: usize, code: Option<i32>) {
-        let check = self.checks.swap_remove(index);
-        self.answer(check.id, check.finish(code));
+        let mut check = self.checks.swap_remove(index);
+        let (id, result) = (check.id, check.finish(code));
+        if check.is_hook && code.is_some() {
+            if let Err(failure) = &result {
+                warn(&format!("a lifecycle hook {}: {}", failure.reason, excerpt(&failure.output, CHECK_OUTPUT_LIMIT)));
+            }
+            self.ended_hooks.push(check);
+        }
+        self.answer(id, result);
     }
 
     fn answer(&mut self, id: u64, result: ProbeResult) {
         if let Some(connection) = &mut self.connection {
             connection.send(&FromShim::Probe { id, result });
         }
-    }
-}
-
-/// Leaves the result where the kubelet finds it, in case the pod never reached the API server.
-fn write_termination_message(termination_message: &TerminationMessage) {
-    if let Ok(mut log) = std::fs::File::options().write(true).truncate(true).open(TERMINATION_LOG) {
-        let _ = log.write_all(&crate::protocol::encode_line(termination_message));
     }
 }

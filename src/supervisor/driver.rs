@@ -1,7 +1,8 @@
 //! The event loop that performs a [`Supervisor`]'s I/O. It decides nothing.
 
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::Context;
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -12,7 +13,7 @@ use super::network_probes::NetworkProbes;
 use super::socket::{self, Socket};
 use super::state_file::StateFile;
 use crate::base::{Millis, clock};
-use crate::protocol::{Plan, Report};
+use crate::protocol::{Plan, Report, hold_file};
 
 pub struct Config {
     pub plan: Plan,
@@ -55,6 +56,11 @@ pub async fn run(
                     supervisor.handle(Input::Saved(result), clock::now());
                 }
                 Output::Send(connection, message) => socket.send(connection, &message),
+                Output::Release(task) => {
+                    if let Err(error) = release(&config.socket, &task) {
+                        tracing::error!(task, "cannot let the kubelet create its container: {error}");
+                    }
+                }
                 Output::StartProbe(request) => probes.start(request),
                 Output::CancelProbe(id) => probes.cancel(id),
                 Output::Publish => {
@@ -77,4 +83,15 @@ pub async fn run(
             () = clock::sleep_until(supervisor.poll_timeout()) => supervisor.handle(Input::Timeout, clock::now()),
         }
     }
+}
+
+/// Puts an empty file in the place of a task's [`hold_file`], in one step.
+fn release(socket: &Path, task: &str) -> io::Result<()> {
+    let path = socket.with_file_name(hold_file(task));
+    if path.is_file() {
+        return Ok(());
+    }
+    let staged = path.with_extension("new");
+    fs::write(&staged, "")?;
+    fs::rename(staged, path)
 }

@@ -4,7 +4,7 @@
 //! each step that has nothing to do is left out:
 //!
 //! ```text
-//! CheckLocks ─► SetHardDeadline ─► Save ───────────────────► Send, CancelProbe, StartProbe ─► Publish ─► Exit
+//! CheckLocks ─► SetHardDeadline ─► Save ───────────────────► Send, Release, Cancel/StartProbe ─► Publish ─► Exit
 //!                     └─ failed ────┴─► abandon, Save again ─┘
 //! ```
 //!
@@ -43,7 +43,7 @@ pub enum Input {
     /// The API server has stored a report that was no renewal.
     Reported,
     LeaseLost,
-    /// Exit, once any stop that the kubelet began is over. Until this comes, late shims are told to exit.
+    /// The kubelet is ending the pod.
     Shutdown,
     /// The time of [`Supervisor::poll_timeout`] has come. One that is early does no harm.
     Timeout,
@@ -63,6 +63,8 @@ pub enum Output {
     SetHardDeadline(Moment),
     Save(Arc<State>),
     Send(ConnectionId, ToShim),
+    /// Let the kubelet create the container of this task, which has been held.
+    Release(String),
     /// Begin a network probe. Exec probes go to the task's shim, in a `Send`.
     StartProbe(ProbeRequest),
     CancelProbe(u64),
@@ -70,7 +72,7 @@ pub enum Output {
     ///
     /// It does not carry the report, so that the orders before it can leave before the report is built.
     Publish,
-    /// The last output of all.
+    /// The last output of all. Every task has ended, and every shim has gone.
     Exit,
 }
 
@@ -90,7 +92,6 @@ pub struct Supervisor {
     wake_at: Option<Moment>,
     publish_delay: Millis,
     publish_at: Option<Moment>,
-    is_shutting_down: bool,
 }
 
 /// Where the supervisor is in its round.
@@ -113,6 +114,7 @@ struct Shim {
     connection: Option<ConnectionId>,
     /// The last order sent on that connection.
     last_order: Option<Order>,
+    is_released: bool,
 }
 
 /// Who runs a probe.
@@ -142,7 +144,6 @@ impl Supervisor {
             wake_at: None,
             publish_delay,
             publish_at: None,
-            is_shutting_down: false,
         }
     }
 
@@ -209,10 +210,7 @@ impl Supervisor {
             Input::Renewed { sent_at } => self.lifecycle.renewed(sent_at, now),
             Input::Reported => self.lifecycle.reported(),
             Input::LeaseLost => self.lifecycle.lease_lost(),
-            Input::Shutdown => {
-                self.lifecycle.supervisor_signalled(now);
-                self.is_shutting_down = true;
-            }
+            Input::Shutdown => self.lifecycle.supervisor_signalled(now),
             Input::Timeout => {}
             Input::LocksHeld(_) | Input::HardDeadlineSet(_) | Input::Saved(_) => {
                 unreachable!("{input:?} answers no question")
@@ -260,7 +258,8 @@ impl Supervisor {
 
     fn advance(&mut self, now: Now) {
         let schedule = self.lifecycle.advance(now);
-        (self.new_probes, self.wake_at) = (schedule.probes, schedule.wake_at);
+        self.new_probes.extend(schedule.probes);
+        self.wake_at = schedule.wake_at;
     }
 
     fn has_unsaved_changes(&self) -> bool {
@@ -295,13 +294,15 @@ impl Supervisor {
 
     fn finish_round(&mut self, now: Now) {
         self.send_changed_orders();
+        self.release_containers();
         self.cancel_unwanted_probes();
         self.start_new_probes();
-        if self.publish_at.is_some_and(|due| self.is_shutting_down || due <= now.moment) {
+        let is_over = self.lifecycle.is_over();
+        if self.publish_at.is_some_and(|due| is_over || due <= now.moment) {
             self.publish_at = None;
             self.outputs.push_back(Output::Publish);
         }
-        if self.is_shutting_down && !self.lifecycle.is_winding_down() {
+        if is_over {
             self.outputs.push_back(Output::Exit);
             self.step = Step::Exited;
         } else {
@@ -316,6 +317,15 @@ impl Supervisor {
             if shim.last_order.as_ref() != Some(&order) {
                 self.outputs.push_back(Output::Send(connection, ToShim::Order(Box::new(order.clone()))));
                 shim.last_order = Some(order);
+            }
+        }
+    }
+
+    fn release_containers(&mut self) {
+        for (task, shim) in self.shims.iter_mut().enumerate().filter(|(_, shim)| !shim.is_released) {
+            if let Some(name) = self.lifecycle.released_container(task) {
+                shim.is_released = true;
+                self.outputs.push_back(Output::Release(name.to_owned()));
             }
         }
     }
@@ -336,10 +346,15 @@ impl Supervisor {
     }
 
     fn start_new_probes(&mut self) {
-        for request in std::mem::take(&mut self.new_probes) {
-            if let ProbeRequest { id, task, probe: Probe::Exec(command), timeout } = request {
+        if self.new_probes.is_empty() {
+            return;
+        }
+        // A round that could not save has advanced twice, and may have dropped some in between.
+        let awaited = self.lifecycle.awaited_probes();
+        for request in std::mem::take(&mut self.new_probes).into_iter().filter(|probe| awaited.contains(&probe.id)) {
+            if let ProbeRequest { id, task, probe: Probe::Exec(command), timeout, is_hook } = request {
                 self.probes_in_flight.insert(id, Prober::Shim { task });
-                self.send_if_connected(task, ToShim::Probe { id, command, timeout });
+                self.send_if_connected(task, ToShim::Probe { id, command, timeout, is_hook });
             } else {
                 self.probes_in_flight.insert(request.id, Prober::Supervisor);
                 self.outputs.push_back(Output::StartProbe(request));

@@ -1,5 +1,7 @@
 //! `cadenza-supervisor`: the supervisor as it runs in a pod.
 
+use std::fs::File;
+use std::io::Write;
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -19,7 +21,7 @@ use super::machine::{Input, POD_PUBLISH_DELAY};
 use super::readiness;
 use crate::base::program::{LogFormat, block_on, exit_code, start_logging};
 use crate::base::rest::Key;
-use crate::protocol::{Plan, Report, plan_variable};
+use crate::protocol::{POD_ENDING_VARIABLE, Plan, PodEnding, Report, TERMINATION_LOG, encode_line, plan_variable};
 
 /// Supervises the tasks of the pod that it runs in. The controller puts it there
 #[derive(Parser)]
@@ -47,7 +49,7 @@ struct Args {
     lease_uid: String,
 }
 
-/// The entry point. It is a program of its own, because its memory is mostly its code, and every pod has one.
+/// The entry point, which succeeds only once the pod is over. It is a program of its own, because its memory is mostly its code, and every pod has one.
 pub fn main() -> ExitCode {
     let args = Args::parse();
     crate::base::net::use_built_in_resolver();
@@ -69,7 +71,7 @@ async fn supervise(args: Args) -> anyhow::Result<()> {
     tokio::spawn(watch_directives(allocation, reader, in_cluster(), input_sender.clone()));
     let writing = tokio::spawn(write_lease(writer, in_cluster(), reports, input_sender.clone()));
     tokio::spawn(async move {
-        if sigterm.recv().await.is_some() {
+        if std::env::var_os(POD_ENDING_VARIABLE).is_some() || sigterm.recv().await.is_some() {
             let _ = input_sender.send(Input::Shutdown);
         }
     });
@@ -77,6 +79,9 @@ async fn supervise(args: Args) -> anyhow::Result<()> {
     let mut last_report = Arc::<Report>::default();
     let publish = move |report: Report, wants_renewals| {
         log_events(&last_report, &report);
+        if let Some(ending) = report.ending.as_ref().filter(|_| report.finished) {
+            write_termination_message(ending);
+        }
         ready_sender.send_replace(report.ready);
         last_report = Arc::new(report);
         let _ = report_sender.send((last_report.clone(), wants_renewals));
@@ -91,6 +96,13 @@ async fn supervise(args: Args) -> anyhow::Result<()> {
 
 fn read_plan() -> serde_json::Result<Plan> {
     serde_json::from_str(&(0..).map_while(|part| std::env::var(plan_variable(part)).ok()).collect::<String>())
+}
+
+/// Leaves the pod's result where the kubelet finds it, in case no report gets through and no task's message has it.
+fn write_termination_message(ending: &PodEnding) {
+    if let Ok(mut log) = File::options().write(true).truncate(true).open(TERMINATION_LOG) {
+        let _ = log.write_all(&encode_line(ending));
+    }
 }
 
 /// Logs what is new in a report. The supervisor's log is the record that needs no API server.

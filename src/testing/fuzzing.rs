@@ -138,8 +138,8 @@ pub fn json_path(bytes: &[u8]) -> bool {
 /// What is accepted has a plan that a supervisor can read, and what is not has a line to look at.
 pub fn manifest(bytes: &[u8]) -> bool {
     let check = |manifest: manifest::Manifest| manifest.check();
-    let results: Vec<_> = match manifest::parse("file", bytes) {
-        Ok(manifests) => manifests.into_iter().map(check).collect(),
+    let results: Vec<_> = match manifest::contents("file", bytes) {
+        Ok(found) => found.allocations.into_iter().map(check).collect(),
         Err(diagnostic) => vec![Err(vec![diagnostic])],
     };
     for result in &results {

@@ -127,7 +127,7 @@ fn a_task_that_cannot_run_fails_with_its_reason_in_view() {
     assert_eq!(task_status(&failed, "app")["exitCode"], 100);
     assert_eq!(test.kubectl(&["logs", &test.pod_of("init-system")]), "must be PID 1\n");
     let pod = test.wait_phase(POD, &test.pod_of("init-system"), "Failed");
-    assert_eq!(pod["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"], 100);
+    assert_eq!(container_status(&pod, "app")["state"]["terminated"]["exitCode"], 100);
     assert_mentions(&test.wait_phase(ALLOCATION, "no-program", "Failed")["status"]["message"], "/no/such/program");
     assert_mentions(&test.wait_phase(ALLOCATION, "no-container", "Failed")["status"]["message"], "StartError");
     test.trace.assert_counts(&[("last Failed", 3)]);

@@ -63,20 +63,56 @@ fn killing_the_supervisor_in_each_stage_repeats_nothing() {
 }
 
 #[test]
-fn tasks_keep_running_when_the_supervisors_whole_container_dies() {
+fn a_services_tasks_keep_running_when_the_supervisors_whole_container_dies_and_a_batch_is_disrupted() {
     let test = Test::start();
-    test.apply(&test.allocation("a", every_stage(&test, "Batch")));
-    let pod = test.pod_of("a");
+    test.apply(&test.allocation("a", every_stage(&test, "Service")));
+    let batch = json!({"type": "Batch", "tasks": [test.task("app", &serve("batch"), json!({}))]});
+    test.apply(&test.allocation("batch", no_second_chance(batch)));
     test.trace.touch("init");
-    test.wait_ready(ALLOCATION, "a");
-    test.processes(&pod, "cadenza")[0].signal("KILL");
-    test.wait_until(POD, &pod, "a restart", |pod| pod["status"]["initContainerStatuses"][0]["restartCount"] == 1);
+    for name in ["a", "batch"] {
+        test.wait_ready(ALLOCATION, name);
+        test.processes(&test.pod_of(name), "cadenza")[0].signal("KILL");
+    }
+    test.wait_until(POD, &test.pod_of("a"), "a restart", |pod| container_status(pod, "cadenza")["restartCount"] == 1);
     for stage in &STAGES[1..] {
         test.trace.touch(stage);
         test.trace.wait_for(&format!("{stage} end"));
     }
-    test.wait_phase(ALLOCATION, "a", "Complete");
+    assert_eq!(endings(&test.wait_phase(ALLOCATION, "a", "Failed")), ["TaskFailed"]);
     assert_ran_once_in_order(&test);
+
+    let again = test.wait_ready_in_epoch("batch", 2);
+    assert_eq!(endings(&again), ["Disrupted"]);
+    assert_mentions(&again["status"]["history"][0]["message"], "Cadenza's supervisor, ended");
+    test.trace.wait_for_count("batch start", 2);
+    let lines: Vec<_> = test.trace.lines().into_iter().filter(|line| line.starts_with("batch")).collect();
+    assert_eq!(lines, ["batch start", "batch term", "batch start"]);
+}
+
+#[test]
+fn a_pod_whose_supervisor_cannot_start_is_replaced_at_no_cost_and_the_supervisor_is_blamed() {
+    let test = Test::start();
+    let set = |field: &str, value| json!({"op": "add", "path": format!("/spec/containers/0/{field}"), "value": value});
+    let unpullable = json!([set("image", "cadenza.local/absent:1"), set("imagePullPolicy", "Never")]);
+    let webhook = Webhook::patching(&test, unpullable);
+    for (name, kind) in [("batch", "Batch"), ("service", "Service")] {
+        let reschedule = json!({"onDisruption": "Fail", "delay": "1s", "maxDelay": "4s"});
+        let spec =
+            json!({"type": kind, "reschedule": reschedule, "tasks": [test.task("app", &serve(name), json!({}))]});
+        test.apply(&test.allocation(name, no_second_chance(spec)));
+    }
+    for name in ["batch", "service"] {
+        let waiting = test.wait_until(ALLOCATION, name, "a wait for a third pod", |allocation| {
+            endings(allocation).len() >= 2 && allocation["status"]["reason"] == "Rescheduling"
+        });
+        assert_eq!(endings(&waiting)[..2], ["NeverStarted"; 2]);
+        assert_mentions(&waiting["status"]["message"], "Cadenza's supervisor, cannot pull its image");
+    }
+    drop(webhook);
+    for name in ["batch", "service"] {
+        assert_eq!(test.wait_ready(ALLOCATION, name)["status"]["totalRestarts"], 0);
+        test.trace.wait_for(&format!("{name} start"));
+    }
 }
 
 #[test]

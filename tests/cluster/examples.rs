@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::harness::*;
 use crate::scripts::*;
 
-fn load_images() {
+pub fn load_images() {
     static LOADED: Once = Once::new();
     LOADED.call_once(|| {
         let folder = tempfile::tempdir().unwrap();

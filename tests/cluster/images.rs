@@ -101,7 +101,7 @@ fn a_private_image_runs_its_own_command_and_gets_its_own_stop_signal() {
     test.delete(POD, &test.pod_of("a"));
     test.trace.wait_for_count(&format!("plain {architecture} own cmd"), 2);
     test.trace.wait_for_count(&format!("given {architecture} args"), 2);
-    assert_eq!(test.get(POD, &test.pod_of("a"))["spec"]["containers"][0]["image"], format!("{image}@{digest}"));
+    assert_eq!(test.get(POD, &test.pod_of("a"))["spec"]["containers"][1]["image"], format!("{image}@{digest}"));
     test.patch(ALLOCATION, "a", &json!({"spec": {"stop": true}}));
     let stopped = test.wait_phase(ALLOCATION, "a", "Stopped");
     assert_eq!(stopped["status"]["epoch"], 2);

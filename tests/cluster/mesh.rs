@@ -47,12 +47,8 @@ fn add(path: &str, value: Value) -> Value {
 /// Gives each new pod `injected`, and sends its supervisor through a gateway.
 fn mesh<'a>(test: &'a Test, open: &Arc<AtomicBool>, injected: Value) -> Webhook<'a> {
     std::fs::write(test.trace.shared("kubeconfig"), gateway(open.clone()).to_string()).unwrap();
-    let variable =
-        add("/spec/initContainers/0/env/-", json!({"name": "KUBECONFIG", "value": "/trace/shared/kubeconfig"}));
-    Webhook::patching(
-        test,
-        json!([injected, variable, add("/spec/initContainers/0/volumeMounts/-", test.trace.mount())]),
-    )
+    let variable = add("/spec/containers/0/env/-", json!({"name": "KUBECONFIG", "value": "/trace/shared/kubeconfig"}));
+    Webhook::patching(test, json!([variable, add("/spec/containers/0/volumeMounts/-", test.trace.mount()), injected]))
 }
 
 #[test]
@@ -95,8 +91,10 @@ fn an_injected_container_and_an_unreachable_api_do_not_keep_tasks_from_completin
 fn a_pod_whose_traffic_is_redirected_long_before_its_proxy_runs_is_not_lost() {
     let test = Test::start();
     let open = Arc::new(AtomicBool::new(true));
-    let redirect = test.task("redirect", &work_until_touched("pull"), json!({}));
-    let _mesh = mesh(&test, &open, add("/spec/initContainers/-", redirect));
+    // Its hook holds back the task's container, as a slow pull would.
+    let hold = json!({"exec": {"command": ["sh", "-c", "until [ -e /trace/shared/pull ]; do sleep 0.1; done"]}});
+    let proxy = test.task("proxy", &serve("proxy"), json!({"lifecycle": {"postStart": hold}}));
+    let _mesh = mesh(&test, &open, add("/spec/containers/1", proxy));
     let disconnect = json!({"stopAfter": "10s", "grace": "1s"});
     test.apply(
         &test.allocation("a", json!({"disconnect": disconnect, "tasks": [test.task("app", &serve("app"), json!({}))]})),
@@ -119,10 +117,10 @@ fn a_pod_whose_traffic_is_redirected_long_before_its_proxy_runs_is_not_lost() {
 #[test]
 fn a_pod_whose_post_start_hook_is_skipped_runs_all_the_same() {
     let test = Test::start();
-    // The init container stands for the time that the kubelet's restart takes.
-    let pause = add("/spec/initContainers/-", test.task("pause", "true", json!({})));
-    let _webhook =
-        Webhook::patching(&test, json!([{"op": "remove", "path": "/spec/initContainers/0/lifecycle"}, pause]));
+    // This container's hook stands for the time that the kubelet's restart takes.
+    let hook = json!({"lifecycle": {"postStart": {"sleep": {"seconds": 2}}}});
+    let pause = add("/spec/containers/1", test.task("pause", &serve("pause"), hook));
+    let _webhook = Webhook::patching(&test, json!([{"op": "remove", "path": "/spec/containers/0/lifecycle"}, pause]));
     let batch = json!({"type": "Batch", "tasks": [test.task("app", "mark app", json!({}))]});
     test.apply(&test.allocation("a", no_second_chance(batch)));
     test.wait_until(ALLOCATION, "a", "an end", |allocation| !endings(allocation).is_empty());

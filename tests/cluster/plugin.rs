@@ -329,3 +329,63 @@ fn status_leads_from_a_crash_loop_to_the_log_of_its_first_failure() {
     let log = succeeds(&test, "logs loop --epoch 1 -o json");
     assert!(log.contains(r#""line":"cause\u202e1""#), "{log}");
 }
+
+#[test]
+fn exec_and_signal_reach_the_main_task_or_the_one_that_is_named() {
+    let test = Test::start();
+    let folder = tempfile::tempdir().unwrap();
+    fs::copy(static_busybox(), folder.path().join("sleep")).unwrap();
+    load_image("cadenza.local/bare:1", folder.path(), &json!({}));
+    let web = format!("trap 'mark web hangup' HUP; mark web start; while :; do {FOR_EVER}; done");
+    let bare = json!({"name": "bare", "image": "cadenza.local/bare:1", "command": ["/sleep", "3600"], "hook": "Prestart", "sidecar": true});
+    let tasks = [
+        test.task("init", "true", json!({"hook": "Prestart"})),
+        bare,
+        test.task("web", &web, json!({})),
+        crate::scripts::poststop(&test),
+    ];
+    let pod = json!({"shareProcessNamespace": true});
+    test.apply(&test.allocation("a", json!({"pod": pod, "restart": {"delay": "100ms"}, "tasks": tasks})));
+    test.wait_ready(ALLOCATION, "a");
+    test.trace.wait_for("web start");
+
+    let exec = |words: &str| Plugin::spawn("kubectl", &format!("alloc exec a -n {} {words}", test.namespace)).end();
+    assert_eq!(exec("-- printenv CADENZA_TASK").output, "web\n");
+    assert_eq!(exec("--task init -i -- printenv CADENZA_TASK").output, "init\n");
+    assert_eq!(exec("-- expr").code, Some(2));
+    assert!(exec("--task webb -- true").errors.contains("choose one with --task: init, bare, web, last"));
+    assert!(exec("--as nobody -- true").errors.contains("forbidden"));
+    let line = format!("{} exec a -n {} -it -- tty", env!("CARGO_BIN_EXE_kubectl-alloc"), test.namespace);
+    let terminal = nix::pty::openpty(None, None).unwrap();
+    let mut command = Command::new("sh");
+    command.args(["-c", &line]).env("KUBECONFIG", cluster_file("kubeconfig")).stdin(terminal.slave);
+    let named = String::from_utf8(command.output().unwrap().stdout).unwrap();
+    assert!(named.starts_with("/dev/pts/"), "{named:?}");
+
+    assert_eq!(succeeds(&test, "signal a SIGHUP"), "Sent SIGHUP to task web.\n");
+    test.trace.wait_for("web hangup");
+    test.kubectl(&["exec", &test.pod_of("a"), "-c", "web", "--", "/.cadenza/shim", "signal", "HUP"]);
+    test.trace.wait_for_count("web hangup", 2);
+    succeeds(&test, "signal a kill --task bare");
+    let restarted = test.wait_until(ALLOCATION, "a", "a restart", |allocation| allocation["status"]["restarts"] == 1);
+    assert_eq!((&task_status(&restarted, "bare")["exitCode"], &restarted["status"]["epoch"]), (&json!(137), &json!(1)));
+    fails(&test, "signal a HUP --task init", "task init has ended");
+    fails(&test, "signal a HUP --task last", "the task is not running");
+    assert_eq!(Plugin::start(&test, "signal a RELOAD").end().code, Some(2));
+}
+
+#[test]
+fn a_selector_chooses_what_is_listed_and_awaited() {
+    let test = Test::start();
+    for (name, team) in [("one", "shop"), ("two", "shop"), ("three", "bank")] {
+        let mut allocation = merged(gated(&test, name), json!({"metadata": {"labels": {"team": team}}}));
+        allocation["spec"]["stop"] = json!(team == "shop");
+        test.apply(&allocation);
+    }
+    assert_eq!(succeeds(&test, "wait -l team=shop --for stopped").lines().count(), 2);
+    let listed = succeeds(&test, "status -l team!=shop");
+    assert!(listed.contains("three") && listed.lines().count() == 2, "{listed}");
+    fails(&test, "wait -l team=none", "matches team=none");
+    fails(&test, "status -l team=a&watch=1", "unable to parse");
+    succeeds(&test, "wait -l team=none --for deleted");
+}

@@ -29,19 +29,12 @@ atApply:
   - remove waitFor
 
 # Fields that Cadenza owns
-- [{tasks: [{name: a, livenessProbe: {tcpSocket: {port: 1}}}]}, "spec.tasks[0].livenessProbe", use checks]
-- [{tasks: [{name: a, readinessProbe: {tcpSocket: {port: 1}}}]}, "spec.tasks[0].readinessProbe", use checks]
-- [{tasks: [{name: a, startupProbe: {tcpSocket: {port: 1}}}]}, "spec.tasks[0].startupProbe", use checks]
-- [{tasks: [{name: a, lifecycle: {preStop: {sleep: {seconds: 1}}}}]}, "spec.tasks[0].lifecycle", use a task with a hook]
+- [{tasks: [{name: a, restartPolicyRules: [{action: Restart}]}]}, "spec.tasks[0].restartPolicyRules", use restart]
 - [{tasks: [{name: a, restartPolicy: Always}]}, "spec.tasks[0].restartPolicy", use restart]
-- [{tasks: [{name: a, terminationMessagePath: /x}]}, "spec.tasks[0].terminationMessagePath", remove it]
-- [{tasks: [{name: a, terminationMessagePolicy: File}]}, "spec.tasks[0].terminationMessagePolicy", remove it]
 - [{pod: {containers: [{name: c}]}, tasks: [{name: a}]}, spec.pod.containers, under spec.tasks]
-- [{pod: {initContainers: [{name: c}]}, tasks: [{name: a}]}, spec.pod.initContainers, "hook: Prestart"]
+- [{pod: {initContainers: [{name: c}]}, tasks: [{name: a}]}, spec.pod.initContainers, "state: Succeeded"]
 - [{pod: {ephemeralContainers: [{name: c}]}, tasks: [{name: a}]}, spec.pod.ephemeralContainers, use kubectl debug]
 - [{pod: {restartPolicy: Never}, tasks: [{name: a}]}, spec.pod.restartPolicy, use spec.type]
-- [{pod: {terminationGracePeriodSeconds: 1}, tasks: [{name: a}]}, spec.pod.terminationGracePeriodSeconds, killTimeout]
-- [{pod: {activeDeadlineSeconds: 1}, tasks: [{name: a}]}, spec.pod.activeDeadlineSeconds, set timeout]
 - [{pod: {nodeName: node}, tasks: [{name: a}]}, spec.pod.nodeName, use nodeSelector]
 - [{pod: {labels: {cadenza.dev/epoch: "1"}}, tasks: [{name: a}]}, spec.pod.labels, use another prefix]
 - [{pod: {annotations: {cadenza.dev/x: z}}, tasks: [{name: a}]}, spec.pod.annotations, use another prefix]
@@ -93,6 +86,20 @@ atApply:
   - spec.tasks[0].checks[0].checkRestart
   - "use mode: Healthiness"
 
+# Probes, hooks and onChange
+- [{tasks: [{name: a, livenessProbe: {periodSeconds: 1}}]}, "spec.tasks[0].livenessProbe", exactly one of httpGet]
+- [{tasks: [{name: a, lifecycle: {preStop: {tcpSocket: {port: 1}}}}]}, "spec.tasks[0].lifecycle.preStop", exactly one of exec]
+- [{tasks: [{name: a}, {name: b, hook: Poststop, livenessProbe: {grpc: {port: 1}}}]}, "spec.tasks[1].livenessProbe", set timeout]
+- [{tasks: [{name: a, onChange: [{path: /a}]}]}, "spec.tasks[0].onChange[0]", either signal or restart]
+- [{tasks: [{name: a, onChange: [{path: /a, signal: HUP, restart: true}]}]}, "spec.tasks[0].onChange[0]", keep one]
+- [{tasks: [{name: a, onChange: [{path: /a, signal: RELOAD}]}]}, "spec.tasks[0].onChange[0].signal", such as SIGTERM]
+- - {tasks: [{name: a, after: [{task: b, state: Healthy}]}, {name: b, livenessProbe: {grpc: {port: 1}}}]}
+  - spec.tasks
+  - startupProbe or readinessProbe
+
+# Resources
+- [{reserve: Peak, pod: {resources: {limits: {cpu: 1}}}, tasks: [{name: a}]}, spec.reserve, remove pod.resources]
+
 # Gates
 - [{waitFor: [{apiVersion: a/b/c, kind: Pod, name: p}], tasks: [{name: a}]}, "spec.waitFor[0].apiVersion", such as v1]
 - [{waitFor: [{apiVersion: v1, kind: pods/log, name: p}], tasks: [{name: a}]}, "spec.waitFor[0].kind", such as Deployment]
@@ -116,3 +123,12 @@ inCondition:
 - - {waitFor: [{apiVersion: v1, kind: Pod, name: p, jsonPath: {path: "{.status"}}], tasks: [{name: a}]}
   - spec.waitFor[0].jsonPath.path
   - as for kubectl wait
+- [{tasks: [{name: a, livenessProbe: {grpc: {port: 1}, successThreshold: 2}}]}, "spec.tasks[0].livenessProbe.successThreshold", must be 1]
+- [{tasks: [{name: a, startupProbe: {grpc: {port: 1}, periodSeconds: -1}}]}, "spec.tasks[0].startupProbe.periodSeconds", 0 or more]
+- [{tasks: [{name: a, startupProbe: {httpGet: {port: web}}}]}, "spec.tasks[0].startupProbe.httpGet.port", add it to ports]
+- [{tasks: [{name: a, startupProbe: {httpGet: {port: 1, scheme: https}}}]}, "spec.tasks[0].startupProbe.httpGet.scheme", "HTTP, HTTPS"]
+- - {tasks: [{name: a, readinessProbe: {grpc: {port: 1}}, checks: [{name: readiness, tcp: {port: 1}}]}]}
+  - spec.tasks[0].checks[0].name
+  - rename the check
+- [{tasks: [{name: a, killSignal: INT, lifecycle: {stopSignal: SIGQUIT}}]}, "spec.tasks[0].lifecycle.stopSignal", remove one]
+- [{supervisor: {resources: {limits: {memory: 4Mi}}}, tasks: [{name: a}]}, spec.supervisor.resources.limits.memory, at least 16Mi]

@@ -35,6 +35,16 @@ pub fn endings(allocation: &Value) -> Vec<&str> {
     history.map(|epoch| epoch["reason"].as_str().unwrap()).collect()
 }
 
+/// The entry for a container in one of a pod's lists, such as `/spec/containers`, or null.
+pub fn container<'a>(pod: &'a Value, list: &str, name: &str) -> &'a Value {
+    let mut entries = pod.pointer(list).and_then(Value::as_array).into_iter().flatten();
+    entries.find(|entry| entry["name"] == name).unwrap_or(&Value::Null)
+}
+
+pub fn container_status<'a>(pod: &'a Value, name: &str) -> &'a Value {
+    container(pod, "/status/containerStatuses", name)
+}
+
 #[track_caller]
 pub fn assert_mentions(text: &Value, words: &str) {
     assert!(text.as_str().is_some_and(|text| text.contains(words)), "{text} does not mention {words:?}");

@@ -1,9 +1,9 @@
 {{/* What the controller may do in each namespace that it serves. */}}
 {{- define "cadenza.namespacedRules" -}}
-# Watch Allocations, and add and remove the finalizer.
+# Watch Allocations, add and remove the finalizer, and delete those whose ttlAfterFinished has run out.
 - apiGroups: [cadenza.dev]
   resources: [allocations]
-  verbs: [get, list, watch, patch]
+  verbs: [get, list, watch, patch, delete]
 # Write their status.
 - apiGroups: [cadenza.dev]
   resources: [allocations/status]

@@ -68,7 +68,7 @@ spec:
         description: "An Allocation runs a group of tasks as one pod, in lifecycle order: Prestart, main, Poststart and Poststop. It can gate them on other objects, check their health, and make a pod that is cut off stop itself before it is replaced."
         properties:
           spec:
-            description: The tasks to run, and how. Edits to checks, restart, reschedule, stop, and the pod's labels and annotations apply in place. Any other edit stops the pod in order and makes a new one. A spec may take 256 KiB as JSON, and have 10,000 fields and list entries.
+            description: The tasks to run, and how. Edits to checks, probes, restart, reschedule, stop, ttlAfterFinished, and the pod's labels and annotations apply in place. Any other edit stops the pod in order and makes a new one. A spec may take 256 KiB as JSON, and have 10,000 fields and list entries.
             properties:
               disconnect:
                 description: "Makes a pod that is cut off from the API server stop itself, so that it can be replaced with no overlap. Default: off."
@@ -94,12 +94,10 @@ spec:
                 description: The pod's labels and annotations, and the fields of a Kubernetes PodSpec that Cadenza does not own.
                 properties:
                   activeDeadlineSeconds:
-                    description: "Refused: it is not supported; set timeout on the tasks."
+                    description: Optional duration in seconds the pod may be active on the node relative to StartTime before the system will actively try to mark it failed and kill associated containers.
+                    format: int64
+                    minimum: 1.0
                     type: integer
-                    x-kubernetes-validations:
-                    - message: is not supported; set timeout on the tasks
-                      reason: FieldValueForbidden
-                      rule: "false"
                   affinity:
                     description: If specified, the pod's scheduling constraints
                     properties:
@@ -665,6 +663,23 @@ spec:
                     - message: cannot be set on a new pod; use kubectl debug
                       reason: FieldValueForbidden
                       rule: "false"
+                  evictionResponders:
+                    description: evictionResponders reference responders that react to Evictions based on EvictionRequests.
+                    items:
+                      description: EvictionResponder allows you to specify the responder reacting to an Eviction.
+                      properties:
+                        name:
+                          description: name allows you to identify the responder responding to the Eviction.
+                          type: string
+                        priority:
+                          description: priority for this responder.
+                          format: int32
+                          type: integer
+                      required:
+                      - name
+                      - priority
+                      type: object
+                    type: array
                   hostAliases:
                     description: HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified.
                     items:
@@ -697,6 +712,9 @@ spec:
                   hostname:
                     description: Specifies the hostname of the Pod If not specified, the pod's hostname will be set to a system-defined value.
                     type: string
+                  hostnameOverride:
+                    description: HostnameOverride specifies an explicit override for the pod's hostname as perceived by the pod.
+                    type: string
                   imagePullSecrets:
                     description: ImagePullSecrets is an optional list of references to secrets in the same namespace to use for pulling any of the images used by this PodSpec.
                     items:
@@ -710,13 +728,13 @@ spec:
                       type: object
                     type: array
                   initContainers:
-                    description: "Refused: it is set by Cadenza; list them under spec.tasks with hook: Prestart."
+                    description: "Refused: it is set by Cadenza; list them under spec.tasks with hook: Prestart, and keep their order by giving each but the first after: [{task: PREVIOUS, state: Succeeded}]. One with restartPolicy: Always takes sidecar: true, and is awaited as Started, or as Healthy if it has a startupProbe."
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     type: array
                     x-kubernetes-validations:
-                    - message: "is set by Cadenza; list them under spec.tasks with hook: Prestart"
+                    - message: "is set by Cadenza; list them under spec.tasks with hook: Prestart, and keep their order by giving each but the first after: [{task: PREVIOUS, state: Succeeded}]. One with restartPolicy: Always takes sidecar: true, and is awaited as Started, or as Healthy if it has a startupProbe"
                       reason: FieldValueForbidden
                       rule: "false"
                   labels:
@@ -853,6 +871,13 @@ spec:
                       - name
                       type: object
                     type: array
+                  schedulingGroup:
+                    description: SchedulingGroup provides a reference to the immediate scheduling runtime grouping object that this Pod belongs to.
+                    properties:
+                      podGroupName:
+                        description: PodGroupName specifies the name of the standalone PodGroup object that represents the runtime instance of this group.
+                        type: string
+                    type: object
                   securityContext:
                     description: SecurityContext holds pod-level security attributes and common container settings.
                     properties:
@@ -975,12 +1000,10 @@ spec:
                     description: If specified, the fully qualified Pod hostname will be "<hostname>.<subdomain>.<pod namespace>.svc.<cluster domain>".
                     type: string
                   terminationGracePeriodSeconds:
-                    description: "Refused: it is derived from the tasks; set their killTimeout and shutdownDelay."
+                    description: The killTimeout of every task that has none of its own.
+                    format: int64
+                    minimum: 0.0
                     type: integer
-                    x-kubernetes-validations:
-                    - message: is derived from the tasks; set their killTimeout and shutdownDelay
-                      reason: FieldValueForbidden
-                      rule: "false"
                   tolerations:
                     description: If specified, the pod's tolerations.
                     items:
@@ -1198,6 +1221,10 @@ spec:
                               description: "defaultMode is optional: mode bits used to set permissions on created files by default."
                               format: int32
                               type: integer
+                            defaultUser:
+                              description: "defaultUser is Optional: The owner UID of the created files by default."
+                              format: int64
+                              type: integer
                             items:
                               description: items if unspecified, each key-value pair in the Data field of the referenced ConfigMap will be projected into the volume as a file whose name is the key and content is the value.
                               items:
@@ -1213,6 +1240,10 @@ spec:
                                   path:
                                     description: path is the relative path of the file to map the key to.
                                     type: string
+                                  user:
+                                    description: "user is Optional: The owner UID of the created file."
+                                    format: int64
+                                    type: integer
                                 required:
                                 - key
                                 - path
@@ -1263,6 +1294,10 @@ spec:
                               description: "Optional: mode bits to use on created files by default."
                               format: int32
                               type: integer
+                            defaultUser:
+                              description: "defaultUser is Optional: The owner UID of the created files by default."
+                              format: int64
+                              type: integer
                             items:
                               description: Items is a list of downward API volume file
                               items:
@@ -1303,6 +1338,10 @@ spec:
                                     required:
                                     - resource
                                     type: object
+                                  user:
+                                    description: "user is Optional: The owner UID of the created file."
+                                    format: int64
+                                    type: integer
                                 required:
                                 - path
                                 type: object
@@ -1314,6 +1353,10 @@ spec:
                             medium:
                               description: medium represents what type of storage medium should back this directory.
                               type: string
+                            mode:
+                              description: mode specifies the permission bits for the emptyDir directory, in numeric notation (e.g., 0755, 01777).
+                              format: int32
+                              type: integer
                             sizeLimit:
                               description: sizeLimit is the total amount of local storage required for this EmptyDir volume.
                               pattern: ^[-+]?[0-9.]+([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
@@ -1795,6 +1838,10 @@ spec:
                               description: defaultMode are the mode bits used to set permissions on created files by default.
                               format: int32
                               type: integer
+                            defaultUser:
+                              description: "defaultUser is Optional: The owner UID of the created files by default."
+                              format: int64
+                              type: integer
                             sources:
                               description: sources is the list of volume projections.
                               items:
@@ -1845,6 +1892,10 @@ spec:
                                       signerName:
                                         description: Select all ClusterTrustBundles that match this signer name.
                                         type: string
+                                      user:
+                                        description: "user is Optional: The owner UID of the created file."
+                                        format: int64
+                                        type: integer
                                     required:
                                     - path
                                     type: object
@@ -1866,6 +1917,10 @@ spec:
                                             path:
                                               description: path is the relative path of the file to map the key to.
                                               type: string
+                                            user:
+                                              description: "user is Optional: The owner UID of the created file."
+                                              format: int64
+                                              type: integer
                                           required:
                                           - key
                                           - path
@@ -1923,10 +1978,49 @@ spec:
                                               required:
                                               - resource
                                               type: object
+                                            user:
+                                              description: "user is Optional: The owner UID of the created file."
+                                              format: int64
+                                              type: integer
                                           required:
                                           - path
                                           type: object
                                         type: array
+                                    type: object
+                                  podCertificate:
+                                    description: Projects an auto-rotating credential bundle (private key and certificate chain) that the pod can use either as a TLS client or server.
+                                    properties:
+                                      certificateChainPath:
+                                        description: Write the certificate chain at this path in the projected volume.
+                                        type: string
+                                      credentialBundlePath:
+                                        description: Write the credential bundle at this path in the projected volume.
+                                        type: string
+                                      keyPath:
+                                        description: Write the key at this path in the projected volume.
+                                        type: string
+                                      keyType:
+                                        description: The type of keypair Kubelet will generate for the pod.
+                                        type: string
+                                      maxExpirationSeconds:
+                                        description: maxExpirationSeconds is the maximum lifetime permitted for the certificate.
+                                        format: int32
+                                        type: integer
+                                      signerName:
+                                        description: Kubelet's generated CSRs will be addressed to this signer.
+                                        type: string
+                                      user:
+                                        description: "user is Optional: The owner UID of the created file."
+                                        format: int64
+                                        type: integer
+                                      userAnnotations:
+                                        additionalProperties:
+                                          type: string
+                                        description: userAnnotations allow pod authors to pass additional information to the signer implementation.
+                                        type: object
+                                    required:
+                                    - keyType
+                                    - signerName
                                     type: object
                                   secret:
                                     description: secret information about the secret data to project
@@ -1946,6 +2040,10 @@ spec:
                                             path:
                                               description: path is the relative path of the file to map the key to.
                                               type: string
+                                            user:
+                                              description: "user is Optional: The owner UID of the created file."
+                                              format: int64
+                                              type: integer
                                           required:
                                           - key
                                           - path
@@ -1973,6 +2071,10 @@ spec:
                                       path:
                                         description: path is the path relative to the mount point of the file to project the token into.
                                         type: string
+                                      user:
+                                        description: "user is Optional: The owner UID of the created file."
+                                        format: int64
+                                        type: integer
                                     required:
                                     - path
                                     type: object
@@ -2094,6 +2196,10 @@ spec:
                               description: "defaultMode is Optional: mode bits used to set permissions on created files by default."
                               format: int32
                               type: integer
+                            defaultUser:
+                              description: "defaultUser is Optional: The owner UID of the created files by default."
+                              format: int64
+                              type: integer
                             items:
                               description: items If unspecified, each key-value pair in the Data field of the referenced Secret will be projected into the volume as a file whose name is the key and content is the value.
                               items:
@@ -2109,6 +2215,10 @@ spec:
                                   path:
                                     description: path is the relative path of the file to map the key to.
                                     type: string
+                                  user:
+                                    description: "user is Optional: The owner UID of the created file."
+                                    format: int64
+                                    type: integer
                                 required:
                                 - key
                                 - path
@@ -2218,6 +2328,12 @@ spec:
                 - fieldPath: .maxDelay
                   message: is less than delay; raise it, or lower delay
                   rule: "!has(self.delay) || !has(self.maxDelay) || duration(self.delay) <= duration(self.maxDelay)"
+              reserve:
+                description: "The CPU and memory that the scheduler and a quota count. Sum adds up all tasks. Peak counts the most that can run at one time, by their hooks and after. Default: Sum."
+                enum:
+                - Sum
+                - Peak
+                type: string
               restart:
                 description: How a task that fails is restarted in place, in the same pod. A task can override each field.
                 properties:
@@ -2251,6 +2367,28 @@ spec:
               stop:
                 description: True stops the tasks in order and keeps the record. False again runs the Allocation anew.
                 type: boolean
+              supervisor:
+                description: Settings for the container that Cadenza adds to the pod.
+                properties:
+                  resources:
+                    description: Overrides the chart's supervisor.resources, amount by amount.
+                    properties:
+                      limits:
+                        additionalProperties:
+                          description: "Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors. The serialization format is: ``` <quantity> ::= <signedNumber><suffix> (Note that <suffix> may be empty, from the \"\" case in <decimalSI>.) <digit> ::= 0 | 1 | ... | 9 <digits> ::= <digit> | <digit><digits> <number> ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign> ::= \"+\" | \"-\" <signedNumber> ::= <number> | <sign><number> <suffix> ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI> ::= Ki | Mi | Gi | Ti | Pi | Ei (International System of units; See: http://physics.nist.gov/cuu/Units/binary.html) <decimalSI> ::= m | \"\" | k | M | G | T | P | E (Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.) <decimalExponent> ::= \"e\" <signedNumber> | \"E\" <signedNumber> ``` No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities. When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized. Before serializing, Quantity will be put in \"canonical form\". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that: - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible. The sign will be omitted unless the number is negative. Examples: - 1.5 will be serialized as \"1500m\" - 1.5Gi will be serialized as \"1536Mi\" Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise. Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.) This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation."
+                          pattern: ^[-+]?[0-9.]+([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: "The most that it may use, such as memory: 64Mi."
+                        type: object
+                      requests:
+                        additionalProperties:
+                          description: "Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors. The serialization format is: ``` <quantity> ::= <signedNumber><suffix> (Note that <suffix> may be empty, from the \"\" case in <decimalSI>.) <digit> ::= 0 | 1 | ... | 9 <digits> ::= <digit> | <digit><digits> <number> ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign> ::= \"+\" | \"-\" <signedNumber> ::= <number> | <sign><number> <suffix> ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI> ::= Ki | Mi | Gi | Ti | Pi | Ei (International System of units; See: http://physics.nist.gov/cuu/Units/binary.html) <decimalSI> ::= m | \"\" | k | M | G | T | P | E (Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.) <decimalExponent> ::= \"e\" <signedNumber> | \"E\" <signedNumber> ``` No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities. When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized. Before serializing, Quantity will be put in \"canonical form\". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that: - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible. The sign will be omitted unless the number is negative. Examples: - 1.5 will be serialized as \"1500m\" - 1.5Gi will be serialized as \"1536Mi\" Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise. Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.) This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation."
+                          pattern: ^[-+]?[0-9.]+([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: "What the supervisor is sure of, such as cpu: 10m."
+                        type: object
+                    type: object
+                type: object
               tasks:
                 description: The tasks, one container each. Hooks and after decide their order; their place in this list does not.
                 items:
@@ -2261,7 +2399,7 @@ spec:
                       items:
                         properties:
                           state:
-                            description: "Started: its process was launched. Healthy: its Healthiness checks pass. Succeeded: it exited 0 by itself."
+                            description: "Started: its process was launched, and any postStart hook has ended. Healthy: its Healthiness checks, and its startup and readiness probes, pass. Succeeded: it exited 0 by itself."
                             enum:
                             - Started
                             - Healthy
@@ -2319,6 +2457,12 @@ spec:
                             required:
                             - command
                             type: object
+                          failureThreshold:
+                            description: "How many failures in a row make a passing check fail. Default: 1."
+                            format: int64
+                            maximum: 4294967295.0
+                            minimum: 1.0
+                            type: integer
                           grpc:
                             description: Passes when the standard gRPC health service answers SERVING.
                             properties:
@@ -2354,7 +2498,7 @@ spec:
                             - port
                             type: object
                           http:
-                            description: Passes on an HTTP status below 400. Redirects on the same host are followed.
+                            description: Passes on an HTTP status below 400. A 301, 302 or 303 to the same host is followed.
                             properties:
                               body:
                                 description: The request's body.
@@ -2440,6 +2584,13 @@ spec:
                             - fieldPath: .tls
                               message: "has no effect on plain HTTP; add scheme: HTTPS, or remove it"
                               rule: "!has(self.tls) || self.?scheme.orValue('') == 'HTTPS'"
+                          initialDelay:
+                            description: "The wait from each start of the task to the first try. Default: 0s."
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration of at least 0s and at most 8760h; write it with a unit, such as 30s or 1m30s
+                              rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('0s') && duration(self) <= duration('8760h')
                           interval:
                             description: "The wait between one try and the next. Default: 10s."
                             maxLength: 32
@@ -2458,6 +2609,12 @@ spec:
                             maxLength: 63
                             minLength: 1
                             type: string
+                          successThreshold:
+                            description: "How many passes in a row make it pass. Default: 1."
+                            format: int64
+                            maximum: 4294967295.0
+                            minimum: 1.0
+                            type: integer
                           tcp:
                             description: Passes when a TCP connection is accepted.
                             properties:
@@ -2521,7 +2678,7 @@ spec:
                                 description: Selects a key of a ConfigMap.
                                 properties:
                                   key:
-                                    description: The key to select.
+                                    description: The key to select from the ConfigMap's Data field.
                                     type: string
                                   name:
                                     description: Name of the referent.
@@ -2544,6 +2701,26 @@ spec:
                                     type: string
                                 required:
                                 - fieldPath
+                                type: object
+                              fileKeyRef:
+                                description: FileKeyRef selects a key of the env file.
+                                properties:
+                                  key:
+                                    description: The key within the env file.
+                                    type: string
+                                  optional:
+                                    description: Specify whether the file or its key must be defined.
+                                    type: boolean
+                                  path:
+                                    description: The path within the volume from which to select the file.
+                                    type: string
+                                  volumeName:
+                                    description: The name of the volume mount containing the env file.
+                                    type: string
+                                required:
+                                - key
+                                - path
+                                - volumeName
                                 type: object
                               resourceFieldRef:
                                 description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
@@ -2634,14 +2811,14 @@ spec:
                       description: Image pull policy.
                       type: string
                     killSignal:
-                      description: "The signal that asks the task to stop. Default: the image's STOPSIGNAL for a task with no command, otherwise SIGTERM."
+                      description: "The signal that asks the task to stop. Default: lifecycle.stopSignal, or the image's STOPSIGNAL for a task with no command, otherwise SIGTERM."
                       maxLength: 16
                       type: string
                       x-kubernetes-validations:
                       - message: is not a Linux signal; write a name such as SIGTERM, SIGINT or SIGQUIT
                         rule: self.matches('(?i)^(SIG)?(HUP|INT|QUIT|ILL|TRAP|ABRT|BUS|FPE|KILL|USR[12]|SEGV|PIPE|ALRM|TERM|STKFLT|CHLD|CONT|STOP|TSTP|TTIN|TTOU|URG|XCPU|XFSZ|VTALRM|PROF|WINCH|IO|PWR|SYS|RTM(IN|AX)([-+][0-9]+)?|[1-5]?[1-9]|[1-6]0|6[1-4])$')
                     killTimeout:
-                      description: "How long after killSignal the task and its descendants get SIGKILL. Default: 30s."
+                      description: "How long the preStop hook and killSignal have, before the task and its descendants get SIGKILL. The pod's terminationGracePeriodSeconds sets it for the tasks that do not. Default: 30s."
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -2651,21 +2828,267 @@ spec:
                       description: When the leader ends, all other tasks are stopped. In a stop, it goes first.
                       type: boolean
                     lifecycle:
-                      description: "Refused: it would fire on a task that is still waiting; use a task with a hook, shutdownDelay or killSignal."
+                      description: Actions that the management system should take in response to container lifecycle events.
+                      properties:
+                        postStart:
+                          description: PostStart is called immediately after a container is created.
+                          properties:
+                            exec:
+                              description: Exec specifies a command to execute in the container.
+                              properties:
+                                command:
+                                  description: Command is the command line to execute inside the container, the working directory for the command is root ('/') in the container's filesystem.
+                                  items:
+                                    type: string
+                                  type: array
+                              type: object
+                            httpGet:
+                              description: HTTPGet specifies an HTTP GET request to perform.
+                              properties:
+                                host:
+                                  description: Host name to connect to, defaults to the pod IP.
+                                  type: string
+                                httpHeaders:
+                                  description: Custom headers to set in the request.
+                                  items:
+                                    description: HTTPHeader describes a custom header to be used in HTTP probes
+                                    properties:
+                                      name:
+                                        description: The header field name.
+                                        type: string
+                                      value:
+                                        description: The header field value
+                                        type: string
+                                    required:
+                                    - name
+                                    - value
+                                    type: object
+                                  type: array
+                                path:
+                                  description: Path to access on the HTTP server.
+                                  type: string
+                                port:
+                                  description: Name or number of the port to access on the container.
+                                  x-kubernetes-int-or-string: true
+                                protocol:
+                                  description: Protocol selects the wire protocol for the probe connection.
+                                  type: string
+                                scheme:
+                                  description: Scheme to use for connecting to the host.
+                                  type: string
+                              required:
+                              - port
+                              type: object
+                            sleep:
+                              description: Sleep represents a duration that the container should sleep.
+                              properties:
+                                seconds:
+                                  description: Seconds is the number of seconds to sleep.
+                                  format: int64
+                                  type: integer
+                              required:
+                              - seconds
+                              type: object
+                            tcpSocket:
+                              description: Deprecated.
+                              properties:
+                                host:
+                                  description: "Optional: Host name to connect to, defaults to the pod IP."
+                                  type: string
+                                port:
+                                  description: Number or name of the port to access on the container.
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - port
+                              type: object
+                          type: object
+                          x-kubernetes-validations:
+                          - message: needs exactly one of exec, httpGet and sleep; keep one
+                            rule: "!has(self.tcpSocket) && (has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.sleep) ? 1 : 0) == 1"
+                        preStop:
+                          description: PreStop is called immediately before a container is terminated due to an API request or management event such as liveness/startup probe failure, preemption, resource contention, etc.
+                          properties:
+                            exec:
+                              description: Exec specifies a command to execute in the container.
+                              properties:
+                                command:
+                                  description: Command is the command line to execute inside the container, the working directory for the command is root ('/') in the container's filesystem.
+                                  items:
+                                    type: string
+                                  type: array
+                              type: object
+                            httpGet:
+                              description: HTTPGet specifies an HTTP GET request to perform.
+                              properties:
+                                host:
+                                  description: Host name to connect to, defaults to the pod IP.
+                                  type: string
+                                httpHeaders:
+                                  description: Custom headers to set in the request.
+                                  items:
+                                    description: HTTPHeader describes a custom header to be used in HTTP probes
+                                    properties:
+                                      name:
+                                        description: The header field name.
+                                        type: string
+                                      value:
+                                        description: The header field value
+                                        type: string
+                                    required:
+                                    - name
+                                    - value
+                                    type: object
+                                  type: array
+                                path:
+                                  description: Path to access on the HTTP server.
+                                  type: string
+                                port:
+                                  description: Name or number of the port to access on the container.
+                                  x-kubernetes-int-or-string: true
+                                protocol:
+                                  description: Protocol selects the wire protocol for the probe connection.
+                                  type: string
+                                scheme:
+                                  description: Scheme to use for connecting to the host.
+                                  type: string
+                              required:
+                              - port
+                              type: object
+                            sleep:
+                              description: Sleep represents a duration that the container should sleep.
+                              properties:
+                                seconds:
+                                  description: Seconds is the number of seconds to sleep.
+                                  format: int64
+                                  type: integer
+                              required:
+                              - seconds
+                              type: object
+                            tcpSocket:
+                              description: Deprecated.
+                              properties:
+                                host:
+                                  description: "Optional: Host name to connect to, defaults to the pod IP."
+                                  type: string
+                                port:
+                                  description: Number or name of the port to access on the container.
+                                  x-kubernetes-int-or-string: true
+                              required:
+                              - port
+                              type: object
+                          type: object
+                          x-kubernetes-validations:
+                          - message: needs exactly one of exec, httpGet and sleep; keep one
+                            rule: "!has(self.tcpSocket) && (has(self.exec) ? 1 : 0) + (has(self.httpGet) ? 1 : 0) + (has(self.sleep) ? 1 : 0) == 1"
+                        stopSignal:
+                          description: StopSignal defines which signal will be sent to a container when it is being stopped.
+                          type: string
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
-                      x-kubernetes-validations:
-                      - message: would fire on a task that is still waiting; use a task with a hook, shutdownDelay or killSignal
-                        reason: FieldValueForbidden
-                        rule: "false"
                     livenessProbe:
-                      description: "Refused: it would fire on a task that is still waiting; use checks instead."
+                      description: Periodic probe of container liveness.
+                      properties:
+                        exec:
+                          description: Exec specifies a command to execute in the container.
+                          properties:
+                            command:
+                              description: Command is the command line to execute inside the container, the working directory for the command is root ('/') in the container's filesystem.
+                              items:
+                                type: string
+                              type: array
+                          type: object
+                        failureThreshold:
+                          description: Minimum consecutive failures for the probe to be considered failed after having succeeded.
+                          format: int32
+                          type: integer
+                        grpc:
+                          description: GRPC specifies a GRPC HealthCheckRequest.
+                          properties:
+                            mode:
+                              description: mode specifies the connection mode for the gRPC health probe.
+                              type: string
+                            port:
+                              description: Port number of the gRPC service.
+                              format: int32
+                              type: integer
+                            service:
+                              description: Service is the name of the service to place in the gRPC HealthCheckRequest (see https://github.com/grpc/grpc/blob/master/doc/health-checking.md).
+                              type: string
+                          required:
+                          - port
+                          type: object
+                        httpGet:
+                          description: HTTPGet specifies an HTTP GET request to perform.
+                          properties:
+                            host:
+                              description: Host name to connect to, defaults to the pod IP.
+                              type: string
+                            httpHeaders:
+                              description: Custom headers to set in the request.
+                              items:
+                                description: HTTPHeader describes a custom header to be used in HTTP probes
+                                properties:
+                                  name:
+                                    description: The header field name.
+                                    type: string
+                                  value:
+                                    description: The header field value
+                                    type: string
+                                required:
+                                - name
+                                - value
+                                type: object
+                              type: array
+                            path:
+                              description: Path to access on the HTTP server.
+                              type: string
+                            port:
+                              description: Name or number of the port to access on the container.
+                              x-kubernetes-int-or-string: true
+                            protocol:
+                              description: Protocol selects the wire protocol for the probe connection.
+                              type: string
+                            scheme:
+                              description: Scheme to use for connecting to the host.
+                              type: string
+                          required:
+                          - port
+                          type: object
+                        initialDelaySeconds:
+                          description: Number of seconds after the container has started before liveness probes are initiated.
+                          format: int32
+                          type: integer
+                        periodSeconds:
+                          description: How often (in seconds) to perform the probe.
+                          format: int32
+                          type: integer
+                        successThreshold:
+                          description: Minimum consecutive successes for the probe to be considered successful after having failed.
+                          format: int32
+                          type: integer
+                        tcpSocket:
+                          description: TCPSocket specifies a connection to a TCP port.
+                          properties:
+                            host:
+                              description: "Optional: Host name to connect to, defaults to the pod IP."
+                              type: string
+                            port:
+                              description: Number or name of the port to access on the container.
+                              x-kubernetes-int-or-string: true
+                          required:
+                          - port
+                          type: object
+                        terminationGracePeriodSeconds:
+                          description: Optional duration in seconds the pod needs to terminate gracefully upon probe failure.
+                          format: int64
+                          type: integer
+                        timeoutSeconds:
+                          description: Number of seconds after which the probe times out.
+                          format: int32
+                          type: integer
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
-                      - message: would fire on a task that is still waiting; use checks instead
-                        reason: FieldValueForbidden
-                        rule: "false"
+                      - message: needs exactly one of httpGet, tcpSocket, grpc and exec; keep one
+                        rule: "(has(self.httpGet) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
                     name:
                       description: The name of the task and of its container, as a DNS label.
                       maxLength: 63
@@ -2675,6 +3098,41 @@ spec:
                         rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                       - message: cadenza is the name of the supervisor's container; rename the task
                         rule: self != 'cadenza'
+                    onChange:
+                      description: Signals or restarts the task when files that it can see have new content.
+                      items:
+                        description: A path to watch. It has either signal or restart.
+                        properties:
+                          path:
+                            description: A file or a folder in the task's container, such as the mountPath of a ConfigMap.
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          restart:
+                            description: True restarts the task in place. That spends none of its restart attempts.
+                            type: boolean
+                          signal:
+                            description: The signal to send to the task's top process, such as SIGHUP.
+                            maxLength: 16
+                            type: string
+                            x-kubernetes-validations:
+                            - message: is not a Linux signal; write a name such as SIGTERM, SIGINT or SIGQUIT
+                              rule: self.matches('(?i)^(SIG)?(HUP|INT|QUIT|ILL|TRAP|ABRT|BUS|FPE|KILL|USR[12]|SEGV|PIPE|ALRM|TERM|STKFLT|CHLD|CONT|STOP|TSTP|TTIN|TTOU|URG|XCPU|XFSZ|VTALRM|PROF|WINCH|IO|PWR|SYS|RTM(IN|AX)([-+][0-9]+)?|[1-5]?[1-9]|[1-6]0|6[1-4])$')
+                          splay:
+                            description: "Waits a random time of up to this long first, so that replicas do not all act at once. Default: 0s."
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration of at least 0s and at most 8760h; write it with a unit, such as 30s or 1m30s
+                              rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('0s') && duration(self) <= duration('8760h')
+                        required:
+                        - path
+                        type: object
+                        x-kubernetes-validations:
+                        - message: "needs either signal or restart: true; keep one"
+                          rule: has(self.signal) != self.?restart.orValue(false)
+                      maxItems: 8
+                      type: array
                     ports:
                       description: List of ports to expose from the container.
                       items:
@@ -2702,13 +3160,110 @@ spec:
                         type: object
                       type: array
                     readinessProbe:
-                      description: "Refused: it would fire on a task that is still waiting; use checks instead."
+                      description: Periodic probe of container service readiness.
+                      properties:
+                        exec:
+                          description: Exec specifies a command to execute in the container.
+                          properties:
+                            command:
+                              description: Command is the command line to execute inside the container, the working directory for the command is root ('/') in the container's filesystem.
+                              items:
+                                type: string
+                              type: array
+                          type: object
+                        failureThreshold:
+                          description: Minimum consecutive failures for the probe to be considered failed after having succeeded.
+                          format: int32
+                          type: integer
+                        grpc:
+                          description: GRPC specifies a GRPC HealthCheckRequest.
+                          properties:
+                            mode:
+                              description: mode specifies the connection mode for the gRPC health probe.
+                              type: string
+                            port:
+                              description: Port number of the gRPC service.
+                              format: int32
+                              type: integer
+                            service:
+                              description: Service is the name of the service to place in the gRPC HealthCheckRequest (see https://github.com/grpc/grpc/blob/master/doc/health-checking.md).
+                              type: string
+                          required:
+                          - port
+                          type: object
+                        httpGet:
+                          description: HTTPGet specifies an HTTP GET request to perform.
+                          properties:
+                            host:
+                              description: Host name to connect to, defaults to the pod IP.
+                              type: string
+                            httpHeaders:
+                              description: Custom headers to set in the request.
+                              items:
+                                description: HTTPHeader describes a custom header to be used in HTTP probes
+                                properties:
+                                  name:
+                                    description: The header field name.
+                                    type: string
+                                  value:
+                                    description: The header field value
+                                    type: string
+                                required:
+                                - name
+                                - value
+                                type: object
+                              type: array
+                            path:
+                              description: Path to access on the HTTP server.
+                              type: string
+                            port:
+                              description: Name or number of the port to access on the container.
+                              x-kubernetes-int-or-string: true
+                            protocol:
+                              description: Protocol selects the wire protocol for the probe connection.
+                              type: string
+                            scheme:
+                              description: Scheme to use for connecting to the host.
+                              type: string
+                          required:
+                          - port
+                          type: object
+                        initialDelaySeconds:
+                          description: Number of seconds after the container has started before liveness probes are initiated.
+                          format: int32
+                          type: integer
+                        periodSeconds:
+                          description: How often (in seconds) to perform the probe.
+                          format: int32
+                          type: integer
+                        successThreshold:
+                          description: Minimum consecutive successes for the probe to be considered successful after having failed.
+                          format: int32
+                          type: integer
+                        tcpSocket:
+                          description: TCPSocket specifies a connection to a TCP port.
+                          properties:
+                            host:
+                              description: "Optional: Host name to connect to, defaults to the pod IP."
+                              type: string
+                            port:
+                              description: Number or name of the port to access on the container.
+                              x-kubernetes-int-or-string: true
+                          required:
+                          - port
+                          type: object
+                        terminationGracePeriodSeconds:
+                          description: Optional duration in seconds the pod needs to terminate gracefully upon probe failure.
+                          format: int64
+                          type: integer
+                        timeoutSeconds:
+                          description: Number of seconds after which the probe times out.
+                          format: int32
+                          type: integer
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
-                      - message: would fire on a task that is still waiting; use checks instead
-                        reason: FieldValueForbidden
-                        rule: "false"
+                      - message: needs exactly one of httpGet, tcpSocket, grpc and exec; keep one
+                        rule: "(has(self.httpGet) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
                     resizePolicy:
                       description: Resources resize policy for the container.
                       items:
@@ -2793,6 +3348,16 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: "is set by Cadenza; use restart, or sidecar: true with a hook"
+                        reason: FieldValueForbidden
+                        rule: "false"
+                    restartPolicyRules:
+                      description: "Refused: it is not supported, since Cadenza restarts tasks itself; use restart."
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                      x-kubernetes-validations:
+                      - message: is not supported, since Cadenza restarts tasks itself; use restart
                         reason: FieldValueForbidden
                         rule: "false"
                     securityContext:
@@ -2903,13 +3468,110 @@ spec:
                       description: Makes a Prestart or Poststart task run for as long as the main tasks do. It is stopped after them.
                       type: boolean
                     startupProbe:
-                      description: "Refused: it would fire on a task that is still waiting; use checks instead."
+                      description: StartupProbe indicates that the Pod has successfully initialized.
+                      properties:
+                        exec:
+                          description: Exec specifies a command to execute in the container.
+                          properties:
+                            command:
+                              description: Command is the command line to execute inside the container, the working directory for the command is root ('/') in the container's filesystem.
+                              items:
+                                type: string
+                              type: array
+                          type: object
+                        failureThreshold:
+                          description: Minimum consecutive failures for the probe to be considered failed after having succeeded.
+                          format: int32
+                          type: integer
+                        grpc:
+                          description: GRPC specifies a GRPC HealthCheckRequest.
+                          properties:
+                            mode:
+                              description: mode specifies the connection mode for the gRPC health probe.
+                              type: string
+                            port:
+                              description: Port number of the gRPC service.
+                              format: int32
+                              type: integer
+                            service:
+                              description: Service is the name of the service to place in the gRPC HealthCheckRequest (see https://github.com/grpc/grpc/blob/master/doc/health-checking.md).
+                              type: string
+                          required:
+                          - port
+                          type: object
+                        httpGet:
+                          description: HTTPGet specifies an HTTP GET request to perform.
+                          properties:
+                            host:
+                              description: Host name to connect to, defaults to the pod IP.
+                              type: string
+                            httpHeaders:
+                              description: Custom headers to set in the request.
+                              items:
+                                description: HTTPHeader describes a custom header to be used in HTTP probes
+                                properties:
+                                  name:
+                                    description: The header field name.
+                                    type: string
+                                  value:
+                                    description: The header field value
+                                    type: string
+                                required:
+                                - name
+                                - value
+                                type: object
+                              type: array
+                            path:
+                              description: Path to access on the HTTP server.
+                              type: string
+                            port:
+                              description: Name or number of the port to access on the container.
+                              x-kubernetes-int-or-string: true
+                            protocol:
+                              description: Protocol selects the wire protocol for the probe connection.
+                              type: string
+                            scheme:
+                              description: Scheme to use for connecting to the host.
+                              type: string
+                          required:
+                          - port
+                          type: object
+                        initialDelaySeconds:
+                          description: Number of seconds after the container has started before liveness probes are initiated.
+                          format: int32
+                          type: integer
+                        periodSeconds:
+                          description: How often (in seconds) to perform the probe.
+                          format: int32
+                          type: integer
+                        successThreshold:
+                          description: Minimum consecutive successes for the probe to be considered successful after having failed.
+                          format: int32
+                          type: integer
+                        tcpSocket:
+                          description: TCPSocket specifies a connection to a TCP port.
+                          properties:
+                            host:
+                              description: "Optional: Host name to connect to, defaults to the pod IP."
+                              type: string
+                            port:
+                              description: Number or name of the port to access on the container.
+                              x-kubernetes-int-or-string: true
+                          required:
+                          - port
+                          type: object
+                        terminationGracePeriodSeconds:
+                          description: Optional duration in seconds the pod needs to terminate gracefully upon probe failure.
+                          format: int64
+                          type: integer
+                        timeoutSeconds:
+                          description: Number of seconds after which the probe times out.
+                          format: int32
+                          type: integer
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
-                      - message: would fire on a task that is still waiting; use checks instead
-                        reason: FieldValueForbidden
-                        rule: "false"
+                      - message: needs exactly one of httpGet, tcpSocket, grpc and exec; keep one
+                        rule: "(has(self.httpGet) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.exec) ? 1 : 0) == 1"
                     stdin:
                       description: Whether this container should allocate a buffer for stdin in the container runtime.
                       type: boolean
@@ -2917,19 +3579,11 @@ spec:
                       description: Whether the container runtime should close the stdin channel after it has been opened by a single attach.
                       type: boolean
                     terminationMessagePath:
-                      description: "Refused: it is set by Cadenza, which leaves the task's result there; remove it."
+                      description: "Optional: Path at which the file to which the container's termination message will be written is mounted into the container's filesystem."
                       type: string
-                      x-kubernetes-validations:
-                      - message: is set by Cadenza, which leaves the task's result there; remove it
-                        reason: FieldValueForbidden
-                        rule: "false"
                     terminationMessagePolicy:
-                      description: "Refused: it is set by Cadenza, which leaves the task's result there; remove it."
+                      description: Indicate how the termination message should be populated.
                       type: string
-                      x-kubernetes-validations:
-                      - message: is set by Cadenza, which leaves the task's result there; remove it
-                        reason: FieldValueForbidden
-                        rule: "false"
                     timeout:
                       description: "A task that is meant to end fails if it has not succeeded this long after its first start, retries included. Default: 5m for a Poststop task, otherwise no limit."
                       maxLength: 32
@@ -2961,6 +3615,11 @@ spec:
                       items:
                         description: VolumeMount describes a mounting of a Volume within a container.
                         properties:
+                          bindMountOptions:
+                            description: bindMountOptions is the list of additional bind mount options to apply when mounting this volume into the container.
+                            items:
+                              type: string
+                            type: array
                           mountPath:
                             description: Path within the container at which the volume should be mounted.
                             type: string
@@ -3104,6 +3763,15 @@ spec:
                   - fieldPath: .checks
                     message: nothing acts on the health of a Poststop task; remove checks
                     rule: self.?hook.orValue('') != 'Poststop' || !has(self.checks) || size(self.checks) == 0
+                  - fieldPath: .startupProbe
+                    message: nothing acts on the health of a Poststop task; remove startupProbe
+                    rule: self.?hook.orValue('') != 'Poststop' || !has(self.startupProbe) || false
+                  - fieldPath: .readinessProbe
+                    message: nothing acts on the health of a Poststop task; remove readinessProbe
+                    rule: self.?hook.orValue('') != 'Poststop' || !has(self.readinessProbe) || false
+                  - fieldPath: .livenessProbe
+                    message: nothing acts on the health of a Poststop task; remove livenessProbe, and set timeout
+                    rule: self.?hook.orValue('') != 'Poststop' || !has(self.livenessProbe) || false
                 maxItems: 32
                 type: array
                 x-kubernetes-list-map-keys:
@@ -3123,6 +3791,13 @@ spec:
                 - message: their checks take more than 128 KiB; shorten their bodies, headers, commands and certificates, or have fewer
                   optionalOldSelf: true
                   rule: "self.map(t, (has(t.checks) ? t.checks.map(c, (has(c.http) ? (has(c.http.body) ? size(c.http.body) : 0) + (has(c.http.headers) ? c.http.headers.map(h, size(h.value)).sum() : 0) + (has(c.http.tls) ? (has(c.http.tls.ca) ? size(c.http.tls.ca) : 0) : 0) : 0) + (has(c.grpc) ? (has(c.grpc.tls) ? (has(c.grpc.tls.ca) ? size(c.grpc.tls.ca) : 0) : 0) : 0) + (has(c.exec) ? (has(c.exec.command) ? c.exec.command.map(w, size(w)).sum() : 0) : 0)).sum() : 0)).sum() <= 131072 || (oldSelf.hasValue() && self == oldSelf.value())"
+              ttlAfterFinished:
+                description: "Deletes the Allocation this long after it has become Complete, Failed or Lost. Default: never."
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at least 0s and at most 8760h; write it with a unit, such as 30s or 1m30s
+                  rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('0s') && duration(self) <= duration('8760h')
               type:
                 default: Service
                 description: "A Service's main tasks are meant to run for ever, so even exit 0 is a crash. A Batch's are meant to end. Default: Service."
@@ -3249,9 +3924,9 @@ spec:
               optionalOldSelf: true
               rule: (oldSelf.hasValue() && self.type == oldSelf.value().type && self.tasks == oldSelf.value().tasks) || !self.tasks.exists(t, has(t.after) && t.after.exists(a, a.state == 'Succeeded' && self.tasks.exists(u, u.name == a.task && u.?leader.orValue(false))))
             - fieldPath: .tasks
-              messageExpression: "\"task %s waits in after for a task, which has no Healthiness check and is never Healthy; add one, or use state Started\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && !(has(u.checks) && u.checks.exists(c, c.?mode.orValue('') != 'Readiness')))))[0].name])"
+              messageExpression: "\"task %s waits in after for a task, which has no Healthiness check, startupProbe or readinessProbe, and is never Healthy; add one, or use state Started\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && !(has(u.startupProbe) || has(u.readinessProbe) || has(u.checks) && u.checks.exists(c, c.?mode.orValue('') != 'Readiness')))))[0].name])"
               optionalOldSelf: true
-              rule: (oldSelf.hasValue() && self.type == oldSelf.value().type && self.tasks == oldSelf.value().tasks) || !self.tasks.exists(t, has(t.after) && t.after.exists(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && !(has(u.checks) && u.checks.exists(c, c.?mode.orValue('') != 'Readiness')))))
+              rule: (oldSelf.hasValue() && self.type == oldSelf.value().type && self.tasks == oldSelf.value().tasks) || !self.tasks.exists(t, has(t.after) && t.after.exists(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && !(has(u.startupProbe) || has(u.readinessProbe) || has(u.checks) && u.checks.exists(c, c.?mode.orValue('') != 'Readiness')))))
             - fieldPath: .tasks
               messageExpression: "\"task %s waits in after for %s, a Prestart task that has ended by then; use state Succeeded, or make it a sidecar\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Prestart' && !u.?sidecar.orValue(false) && t.?hook.orValue('') != 'Prestart')))[0].name, self.tasks.map(t, has(t.after) && t.after.exists(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Prestart' && !u.?sidecar.orValue(false) && t.?hook.orValue('') != 'Prestart')), t.after.filter(a, a.state == 'Healthy' && self.tasks.exists(u, u.name == a.task && u.?hook.orValue('') == 'Prestart' && !u.?sidecar.orValue(false) && t.?hook.orValue('') != 'Prestart'))[0].task)[0]])"
               optionalOldSelf: true
@@ -3260,6 +3935,9 @@ spec:
               messageExpression: "\"tasks wait for each other in a cycle: %s -> %s -> %s (an earlier stage); remove an entry of after, or change a hook\".format([self.tasks.filter(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.hook == 'Poststart' && t.?hook.orValue('') != 'Poststart' : t.?hook.orValue('') == 'Prestart'))))[0].name, self.tasks.map(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.hook == 'Poststart' && t.?hook.orValue('') != 'Poststart' : t.?hook.orValue('') == 'Prestart'))), t.after.filter(a, self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.hook == 'Poststart' && t.?hook.orValue('') != 'Poststart' : t.?hook.orValue('') == 'Prestart')))[0].task)[0], self.tasks.filter(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.hook == 'Poststart' && t.?hook.orValue('') != 'Poststart' : t.?hook.orValue('') == 'Prestart'))))[0].name])"
               optionalOldSelf: true
               rule: "(oldSelf.hasValue() && self.type == oldSelf.value().type && self.tasks == oldSelf.value().tasks) || !self.tasks.exists(t, has(t.after) && t.after.exists(a, self.tasks.exists(u, u.name == a.task && (has(u.hook) ? u.hook == 'Poststart' && t.?hook.orValue('') != 'Poststart' : t.?hook.orValue('') == 'Prestart'))))"
+            - fieldPath: .reserve
+              message: Peak sets the pod's own resources; remove it, or remove pod.resources
+              rule: self.?reserve.orValue('') != 'Peak' || !self.?pod.resources.hasValue()
           status:
             default:
               observedGeneration: -1
@@ -3338,10 +4016,31 @@ spec:
                           items:
                             description: A check is the same check only while every field is the same.
                             properties:
+                              failureThreshold:
+                                description: The failures in a row that make a passing check fail. None means 1.
+                                format: int64
+                                maximum: 4294967295.0
+                                minimum: 0.0
+                                type: integer
+                              initialDelay:
+                                description: A length of time, in milliseconds.
+                                format: int64
+                                type: integer
                               interval:
                                 description: A length of time, in milliseconds.
                                 format: int64
                                 type: integer
+                              killTimeout:
+                                description: What stands in for the task's killTimeout when this check restarts it.
+                                format: int64
+                                type: integer
+                              kubelet:
+                                description: The Kubernetes probe that it was written as, and whose schedule it keeps.
+                                enum:
+                                - startup
+                                - readiness
+                                - liveness
+                                type: string
                               mode:
                                 description: Both modes decide Ready. Only Healthiness decides `after` and can restart the task.
                                 enum:
@@ -3369,6 +4068,12 @@ spec:
                                 - limit
                                 - grace
                                 type: object
+                              successThreshold:
+                                description: The passes in a row that make it pass. None means 1.
+                                format: int64
+                                maximum: 4294967295.0
+                                minimum: 0.0
+                                type: integer
                               timeout:
                                 description: A length of time, in milliseconds.
                                 format: int64
@@ -3498,6 +4203,9 @@ spec:
                       type: string
                     podName:
                       type: string
+                    ranNothing:
+                      description: Its supervisor could not start, so no task ran. It is replaced whatever reschedule says.
+                      type: boolean
                     reason:
                       description: Why an epoch ends.
                       enum:
@@ -3579,7 +4287,7 @@ spec:
                     format: int64
                     type: integer
                   leaseUID:
-                    description: The only Lease that this epoch will ever have.
+                    description: The Lease that it began with. With heartbeats it will never have another.
                     type: string
                   revision:
                     description: The revision of the spec that it runs.
@@ -3604,6 +4312,15 @@ spec:
                     - NeverStarted
                     - HeartbeatLost
                     type: string
+                  supervisorFault:
+                    description: How the supervisor's container has failed for good, so that the pod must be ended.
+                    properties:
+                      beforeTasks:
+                        description: It had not started when the kubelet went on to the tasks' containers, which found no shim.
+                        type: boolean
+                      message:
+                        type: string
+                    type: object
                   type:
                     description: A Service's main tasks are meant to run for ever; a Batch's are meant to end.
                     enum:
@@ -3795,7 +4512,7 @@ spec:
                             format: date-time
                             type: string
                           state:
-                            description: Pending until its first result, then Passing or Failing.
+                            description: Pending until its first result, then Passing or Failing. A liveness probe begins as Passing.
                             enum:
                             - Pending
                             - Passing
@@ -3820,7 +4537,7 @@ spec:
                             minimum: 0.0
                             type: integer
                           reason:
-                            description: Started, Exited, Restarting, Unhealthy, Killing, or the task's outcome.
+                            description: Started, Exited, Restarting, Unhealthy, Killing, Signalled, FailedPreStopHook, or the task's outcome.
                             type: string
                           time:
                             description: When it happened.

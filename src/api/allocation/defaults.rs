@@ -2,12 +2,13 @@
 //!
 //! `type` and a check's `mode` take the `Default` of their enums. Any other field that is not here is empty or off.
 
-use super::spec::{OnDisruption, Scheme};
+use super::spec::{OnDisruption, Reserve, Scheme};
 use crate::base::Millis;
 use crate::kstatus::Until;
 use crate::protocol::{RestartMode, RestartPolicy};
 
 pub const PROGRESS_DEADLINE: Millis = Millis::seconds(10 * 60);
+pub const RESERVE: Reserve = Reserve::Sum;
 pub const DISCONNECT_GRACE: Millis = Millis::seconds(10);
 
 pub const SERVICE_RESTART: RestartPolicy = RestartPolicy {
@@ -37,6 +38,11 @@ pub const HTTP_METHOD: &str = "GET";
 pub const HTTP_PATH: &str = "/";
 pub const HTTP_SCHEME: Scheme = Scheme::Http;
 
+// The kubelet's, for a probe's field that is left out or is 0.
+pub const PROBE_PERIOD_SECONDS: u32 = 10;
+pub const PROBE_TIMEOUT_SECONDS: u32 = 1;
+pub const PROBE_FAILURE_THRESHOLD: u32 = 3;
+
 pub const GATE_UNTIL: Until = Until::Ready;
 pub const GATE_CONDITION_STATUS: &str = "True";
 
@@ -54,6 +60,7 @@ mod tests {
         for (field, default) in [
             ("type", format!("{:?}", AllocationType::default())),
             ("progressDeadline", PROGRESS_DEADLINE.to_string()),
+            ("reserve", format!("{RESERVE:?}")),
             ("disconnect.grace", DISCONNECT_GRACE.to_string()),
             ("restart.attempts", format!("{} for a Service, {} for a Batch", service.attempts, batch.attempts)),
             ("restart.interval", format!("{} for a Service, {} for a Batch", service.interval, batch.interval)),

@@ -12,12 +12,14 @@ use crate::api::schema::size::{Count, SPEC_VALUE_LIMIT, json_bytes, past_limit, 
 pub const TASK_LIMIT: usize = 32;
 /// The most checks that one task may have.
 pub const CHECK_LIMIT: usize = 16;
+/// The most entries in one task's `onChange`.
+pub const ON_CHANGE_LIMIT: usize = 8;
 /// The most gates that a spec and its tasks may have in all.
 pub const GATE_LIMIT: usize = 64;
 const SPEC_BYTE_LIMIT: usize = 256 * 1024;
 /// The most volumes in a pod. A volume takes kilobytes once it is typed.
 pub const VOLUME_LIMIT: usize = 1000;
-/// The limit for the checks of all tasks, which travel in the pod's plan and in the status.
+/// The limit for the checks, probes and hooks of all tasks, which travel in the pod's plan and in the status.
 pub const CHECK_BYTE_LIMIT: usize = 128 * 1024;
 /// The limit for the pod's labels and annotations. Another annotation repeats their keys, and a pod may have 256 KiB
 /// of annotations.
@@ -47,7 +49,9 @@ pub fn check_size_at(root: &str, spec: &Value) -> Result<(), Problem> {
         return refuse("", format!("takes {size}; {SHORTEN}"));
     }
     // The plan spells out `$` too, which the kubelet would expand.
-    let checks = spec["tasks"].as_array().into_iter().flatten().filter_map(|task| task.get("checks"));
+    let fields = ["checks", "startupProbe", "readinessProbe", "livenessProbe", "lifecycle"];
+    let tasks = spec["tasks"].as_array().into_iter().flatten();
+    let checks = tasks.flat_map(|task| fields.into_iter().filter_map(|field| task.get(field)));
     if let Some(size) = past_limit(checks.map(|checks| json_bytes(checks, b"<>&$")).sum(), CHECK_BYTE_LIMIT) {
         return refuse(".tasks", format!("their checks take {size}; {SHORTEN_CHECKS}"));
     }

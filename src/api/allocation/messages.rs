@@ -5,31 +5,25 @@
 use std::fmt::Display;
 
 /// The fields of a Container that a task may not have, and why.
-pub fn refused_task_fields() -> [(&'static str, String); 7] {
-    const PROBE: &str = "would fire on a task that is still waiting; use checks instead";
-    const HOOK: &str =
-        "would fire on a task that is still waiting; use a task with a hook, shutdownDelay or killSignal";
-    const MESSAGE: &str = "is set by Cadenza, which leaves the task's result there; remove it";
+pub fn refused_task_fields() -> [(&'static str, String); 2] {
     [
-        ("livenessProbe", PROBE.into()),
-        ("readinessProbe", PROBE.into()),
-        ("startupProbe", PROBE.into()),
-        ("lifecycle", HOOK.into()),
         ("restartPolicy", "is set by Cadenza; use restart, or sidecar: true with a hook".into()),
-        ("terminationMessagePath", MESSAGE.into()),
-        ("terminationMessagePolicy", MESSAGE.into()),
+        ("restartPolicyRules", "is not supported, since Cadenza restarts tasks itself; use restart".into()),
     ]
 }
 
 /// The fields of a PodSpec that `pod` may not have, and why.
-pub fn refused_pod_fields(root: &str) -> [(&'static str, String); 7] {
+pub fn refused_pod_fields(root: &str) -> [(&'static str, String); 5] {
+    let init_containers = format!(
+        "is set by Cadenza; list them under {root}.tasks with hook: Prestart, and keep their order by giving each but \
+         the first after: [{{task: PREVIOUS, state: Succeeded}}]. One with restartPolicy: Always takes sidecar: true, \
+         and is awaited as Started, or as Healthy if it has a startupProbe"
+    );
     [
         ("containers", format!("is set by Cadenza; list the containers under {root}.tasks")),
-        ("initContainers", format!("is set by Cadenza; list them under {root}.tasks with hook: Prestart")),
+        ("initContainers", init_containers),
         ("ephemeralContainers", "cannot be set on a new pod; use kubectl debug".into()),
         ("restartPolicy", format!("is set by Cadenza; use {root}.type and {root}.restart")),
-        ("terminationGracePeriodSeconds", "is derived from the tasks; set their killTimeout and shutdownDelay".into()),
-        ("activeDeadlineSeconds", "is not supported; set timeout on the tasks".into()),
         ("nodeName", "bypasses the scheduler; use nodeSelector with kubernetes.io/hostname".into()),
     ]
 }
@@ -53,6 +47,10 @@ pub const NO_IMAGE: &str = "is required; name the image that the task runs in";
 pub const SIDECAR_WITHOUT_HOOK: &str = "a main task cannot be a sidecar; add hook: Prestart or hook: Poststart";
 pub const SIGNAL: &str = "is not a Linux signal; write a name such as SIGTERM, SIGINT or SIGQUIT";
 pub const ONE_PROBE: &str = "needs exactly one of http, tcp, grpc and exec; add one, or split the check";
+pub const ONE_PROBE_HANDLER: &str = "needs exactly one of httpGet, tcpSocket, grpc and exec; keep one";
+pub const ONE_HOOK_HANDLER: &str = "needs exactly one of exec, httpGet and sleep; keep one";
+pub const ONE_CHANGE_ACTION: &str = "needs either signal or restart: true; keep one";
+pub const PEAK_WITH_POOL: &str = "Peak sets the pod's own resources; remove it, or remove pod.resources";
 pub const READINESS_RESTART: &str = "a Readiness check cannot restart its task; remove this, or use mode: Healthiness";
 pub const HTTP_PATH: &str = "must start with / and have no spaces; percent-encode what is not plain ASCII";
 pub const HEADER_NAME: &str = "is not a header's name; use letters, digits and '-'";
@@ -64,12 +62,15 @@ pub const OBJECT_KIND: &str = "is not a kind; write it as in the object's manife
 pub const OBJECT_NAME: &str = "is not an object's name; write the name alone, with no kind or namespace";
 
 /// The fields that a poststop may not have, and why.
-pub const POSTSTOP_FIELDS: [(&str, &str); 5] = [
+pub const POSTSTOP_FIELDS: [(&str, &str); 8] = [
     ("sidecar", "a Poststop task runs to its end; remove sidecar, or change the hook"),
     ("leader", "a Poststop task runs after all others, so it cannot lead them; remove leader"),
     ("after", "a Poststop task runs once all others have ended, whatever they reached; remove after"),
     ("waitFor", "a Poststop task must be able to run with no API server; remove waitFor"),
     ("checks", "nothing acts on the health of a Poststop task; remove checks"),
+    ("startupProbe", "nothing acts on the health of a Poststop task; remove startupProbe"),
+    ("readinessProbe", "nothing acts on the health of a Poststop task; remove readinessProbe"),
+    ("livenessProbe", "nothing acts on the health of a Poststop task; remove livenessProbe, and set timeout"),
 ];
 
 pub fn endless_timeout(task: impl Display) -> String {
@@ -100,7 +101,9 @@ impl Unsatisfiable {
             Self::Poststop => "a Poststop task, which starts only once all others have ended; remove that entry",
             Self::Endless => "a sidecar or a Service's main task, which never succeeds; use state Started or Healthy",
             Self::Leader => "the leader, whose success stops all other tasks; use state Started or Healthy",
-            Self::Unchecked => "which has no Healthiness check and is never Healthy; add one, or use state Started",
+            Self::Unchecked => {
+                "which has no Healthiness check, startupProbe or readinessProbe, and is never Healthy; add one, or use state Started"
+            }
             Self::Ended => "a Prestart task that has ended by then; use state Succeeded, or make it a sidecar",
         };
         format!("task {waiter} waits in after for {awaited}, {why}")

@@ -20,15 +20,17 @@ mod resource;
 mod restart;
 mod revision;
 mod rules;
+pub mod sequence;
 mod spec;
 mod spec_schema;
 mod status;
 mod validate;
 mod validated;
 
-pub use limits::check_size;
+pub use limits::{CHECK_LIMIT, TASK_LIMIT, check_size};
 pub use resource::*;
 pub use restart::*;
+pub use spec::Reserve;
 pub use status::*;
 pub use validate::check;
 pub use validated::*;

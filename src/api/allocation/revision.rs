@@ -14,10 +14,15 @@ struct Ignored {
     if_blank: &'static [&'static str],
 }
 
-const IN_SPEC: Ignored = Ignored { in_place: &["stop", "restart", "reschedule"], if_blank: &["pod", "waitFor"] };
+const IN_SPEC: Ignored = Ignored {
+    in_place: &["stop", "restart", "reschedule", "ttlAfterFinished"],
+    if_blank: &["pod", "waitFor", "supervisor"],
+};
 const IN_POD: Ignored = Ignored { in_place: &["labels", "annotations"], if_blank: &[] };
-const IN_TASK: Ignored =
-    Ignored { in_place: &["checks", "restart"], if_blank: &["sidecar", "leader", "after", "waitFor"] };
+const IN_TASK: Ignored = Ignored {
+    in_place: &["checks", "restart", "startupProbe", "readinessProbe", "livenessProbe"],
+    if_blank: &["sidecar", "leader", "after", "waitFor", "onChange", "lifecycle"],
+};
 
 /// The revision of a spec that has no nulls.
 pub fn revision(spec: &Value) -> String {
@@ -29,9 +34,10 @@ pub fn revision(spec: &Value) -> String {
         IN_TASK.remove_from(task);
     }
     IN_SPEC.remove_from(&mut spec);
-    // The API server writes this default into the spec, so a file and its stored object would otherwise differ.
+    // The API server writes the default type into the spec, so a file and its stored object would otherwise differ.
     if let Value::Object(fields) = &mut spec {
         fields.retain(|name, value| name != "type" || value != "Service");
+        fields.retain(|name, value| name != "reserve" || value != "Sum");
     }
     spec.sort_all_objects();
     Sha256::digest(spec.to_string())[..8].iter().map(|byte| format!("{byte:02x}")).collect()

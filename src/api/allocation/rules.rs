@@ -38,6 +38,8 @@ pub fn add_spec_rules(spec: &mut Value, root: &str) {
     }
     let ordered = "!has(self.delay) || !has(self.maxDelay) || duration(self.delay) <= duration(self.maxDelay)";
     require_of(at(spec, "reschedule"), "maxDelay", ordered, messages::MAX_DELAY);
+    let has_one_total = "self.?reserve.orValue('') != 'Peak' || !self.?pod.resources.hasValue()";
+    require_of(spec, "reserve", has_one_total, messages::PEAK_WITH_POOL);
     openapi::visit(spec, &mut cel::replace_keywords);
     for timing in ["disconnect.stopAfter", "disconnect.grace"] {
         cel::explain_bare_numbers(at(spec, timing));
@@ -61,7 +63,8 @@ fn add_task_rules(task: &mut Value) {
     for (field, message) in messages::POSTSTOP_FIELDS {
         let unset = match at(task, field)["type"].as_str() {
             Some("boolean") => format!("!self.{field}"),
-            _ => format!("size(self.{field}) == 0"),
+            Some("array") => format!("size(self.{field}) == 0"),
+            _ => "false".into(),
         };
         require_of(task, field, &format!("{} != 'Poststop' || !has(self.{field}) || {unset}", hook("self")), message);
     }
@@ -70,6 +73,17 @@ fn add_task_rules(task: &mut Value) {
     let own_path = format!("self.mountPath != '{MOUNT_PATH}' && !self.mountPath.startsWith('{MOUNT_PATH}/')");
     require_of(at(task, "volumeMounts[]"), "mountPath", &own_path, messages::RESERVED_MOUNT);
     key_by_name(at(task, "checks"));
+    for probe in ["startupProbe", "readinessProbe", "livenessProbe"] {
+        let has_one = format!("{} == 1", count(&["httpGet", "tcpSocket", "grpc", "exec"]));
+        require(at(task, probe), &has_one, messages::ONE_PROBE_HANDLER);
+    }
+    for hook in ["lifecycle.postStart", "lifecycle.preStop"] {
+        let has_one = format!("!has(self.tcpSocket) && {} == 1", count(&["exec", "httpGet", "sleep"]));
+        require(at(task, hook), &has_one, messages::ONE_HOOK_HANDLER);
+    }
+    let on_change = at(task, "onChange[]");
+    require(on_change, "has(self.signal) != self.?restart.orValue(false)", messages::ONE_CHANGE_ACTION);
+    require(at(on_change, "signal"), SIGNAL, messages::SIGNAL);
 }
 
 fn add_check_rules(check: &mut Value) {
@@ -149,7 +163,8 @@ fn add_size_rules(spec: &mut Value) {
 fn add_after_rules(spec: &mut Value, root: &str) {
     let awaited = |condition: &str| format!("self.tasks.exists(u, u.name == a.task && {condition})");
     let (own_hook, other_hook) = (hook("t"), hook("u"));
-    let has_health = "has(u.checks) && u.checks.exists(c, c.?mode.orValue('') != 'Readiness')";
+    let has_health = "has(u.startupProbe) || has(u.readinessProbe) || \
+                      has(u.checks) && u.checks.exists(c, c.?mode.orValue('') != 'Readiness')";
     let has_ended = format!("{other_hook} == 'Prestart' && !u.?sidecar.orValue(false) && {own_hook} != 'Prestart'");
     for (why, condition) in [
         (Unsatisfiable::Unknown, "!self.tasks.exists(u, u.name == a.task)".into()),

@@ -6,17 +6,18 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{Container, PodSpec};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::limits::{CHECK_LIMIT, GATE_LIMIT, TASK_LIMIT};
+use super::limits::{CHECK_LIMIT, GATE_LIMIT, ON_CHANGE_LIMIT, TASK_LIMIT};
 use crate::api::schema::duration::MinDuration;
 use crate::protocol::{AllocationType, CheckMode, Hook, Milestone, RestartMode};
 
-/// The tasks to run, and how. Edits to checks, restart, reschedule, stop, and the pod's labels and annotations apply in
-/// place. Any other edit stops the pod in order and makes a new one. A spec may take 256 KiB as JSON, and have 10,000
-/// fields and list entries.
+/// The tasks to run, and how. Edits to checks, probes, restart, reschedule, stop, ttlAfterFinished, and the pod's labels
+/// and annotations apply in place. Any other edit stops the pod in order and makes a new one. A spec may take 256 KiB as
+/// JSON, and have 10,000 fields and list entries.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
@@ -38,6 +39,14 @@ pub struct Spec {
     pub disconnect: Option<Disconnect>,
     /// A Service that is not Ready by then reads Stalled. Nothing is stopped. Default: 10m.
     pub progress_deadline: Option<MinDuration<1000>>,
+    /// Deletes the Allocation this long after it has become Complete, Failed or Lost. Default: never.
+    pub ttl_after_finished: Option<MinDuration<0>>,
+    /// The CPU and memory that the scheduler and a quota count. Sum adds up all tasks. Peak counts the most that can
+    /// run at one time, by their hooks and after. Default: Sum.
+    pub reserve: Option<Reserve>,
+    /// Settings for the container that Cadenza adds to the pod.
+    #[serde(default)]
+    pub supervisor: SupervisorSpec,
     /// Gates that hold back the pod itself. An Allocation may have 64 gates in all.
     #[serde(default)]
     #[schemars(length(max = GATE_LIMIT))]
@@ -48,6 +57,27 @@ pub struct Spec {
     /// The tasks, one container each. Hooks and after decide their order; their place in this list does not.
     #[schemars(length(max = TASK_LIMIT))]
     pub tasks: Vec<TaskSpec>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+pub enum Reserve {
+    Sum,
+    Peak,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct SupervisorSpec {
+    /// Overrides the chart's supervisor.resources, amount by amount.
+    #[serde(default)]
+    pub resources: SupervisorResources,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct SupervisorResources {
+    /// What the supervisor is sure of, such as cpu: 10m.
+    pub requests: Option<BTreeMap<String, Quantity>>,
+    /// The most that it may use, such as memory: 64Mi.
+    pub limits: Option<BTreeMap<String, Quantity>>,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -183,11 +213,12 @@ pub struct TaskSpec {
     /// A task that is meant to end fails if it has not succeeded this long after its first start, retries included.
     /// Default: 5m for a Poststop task, otherwise no limit.
     pub timeout: Option<MinDuration<100>>,
-    /// The signal that asks the task to stop. Default: the image's STOPSIGNAL for a task with no command, otherwise
-    /// SIGTERM.
+    /// The signal that asks the task to stop. Default: lifecycle.stopSignal, or the image's STOPSIGNAL for a task with
+    /// no command, otherwise SIGTERM.
     #[schemars(length(max = 16))]
     pub kill_signal: Option<String>,
-    /// How long after killSignal the task and its descendants get SIGKILL. Default: 30s.
+    /// How long the preStop hook and killSignal have, before the task and its descendants get SIGKILL. The pod's
+    /// terminationGracePeriodSeconds sets it for the tasks that do not. Default: 30s.
     pub kill_timeout: Option<MinDuration<0>>,
     /// In a stop, how long the task keeps running before killSignal, so that traffic can move away. Default: 0s.
     pub shutdown_delay: Option<MinDuration<0>>,
@@ -198,8 +229,28 @@ pub struct TaskSpec {
     #[serde(default)]
     #[schemars(length(max = CHECK_LIMIT))]
     pub checks: Vec<CheckSpec>,
+    /// Signals or restarts the task when files that it can see have new content.
+    #[serde(default)]
+    #[schemars(length(max = ON_CHANGE_LIMIT))]
+    pub on_change: Vec<OnChangeSpec>,
     #[serde(flatten)]
     pub container: Container,
+}
+
+/// A path to watch. It has either signal or restart.
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct OnChangeSpec {
+    /// A file or a folder in the task's container, such as the mountPath of a ConfigMap.
+    #[schemars(length(min = 1, max = 256))]
+    pub path: String,
+    /// The signal to send to the task's top process, such as SIGHUP.
+    #[schemars(length(max = 16))]
+    pub signal: Option<String>,
+    /// True restarts the task in place. That spends none of its restart attempts.
+    #[serde(default)]
+    pub restart: bool,
+    /// Waits a random time of up to this long first, so that replicas do not all act at once. Default: 0s.
+    pub splay: Option<MinDuration<0>>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -207,7 +258,7 @@ pub struct AfterSpec {
     /// The name of another task.
     #[schemars(length(max = 63))]
     pub task: String,
-    /// Started: its process was launched. Healthy: its Healthiness checks pass. Succeeded: it exited 0 by itself.
+    /// Started: its process was launched, and any postStart hook has ended. Healthy: its Healthiness checks, and its startup and readiness probes, pass. Succeeded: it exited 0 by itself.
     pub state: Milestone,
 }
 
@@ -218,7 +269,7 @@ pub struct CheckSpec {
     /// A name that no other check of this task has.
     #[schemars(length(min = 1, max = 63))]
     pub name: String,
-    /// Passes on an HTTP status below 400. Redirects on the same host are followed.
+    /// Passes on an HTTP status below 400. A 301, 302 or 303 to the same host is followed.
     pub http: Option<HttpCheck>,
     /// Passes when a TCP connection is accepted.
     pub tcp: Option<EndpointSpec>,
@@ -230,6 +281,14 @@ pub struct CheckSpec {
     pub interval: Option<MinDuration<100>>,
     /// The longest that one try may take. Default: 2s.
     pub timeout: Option<MinDuration<100>>,
+    /// The wait from each start of the task to the first try. Default: 0s.
+    pub initial_delay: Option<MinDuration<0>>,
+    /// How many failures in a row make a passing check fail. Default: 1.
+    #[schemars(range(min = 1))]
+    pub failure_threshold: Option<u32>,
+    /// How many passes in a row make it pass. Default: 1.
+    #[schemars(range(min = 1))]
+    pub success_threshold: Option<u32>,
     /// Both modes decide Ready. Only Healthiness counts for after, and may have checkRestart. Default: Healthiness.
     pub mode: Option<CheckMode>,
     /// Restarts the task when this check keeps failing. That spends one of its restart attempts.

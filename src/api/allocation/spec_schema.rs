@@ -27,6 +27,9 @@ impl SpecSchema {
         openapi::embed(pod, &openapi::of::<PodSpec>());
         openapi::refuse(pod, &messages::refused_pod_fields(root));
         pod.as_object_mut().expect("a schema").remove("required");
+        at(pod, "terminationGracePeriodSeconds")["minimum"] = json!(0);
+        at(pod, "activeDeadlineSeconds")["minimum"] = json!(1);
+        describe(pod, "terminationGracePeriodSeconds", "The killTimeout of every task that has none of its own.");
 
         let task = at(&mut spec, "tasks[]");
         openapi::embed(task, &openapi::of::<Container>());
@@ -41,9 +44,7 @@ impl SpecSchema {
             ),
             ("args", "Further arguments. Default, for a task with no command: the image's CMD."),
         ] {
-            let field = at(task, field).as_object_mut().expect("a schema");
-            field.remove(KUBERNETES);
-            field.insert("description".into(), json!(description));
+            describe(task, field, description);
         }
         Self { root, openapi: spec }
     }
@@ -56,6 +57,13 @@ impl SpecSchema {
         at(spec, "type")["default"] = json!(AllocationType::default());
         rules::add_spec_rules(spec, self.root);
     }
+}
+
+/// Gives a field from Kubernetes a description of our own, and with that a row in the reference.
+fn describe(parent: &mut Value, field: &str, description: &str) {
+    let field = at(parent, field).as_object_mut().expect("a schema");
+    field.remove(KUBERNETES);
+    field.insert("description".into(), json!(description));
 }
 
 #[cfg(test)]

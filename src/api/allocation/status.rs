@@ -143,7 +143,7 @@ impl Phase {
 pub struct PodRecord {
     /// The only pod that this epoch will ever have.
     pub uid: String,
-    /// The only Lease that this epoch will ever have.
+    /// The Lease that it began with. With heartbeats it will never have another.
     #[serde(rename = "leaseUID")]
     pub lease_uid: String,
     /// The revision of the spec that it runs.
@@ -165,9 +165,21 @@ pub struct PodRecord {
     /// Why the controller is stopping it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stopping: Option<EndReason>,
+    /// How the supervisor's container has failed for good, so that the pod must be ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub supervisor_fault: Option<SupervisorFault>,
     /// None of its tasks runs, or ever will. The last entry of history says why.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ended: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SupervisorFault {
+    pub message: String,
+    /// It had not started when the kubelet went on to the tasks' containers, which found no shim.
+    #[serde(skip_serializing_if = "is_default")]
+    pub before_tasks: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -256,6 +268,9 @@ pub struct EndedEpoch {
     /// That certainty came from revoking its Lease, so its pod was force-deleted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fenced: bool,
+    /// Its supervisor could not start, so no task ran. It is replaced whatever reschedule says.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ran_nothing: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{Container, PodSpec};
+use k8s_openapi::api::core::v1::{Container, PodSpec, ResourceRequirements};
 
+use super::spec::Reserve;
 use crate::api::schema::problems::Problem;
 use crate::base::Millis;
 use crate::kstatus::Until;
@@ -16,6 +17,10 @@ pub struct ValidatedSpec {
     pub reschedule: Reschedule,
     pub disconnect: Option<Timings>,
     pub progress_deadline: Millis,
+    pub ttl_after_finished: Option<Millis>,
+    pub reserve: Reserve,
+    /// What it overrides of the installation's resources for a supervisor.
+    pub supervisor_resources: ResourceRequirements,
     pub gates: Vec<Gate>,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
@@ -33,7 +38,7 @@ pub struct ValidatedSpec {
 pub struct ValidatedTask {
     /// The task's part of the plan, with no `programs` yet.
     pub plan: TaskPlan,
-    /// The user's fields of the container.
+    /// The user's fields of the container, less the probes and hooks, which are in the plan.
     pub container: Container,
     pub gates: Vec<Gate>,
 }

@@ -12,6 +12,7 @@ pub mod duration;
 pub mod envelope;
 pub mod openapi;
 pub mod problems;
+pub mod quantity;
 pub mod reference;
 pub mod schema_check;
 pub mod size;

@@ -13,7 +13,7 @@ pub use self::dial::{Stream, connect};
 pub use self::dns::{resolve, use_built_in_resolver};
 pub use self::error::Error;
 pub use self::exchange::{Reply, send};
-pub use self::tls::{Alpn, Trust, certificates, tls_error};
+pub use self::tls::{Alpn, NOT_TLS, Trust, certificates, tls_error};
 pub use self::url::{authority, parse_url, redirect_target};
 
 pub const USER_AGENT: &str = concat!("cadenza/", env!("CARGO_PKG_VERSION"));

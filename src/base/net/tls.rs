@@ -16,6 +16,9 @@ use super::error::Error;
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is the provider that kube uses")]
 static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(rustls::crypto::ring::default_provider()));
 
+/// The reason for a handshake that is answered in another protocol.
+pub const NOT_TLS: &str = "the server does not speak TLS";
+
 /// The protocol that a handshake offers.
 #[derive(Clone, Copy)]
 pub enum Alpn {
@@ -104,7 +107,7 @@ pub fn tls_error(error: &rustls::Error, name: &str) -> Error {
             }
             _ => "the server's certificate is not valid".into(),
         },
-        rustls::Error::InvalidMessage(_) => "the server does not speak TLS".into(),
+        rustls::Error::InvalidMessage(_) => NOT_TLS.into(),
         _ => "the TLS handshake failed".into(),
     };
     Error { reason, detail: error.to_string() }

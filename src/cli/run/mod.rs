@@ -4,6 +4,7 @@
 //! its own, so that a reader that stalls cannot hold up a stop.
 
 mod args;
+mod environment;
 mod formatter;
 mod lines;
 mod prepare;

@@ -6,18 +6,20 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::args::Args;
+use super::environment::{Found, Sources};
 use crate::api::{Problem, ValidatedSpec, ValidatedTask};
-use crate::manifest::{self, Diagnostic, Manifest, Variables};
+use crate::manifest::{self, Contents, Diagnostic, Manifest, Variables};
 use crate::podspec;
 use crate::protocol::Plan;
 
 /// The fields that `cadenza run` acts on. Any other field that a manifest sets is named as ignored.
 const HONOURED: [&str; 4] = ["type", "stop", "restart", "tasks"];
-const HONOURED_IN_TASK: [&str; 16] = [
+const HONOURED_IN_TASK: [&str; 22] = [
     "name",
     "command",
     "args",
     "env",
+    "envFrom",
     "workingDir",
     "ports",
     "hook",
@@ -30,6 +32,11 @@ const HONOURED_IN_TASK: [&str; 16] = [
     "shutdownDelay",
     "restart",
     "checks",
+    "startupProbe",
+    "readinessProbe",
+    "livenessProbe",
+    "lifecycle",
+    "onChange",
 ];
 
 /// An Allocation as it runs on this machine.
@@ -51,11 +58,11 @@ pub struct Process {
 }
 
 pub fn local_pod(args: &Args) -> Result<LocalPod, Vec<Diagnostic>> {
-    let (manifests, errors) = manifest::read(&args.file);
+    let Contents { allocations, data, errors } = manifest::read(&args.files);
     if !errors.is_empty() {
         return Err(errors);
     }
-    let mut manifest = choose(manifests, args.name.as_deref()).map_err(|diagnostic| vec![diagnostic])?;
+    let mut manifest = choose(allocations, args.name.as_deref()).map_err(|diagnostic| vec![diagnostic])?;
     let written = manifest.object["spec"].clone();
     // Only a cluster needs an image.
     let tasks = manifest.object.pointer_mut("/spec/tasks").and_then(|tasks| tasks.as_array_mut());
@@ -71,16 +78,19 @@ pub fn local_pod(args: &Args) -> Result<LocalPod, Vec<Diagnostic>> {
     }
 
     let mut plan = Plan { disconnect: None, restarts_shims: false, ..podspec::plan(&spec) };
-    plan.tasks.iter_mut().for_each(|task| task.has_wait_for = false);
+    plan.tasks.iter_mut().for_each(|task| (task.has_wait_for, task.is_held) = (false, false));
     let uid =
         std::fs::read_to_string("/proc/sys/kernel/random/uuid").unwrap_or_else(|_| std::process::id().to_string());
+    let (sources, mut unanswered) = (Sources { allocation: &manifest, objects: &data }, Vec::new());
     let process = |task: &ValidatedTask| {
         let index = spec.tasks.iter().take_while(|other| other.plan.name != task.plan.name).count();
-        process(index, task, manifest.name(), uid.trim()).map_err(|problem| vec![manifest.locate(&problem)])
+        let mut found = sources.find(&task.container, &format!("spec.tasks[{index}]")).map_err(|error| vec![error])?;
+        unanswered.append(&mut found.unanswered);
+        process(index, task, found, manifest.name(), uid.trim()).map_err(|problem| vec![manifest.locate(&problem)])
     };
     let processes = podspec::start_order(&spec).into_iter().flatten().map(process).collect::<Result<_, _>>()?;
     let mut warnings = manifest.warnings(&spec);
-    warnings.extend(ignored_fields(&written).iter().map(|problem| manifest.locate(problem)));
+    warnings.extend(ignored_fields(&written, unanswered).iter().map(|problem| manifest.locate(problem)));
     warnings.sort_by_key(|diagnostic| diagnostic.line);
     Ok(LocalPod { name: manifest.name().into(), plan, processes, is_stopped: spec.stop, warnings })
 }
@@ -128,16 +138,18 @@ fn folder(task: &ValidatedTask) -> Option<PathBuf> {
     task.container.working_dir.as_ref().filter(|folder| !folder.is_empty()).map(PathBuf::from)
 }
 
-fn process(index: usize, task: &ValidatedTask, allocation: &str, uid: &str) -> Result<Process, Problem> {
+fn process(index: usize, task: &ValidatedTask, found: Found, allocation: &str, uid: &str) -> Result<Process, Problem> {
     let container = &task.container;
     let ours = podspec::environment(allocation, uid, 1, &container.name);
-    let ours = ours.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-    let (env, command) = Variables { ours, outside: &|name| std::env::var(name).ok() }.expand(index, container)?;
+    let given = ours.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(found.variables).collect();
+    let from_our_own = |entry: usize| std::env::var(&container.env.as_ref()?[entry].name).ok();
+    let outside = &|entry| found.entries.get(&entry).cloned().unwrap_or_else(|| from_our_own(entry));
+    let (env, command) = Variables { given, outside }.expand(index, container)?;
     Ok(Process { task: container.name.clone(), command, env, folder: folder(task) })
 }
 
-/// One warning for each kind of field, at its first use.
-fn ignored_fields(spec: &serde_json::Value) -> Vec<Problem> {
+/// One warning for each kind of field, at its first use. `unanswered` has the sources of variables that were not found.
+fn ignored_fields(spec: &serde_json::Value, unanswered: Vec<String>) -> Vec<Problem> {
     let keys = |object: &serde_json::Value, honoured: &[&str]| -> Vec<String> {
         let fields = object.as_object().into_iter().flatten();
         fields
@@ -148,16 +160,17 @@ fn ignored_fields(spec: &serde_json::Value) -> Vec<Problem> {
     let mut uses: BTreeMap<String, Vec<String>> = BTreeMap::new();
     let mut note = |owner: &str, key: String| uses.entry(key.clone()).or_default().push(format!("{owner}.{key}"));
     keys(spec, &HONOURED).into_iter().filter(|key| key != "pod").for_each(|key| note("spec", key));
-    keys(&spec["pod"], &[]).into_iter().for_each(|key| note("spec.pod", key));
+    keys(&spec["pod"], &["terminationGracePeriodSeconds"]).into_iter().for_each(|key| note("spec.pod", key));
     for (index, task) in spec["tasks"].as_array().into_iter().flatten().enumerate() {
         let path = format!("spec.tasks[{index}]");
         keys(task, &HONOURED_IN_TASK).into_iter().for_each(|key| note(&path, key));
-        for (list, key) in [("env", "valueFrom"), ("ports", "hostPort")] {
-            let entries = task[list].as_array().into_iter().flatten().enumerate();
-            for (index, _) in entries.filter(|(_, entry)| !entry[key].is_null()) {
-                note(&format!("{path}.{list}[{index}]"), key.into());
-            }
+        let ports = task["ports"].as_array().into_iter().flatten().enumerate();
+        for (index, _) in ports.filter(|(_, port)| !port["hostPort"].is_null()) {
+            note(&format!("{path}.ports[{index}]"), "hostPort".into());
         }
+    }
+    for field in unanswered {
+        uses.entry(if field.ends_with(']') { "envFrom" } else { "valueFrom" }.into()).or_default().push(field);
     }
     let warning = |(key, fields): (String, Vec<String>)| {
         let others = if fields.len() > 1 { format!(", here and in {} more", fields.len() - 1) } else { String::new() };
@@ -171,7 +184,9 @@ fn consequence(key: &str) -> &'static str {
     match key {
         "image" => "commands run on this machine",
         "volumes" | "volumeMounts" => "tasks see this machine's files",
-        "valueFrom" | "envFrom" => "such variables come from your own environment",
+        "valueFrom" | "envFrom" => {
+            "what it names is not in the files, so such variables come from your own environment"
+        }
         "securityContext" => "tasks run as you, with all your rights",
         "reschedule" => "cadenza run never reschedules",
         "waitFor" => "every gate counts as open",

@@ -79,10 +79,11 @@ async fn run(pod: LocalPod, format: Format) -> anyhow::Result<u8> {
             publish_delay: Millis(0),
         };
         let ((publish, reports), (input_sender, inputs)) = (unbounded_channel(), unbounded_channel());
+        let supervising = supervisor::run(config, inputs, |report, _| drop(publish.send(report)));
         tokio::select! {
             // The supervisor goes first, so that it listens before any shim starts.
             biased;
-            result = supervisor::run(config, inputs, |report, _| drop(publish.send(report))) => result?,
+            Err(error) = supervising => return Err(error),
             () = runner.drive(&pod, &socket, reports, input_sender) => {}
         }
         // Shims kill their tasks when the supervisor has gone.

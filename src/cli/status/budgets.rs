@@ -50,7 +50,7 @@ pub async fn find(cluster: &Cluster, scope: ListScope) -> Budgets {
 
 /// A blocking budget and the UIDs of its pods. None for one that allows a disruption or needs no owner's scale.
 async fn selected_pods(cluster: &Cluster, budget: PodDisruptionBudget) -> Option<(Budget, Vec<String>)> {
-    let is_shut = budget.status.as_ref().is_none_or(|status| status.disruptions_allowed == 0);
+    let is_shut = budget.status.as_ref().is_none_or(|status| status.disruptions_allowed.unwrap_or(0) == 0);
     let spec = budget.spec.as_ref().filter(|spec| is_shut && scaled_field(spec).is_some())?;
     let selector = Selector::try_from(spec.selector.clone()?).ok()?;
     let live = ListParams::default().labels_from(&selector).fields("status.phase!=Succeeded,status.phase!=Failed");

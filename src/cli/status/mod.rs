@@ -46,11 +46,14 @@ pub struct Args {
     /// List the Allocations of every namespace
     #[arg(short = 'A', long, conflicts_with = "name")]
     all_namespaces: bool,
+    /// List only those with these labels, such as team=shop,tier!=test
+    #[arg(short = 'l', long, conflicts_with = "name")]
+    selector: Option<String>,
 }
 
 pub async fn run(cluster: &Cluster, args: &Args, format: Option<Format>) -> Result<()> {
     let scope = if args.all_namespaces { ListScope::AllNamespaces } else { ListScope::Namespace };
-    let Some(name) = &args.name else { return list(cluster, scope, format).await };
+    let Some(name) = &args.name else { return list(cluster, scope, args.selector.as_deref(), format).await };
     let allocation = cluster.allocation(name).await?;
     let (controller, warnings) = tokio::try_join!(find_controller(cluster), warnings(cluster, &allocation))?;
     let budgets = budgets::find(cluster, ListScope::Namespace).await.of(&allocation);
@@ -74,9 +77,9 @@ fn data(facts: &Facts, now: WallTime) -> Value {
     })
 }
 
-async fn list(cluster: &Cluster, scope: ListScope, format: Option<Format>) -> Result<()> {
+async fn list(cluster: &Cluster, scope: ListScope, selector: Option<&str>, format: Option<Format>) -> Result<()> {
     let api = cluster.api_in::<Allocation>(scope);
-    let allocations = cluster.request(api.list(&ListParams::default())).await?;
+    let allocations = cluster.request(api.list(&ListParams::default().labels(selector.unwrap_or_default()))).await?;
     let (controller, now) = (find_controller(cluster).await?, clock::now().wall);
     let budgets = budgets::find(cluster, scope).await;
     let facts = |allocation| Facts { budgets: budgets.of(&allocation), ..Facts::new(allocation, controller) };
@@ -86,7 +89,8 @@ async fn list(cluster: &Cluster, scope: ListScope, format: Option<Format>) -> Re
             ListScope::AllNamespaces => "any namespace".into(),
             ListScope::Namespace => format!("namespace {}", cluster.namespace),
         };
-        output::remark(&format!("There are no Allocations in {place}."));
+        let which = if selector.is_some() { " with those labels" } else { "" };
+        output::remark(&format!("There are no Allocations{which} in {place}."));
     }
     let data: Value = all.iter().map(|facts| data(facts, now)).collect();
     output::show(format, &data, |page| render::many(page, &all, scope, now))

@@ -8,14 +8,17 @@ use std::collections::BTreeSet;
 use std::pin::pin;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use futures::stream::{StreamExt, select_all};
+use kube::ResourceExt;
+use kube::api::ListParams;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::goal::Goal;
 use self::progress::Progress;
 pub use self::waiter::Subject;
 use self::waiter::{WaitEventKind, Waiter};
+use super::allocation::Allocation;
 use super::args;
 use super::cluster::{Cluster, expiry};
 use super::error::{Exit, explain};
@@ -26,8 +29,11 @@ use crate::base::Millis;
 #[derive(clap::Args)]
 pub struct Args {
     /// The Allocations
-    #[arg(value_name = "NAME", required = true, value_parser = args::allocation_name)]
+    #[arg(value_name = "NAME", required_unless_present = "selector", value_parser = args::allocation_name)]
     names: Vec<String>,
+    /// Wait for all that have these labels now, such as team=shop,tier!=test
+    #[arg(short = 'l', long, conflicts_with = "names")]
+    selector: Option<String>,
     /// What to wait for [default: ready for a Service, complete for a Batch]
     #[arg(long = "for", value_name = "GOAL", ignore_case = true)]
     goal: Option<GoalArg>,
@@ -54,10 +60,27 @@ pub async fn run(cluster: &Cluster, args: &Args, format: Option<Format>) -> Resu
         GoalArg::Stopped => Goal::Stopped,
         GoalArg::Deleted => Goal::Deleted,
     });
-    let mut seen = BTreeSet::new();
-    let names = args.names.iter().filter(|name| seen.insert(*name));
-    let subjects = names.map(|name| Subject::new(name, None, goal.clone())).collect();
+    let subjects = match &args.selector {
+        Some(selector) => select(cluster, selector, &goal).await?,
+        None => {
+            let mut seen = BTreeSet::new();
+            let names = args.names.iter().filter(|name| seen.insert(*name));
+            names.map(|name| Subject::new(name, None, goal.clone())).collect()
+        }
+    };
     until(cluster, subjects, args.timeout, format).await
+}
+
+/// The Allocations that match a selector. As in kubectl, to find none is an error, unless they are to be deleted.
+async fn select(cluster: &Cluster, selector: &str, goal: &Goal) -> Result<Vec<Subject>> {
+    let (api, labelled) = (cluster.api::<Allocation>(), ListParams::default().labels(selector));
+    let found = cluster.request(api.list_metadata(&labelled)).await?.items;
+    let namespace = &cluster.namespace;
+    ensure!(
+        matches!(goal, Goal::Deleted) || !found.is_empty(),
+        "no Allocation in namespace {namespace} matches {selector}"
+    );
+    Ok(found.iter().map(|found| Subject::new(&found.name_any(), found.uid(), goal.clone())).collect())
 }
 
 /// Waits for all `subjects`. However it ends, it closes its watches and says where each one stood.
@@ -70,6 +93,9 @@ pub async fn until(cluster: &Cluster, subjects: Vec<Subject>, timeout: Millis, f
     let (mut waiter, mut progress) = (Waiter { subjects }, Progress::new(format));
     let mut deadline = pin!(expiry(timeout));
     let (result, message, exit) = loop {
+        if let Some(result) = waiter.result() {
+            break (result, String::new(), Exit::Failed);
+        }
         let events = tokio::select! {
             Some((index, update)) = updates.next() => match update {
                 Ok(Update::Object(latest)) => [progress.trouble(String::new()), waiter.observe(index, latest)].concat(),
@@ -82,9 +108,6 @@ pub async fn until(cluster: &Cluster, subjects: Vec<Subject>, timeout: Millis, f
             _ = terminate.recv() => break (WaitEventKind::Interrupted, "terminated".into(), Exit::Terminated),
         };
         progress.show(&waiter, &events)?;
-        if let Some(result) = waiter.result() {
-            break (result, String::new(), Exit::Failed);
-        }
     };
     drop(updates);
     progress.finish(&waiter, &waiter.finish(result, &message), &message)?;

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::{LimitRange, Pod};
+use k8s_openapi::api::core::v1::{LimitRange, Pod, ResourceQuota};
 use kube::ResourceExt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -45,7 +45,7 @@ pub enum CreationProgress {
     Continues,
     Created,
     Refused(Refusal),
-    /// It was created without a part that keeps it from running unrecorded, so it must be deleted at once.
+    /// It was created without a part that it must not run without, so it must be deleted at once.
     Altered(Refusal, ChildMeta),
     /// An object of this name exists, in the API server's words.
     NameInUse {
@@ -82,14 +82,14 @@ impl PodCreation {
         match &self.stage {
             Stage::ListLimitRanges => {
                 self.limit_ranges = items(response);
-                podspec::fit_to_namespace(&mut self.pod, &self.limit_ranges, &[]);
+                self.fit(&[]);
                 self.try_to_create()
             }
             Stage::ListQuotas(refusal) => {
-                let refused = self.pod.clone();
-                podspec::fit_to_namespace(&mut self.pod, &self.limit_ranges, &items(response));
+                let (refused, refusal) = (self.pod.clone(), refusal.clone());
+                self.fit(&items(response));
                 if self.pod == refused {
-                    return CreationProgress::Refused(refusal.clone());
+                    return CreationProgress::Refused(refusal);
                 }
                 self.has_read_quotas = true;
                 self.try_to_create()
@@ -108,12 +108,21 @@ impl PodCreation {
         }
     }
 
+    fn fit(&mut self, quotas: &[ResourceQuota]) {
+        if let Ok(spec) = &*self.seen.spec {
+            podspec::fit_to_namespace(&mut self.pod, spec, &self.limit_ranges, quotas);
+        }
+    }
+
     fn refused(&mut self, Error { kind, message, .. }: Error) -> CreationProgress {
         let refusal = match kind {
             ErrorKind::Conflict => return CreationProgress::NameInUse { name: self.pod.name_any(), message },
             ErrorKind::NotFound | ErrorKind::Other => return CreationProgress::Refused(Refusal::Failed(message)),
             // A LimitRange's default can make a pod invalid too.
-            ErrorKind::Invalid => Refusal::InvalidPod(message),
+            ErrorKind::Invalid => Refusal::InvalidPod(match podspec::newer_field(&self.pod) {
+                Some(field) => format!("{message} (this cluster may lack {field}, or have its feature gate off)"),
+                None => message,
+            }),
             ErrorKind::Denied => Refusal::PodDenied(message),
         };
         if self.has_read_quotas { CreationProgress::Refused(refusal) } else { self.go_to(Stage::ListQuotas(refusal)) }

@@ -27,6 +27,10 @@ pub fn request(key: &Key, resource_version: &str, action: &Action) -> Request {
             let patch = json!({"metadata": {"resourceVersion": resource_version, "finalizers": finalizers}});
             on(AllocationView::RESOURCE, &key.name, Verb::MergePatch(patch))
         }
+        Action::DeleteAllocation(preconditions) => {
+            let preconditions = preconditions.clone();
+            on(AllocationView::RESOURCE, &key.name, Verb::Delete { preconditions, grace_seconds: None })
+        }
         Action::CreatePod(pod) => create(Resource::POD, json!(pod)),
         Action::CreateLease(lease) => create(Resource::LEASE, json!(lease)),
         Action::Ungate { pod, lease_uid } => {

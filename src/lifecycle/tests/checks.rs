@@ -16,7 +16,7 @@ impl Pod {
         for _ in 0..millis / 10 {
             for request in std::mem::take(&mut self.probes) {
                 count += 1;
-                let failure = ProbeFailure { reason: "refused".into(), output: format!("try {}", request.id) };
+                let failure = ProbeFailure::new("refused", format!("try {}", request.id));
                 self.with(|lifecycle, now| {
                     lifecycle.probe_ended(request.id, if passes { Ok(()) } else { Err(failure) }, now)
                 });

@@ -58,10 +58,7 @@ impl Deadline {
 }
 
 pub fn failure(reason: impl Into<String>, output: impl AsRef<[u8]>) -> ProbeFailure {
-    ProbeFailure {
-        reason: reason.into(),
-        output: excerpt(&String::from_utf8_lossy(output.as_ref()), CHECK_OUTPUT_LIMIT),
-    }
+    ProbeFailure::new(reason, excerpt(&String::from_utf8_lossy(output.as_ref()), CHECK_OUTPUT_LIMIT))
 }
 
 impl From<net::Error> for ProbeFailure {

@@ -6,6 +6,7 @@
 mod attempt;
 mod grpc;
 mod http;
+mod http2;
 
 use std::net::IpAddr;
 use std::time::Duration;

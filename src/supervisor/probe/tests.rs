@@ -19,7 +19,8 @@ fn endpoint(port: u16) -> Endpoint {
 
 fn get(port: u16, path: &str) -> HttpProbe {
     let (method, path) = ("GET".into(), path.into());
-    HttpProbe { endpoint: endpoint(port), method, path, headers: Vec::new(), body: String::new(), tls: None }
+    let (headers, body, tls, rules, http2) = Default::default();
+    HttpProbe { endpoint: endpoint(port), method, path, headers, body, tls, rules, http2 }
 }
 
 /// The reason for a failure, or "passed".

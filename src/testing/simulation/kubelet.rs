@@ -19,6 +19,10 @@ impl Sandbox {
         container.shim.is_none() && (self.kill_at.is_some() || container.last_exit.as_ref().is_some_and(is_final))
     }
 
+    fn has_ended(&self) -> bool {
+        matches!(self.keeper, Keeper::Ended(_)) && self.containers.iter().all(|container| self.is_done(container))
+    }
+
     fn status(&self) -> Value {
         let running = || json!({"running": {}});
         let task = |(task, container): (&TaskPlan, &Container)| {
@@ -26,6 +30,9 @@ impl Sandbox {
             if let Some((code, message)) = &container.last_exit {
                 let field = if container.shim.is_some() { "lastState" } else { "state" };
                 status[field] = json!({"terminated": {"exitCode": code, "message": message}});
+            } else if task.is_held && !container.is_released {
+                let message = format!("failed to prepare subPath for volumeMount {:?}", podspec::SHARED_VOLUME);
+                status["state"] = json!({"waiting": {"reason": "CreateContainerConfigError", "message": message}});
             }
             if container.shim.is_some() {
                 status["state"] = running();
@@ -35,16 +42,22 @@ impl Sandbox {
         let answers_ready = self.supervisor.as_ref().is_some_and(|supervisor| supervisor.is_ready);
         let is_ready = answers_ready && self.containers.iter().all(|container| container.shim.is_some());
         let mut supervisor = json!({"name": SUPERVISOR_CONTAINER, "ready": answers_ready});
-        if matches!(self.keeper, Keeper::Running | Keeper::Signalled) {
-            supervisor["state"] = running();
-        }
+        supervisor["state"] = match self.keeper {
+            Keeper::Unstarted => Value::Null,
+            Keeper::Unpulled => json!({"waiting": {"reason": "ImagePullBackOff"}}),
+            Keeper::Running | Keeper::Signalled => running(),
+            Keeper::Ended(code) => {
+                let message = self.last_words.as_ref().map(|ending| json!(ending).to_string());
+                json!({"terminated": {"exitCode": code, "message": message}})
+            }
+        };
         let mut status = json!({
             "startTime": "1970-01-01T00:00:00Z",
-            "phase": if self.keeper == Keeper::Ended { "Failed" } else { "Running" },
+            "phase": if self.has_ended() { "Failed" } else { "Running" },
             "conditions": [{"type": "Ready", "status": if is_ready { "True" } else { "False" }}],
         });
-        status["initContainerStatuses"] = vec![supervisor].into();
-        status["containerStatuses"] = self.plan.tasks.iter().zip(&self.containers).map(task).collect();
+        let tasks = self.plan.tasks.iter().zip(&self.containers).map(task);
+        status["containerStatuses"] = [supervisor].into_iter().chain(tasks).collect();
         status
     }
 }
@@ -91,6 +104,7 @@ impl World {
             plan,
             supervisor: None,
             keeper: Keeper::Unstarted,
+            last_words: None,
             disk: Disk::default(),
             cut_until: Moment(0),
             unattended_until: Moment(0),
@@ -131,7 +145,7 @@ impl World {
             self.start_pod(id);
         }
         let sandbox = &self.sandboxes[id];
-        let (key, uid, has_ended) = (sandbox.key.clone(), sandbox.uid.clone(), sandbox.keeper == Keeper::Ended);
+        let (key, uid, has_ended) = (sandbox.key.clone(), sandbox.uid.clone(), sandbox.has_ended());
         if exists {
             let body = Value::from_iter([("status", sandbox.status())]);
             self.call(Resource::POD, key.clone(), Verb::UpdateStatus(body)).unwrap();
@@ -143,24 +157,57 @@ impl World {
     }
 
     fn start_pod(&mut self, id: usize) {
-        self.sandboxes[id].keeper = Keeper::Running;
-        self.start_supervisor(id);
+        if self.sandboxes[id].owner == SUBJECT && (self.is_supervisor_unpullable || self.mishap(30)) {
+            self.sandboxes[id].keeper = Keeper::Unpulled;
+            let back_off = self.rng.millis(100..15_000);
+            self.after(back_off, move |world| {
+                if world.sandboxes[id].keeper == Keeper::Unpulled && !world.is_supervisor_unpullable {
+                    world.start_keeper(id);
+                }
+            });
+        } else {
+            self.start_keeper(id);
+        }
         let mut at = self.now;
         for task in 0..self.sandboxes[id].containers.len() {
             let is_pull_slow = self.mishap(20);
             at = at + self.rng.millis(if is_pull_slow { 1000..12_000 } else { 5..150 });
             self.at(at, move |world| world.start_container(id, task));
         }
-        self.reap_pod(id);
+    }
+
+    fn start_keeper(&mut self, id: usize) {
+        self.sandboxes[id].keeper = Keeper::Running;
+        self.start_supervisor(id);
+        self.sync_soon(id);
     }
 
     fn start_container(&mut self, id: usize, task: usize) {
-        let sandbox = &self.sandboxes[id];
+        let sandbox = &mut self.sandboxes[id];
         let container = &sandbox.containers[task];
-        if sandbox.keeper == Keeper::Running && container.shim.is_none() && !sandbox.is_done(container) {
-            self.start_shim(id, task);
-            self.sync_soon(id);
+        if sandbox.keeper == Keeper::Unstarted || container.shim.is_some() || sandbox.is_done(container) {
+            return;
         }
+        if sandbox.keeper == Keeper::Unpulled {
+            let message = format!("exec: {}: no such file or directory", podspec::shim_path());
+            sandbox.containers[task].last_exit = Some((128, Some(message)));
+            self.start_container_later(id, task);
+        } else if container.is_released || !sandbox.plan.tasks[task].is_held {
+            self.start_shim(id, task);
+        }
+        self.sync_soon(id);
+    }
+
+    fn start_container_later(&mut self, id: usize, task: usize) {
+        let back_off = self.rng.millis(200..12_000);
+        self.after(back_off, move |world| world.start_container(id, task));
+    }
+
+    pub fn release_container(&mut self, id: usize, name: &str) {
+        let sandbox = &mut self.sandboxes[id];
+        let task = sandbox.plan.tasks.iter().position(|task| task.name == name).expect("it is a task");
+        sandbox.containers[task].is_released = true;
+        self.start_container_later(id, task);
     }
 
     pub fn end_container(&mut self, id: usize, task: usize, code: u8, message: Option<TerminationMessage>) {
@@ -169,43 +216,53 @@ impl World {
         }
         let message = message.map(|message| serde_json::to_string(&message).expect("it is plain data"));
         self.sandboxes[id].containers[task].last_exit = Some((code, message));
-        let back_off = self.rng.millis(200..12_000);
-        self.after(back_off, move |world| world.start_container(id, task));
-        self.reap_pod(id);
+        self.start_container_later(id, task);
         self.sync_soon(id);
     }
 
-    /// Signals the supervisor, once every other container is done.
-    fn reap_pod(&mut self, id: usize) {
-        let sandbox = &mut self.sandboxes[id];
-        if sandbox.containers.iter().all(|container| sandbox.is_done(container)) {
-            match sandbox.keeper {
-                Keeper::Unstarted => sandbox.keeper = Keeper::Ended,
-                Keeper::Running => {
-                    sandbox.keeper = Keeper::Signalled;
-                    self.after(Millis(100), move |world| world.tell_supervisor(id, None, Input::Shutdown));
-                }
-                Keeper::Signalled | Keeper::Ended => {}
+    /// Stops one container alone, as for a resize.
+    pub fn stop_container(&mut self, id: usize, task: usize) {
+        let instance =
+            move |world: &World| Some(world.sandboxes[id].containers[task].shim.as_ref()?.machine.state().instance);
+        let stopped = instance(self);
+        self.signal_shim(id, task);
+        self.after(podspec::grace_period(&self.sandboxes[id].spec), move |world| {
+            if instance(world) == stopped {
+                world.end_container(id, task, 137, None);
             }
-        }
+        });
     }
 
     /// Begins to end a pod. No grace period means the pod's own.
     pub fn terminate_pod(&mut self, id: usize, grace: Option<Millis>) {
         let sandbox = &mut self.sandboxes[id];
         let kill_at = self.now + grace.unwrap_or_else(|| podspec::grace_period(&sandbox.spec));
-        if sandbox.keeper == Keeper::Ended || sandbox.kill_at.is_some_and(|at| at <= kill_at) {
+        if sandbox.has_ended() || sandbox.kill_at.is_some_and(|at| at <= kill_at) {
             return;
         }
         sandbox.kill_at = Some(kill_at);
+        if matches!(sandbox.keeper, Keeper::Unstarted | Keeper::Unpulled) {
+            sandbox.keeper = Keeper::Ended(137);
+        }
         self.trace(|| format!("{}: the kubelet ends the pod", self.sandboxes[id].key));
-        (0..self.sandboxes[id].containers.len()).for_each(|task| self.signal_shim(id, task));
-        self.reap_pod(id);
-        self.at(kill_at, move |world| world.kill_pod(id, Keeper::Ended));
+        // The signals come in any order, and on a busy node far apart.
+        let longest = if self.mishap(10) { 6000 } else { 50 };
+        for task in 0..self.sandboxes[id].containers.len() {
+            let delay = self.rng.millis(0..longest);
+            self.after(delay, move |world| world.signal_shim(id, task));
+        }
+        let delay = self.rng.millis(0..longest);
+        self.after(delay, move |world| {
+            if world.sandboxes[id].keeper == Keeper::Running {
+                world.sandboxes[id].keeper = Keeper::Signalled;
+                world.tell_supervisor(id, None, Input::Shutdown);
+            }
+        });
+        self.at(kill_at, move |world| world.kill_pod(id, Keeper::Ended(137)));
     }
 
     fn kill_pod(&mut self, id: usize, keeper: Keeper) {
-        if self.sandboxes[id].keeper != Keeper::Ended {
+        if !self.sandboxes[id].has_ended() {
             self.sandboxes[id].supervisor = None;
             (0..self.sandboxes[id].containers.len()).for_each(|task| self.end_container(id, task, 137, None));
             self.sandboxes[id].keeper = keeper;
@@ -220,13 +277,16 @@ impl World {
             if sandbox.node == node && sandbox.keeper != Keeper::Unstarted {
                 let returns = sandbox.plan.kind == AllocationType::Service && sandbox.kill_at.is_none();
                 sandbox.disk.spoil();
-                self.kill_pod(id, if returns { Keeper::Unstarted } else { Keeper::Ended });
+                self.kill_pod(id, if returns { Keeper::Unstarted } else { Keeper::Ended(137) });
+                if !returns {
+                    self.sandboxes[id].kill_at = Some(self.now);
+                }
             }
         }
     }
 }
 
 fn read_plan(pod: &Value) -> Option<Plan> {
-    let (variables, name) = (pod["spec"]["initContainers"][0]["env"].as_array()?, plan_variable(0));
+    let (variables, name) = (pod["spec"]["containers"][0]["env"].as_array()?, plan_variable(0));
     serde_json::from_str(variables.iter().find(|variable| variable["name"] == name)?["value"].as_str()?).ok()
 }

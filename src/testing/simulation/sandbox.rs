@@ -10,7 +10,7 @@ use crate::api::ValidatedSpec;
 use crate::base::Moment;
 use crate::base::rest::{Key, Response};
 use crate::lifecycle::State;
-use crate::protocol::{Plan, RestartRequest, ShimState};
+use crate::protocol::{Plan, PodEnding, RestartRequest, ShimState};
 use crate::shim::ShimMachine;
 use crate::supervisor::{AttemptId, DirectiveReader, Input, LeaseWriter, Supervisor};
 
@@ -63,6 +63,8 @@ pub struct Sandbox {
     pub containers: Vec<Container>,
     pub supervisor: Option<SupervisorProcess>,
     pub keeper: Keeper,
+    /// The termination message of the supervisor's container.
+    pub last_words: Option<PodEnding>,
     pub disk: Disk,
     /// Until when the pod alone has no egress.
     pub cut_until: Moment,
@@ -81,9 +83,12 @@ pub struct Sandbox {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Keeper {
     Unstarted,
+    /// Its image could not be pulled, and the kubelet has gone on to the tasks.
+    Unpulled,
     Running,
     Signalled,
-    Ended,
+    /// It has exited with this code, and is not restarted.
+    Ended(u8),
 }
 
 pub struct SupervisorProcess {
@@ -133,6 +138,8 @@ pub struct Container {
     /// Its last exit code, and its termination message.
     pub last_exit: Option<(u8, Option<String>)>,
     pub history: History,
+    /// The supervisor has let it be created, if it was held.
+    pub is_released: bool,
 }
 
 pub struct Shim {

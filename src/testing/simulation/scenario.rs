@@ -47,6 +47,7 @@ enum PodFault {
     FullVolume,
     ReadOnlyVolumeAndSupervisorCrash,
     ContainerKilled,
+    ContainerStopped,
     PodCutOff,
     NodeCutOff,
     NodeCutOffAndSupervisorFrozen,
@@ -132,7 +133,7 @@ impl Scenario {
             }
             EditInPlace => {
                 spec["restart"] = specs::draw_restart(&mut world.rng);
-                spec["pod"] = json!({"labels": {"edit": actions.to_string()}});
+                spec["pod"]["labels"] = json!({"edit": actions.to_string()});
             }
             Rewrite => *earlier_spec = std::mem::replace(spec, specs::draw(&mut world.rng)),
             UndoEdit => std::mem::swap(spec, earlier_spec),
@@ -233,6 +234,7 @@ impl World {
         let Some(id) = self.sandboxes.iter().rposition(|sandbox| sandbox.owner == SUBJECT) else { return };
         let common = [SupervisorCrash, SupervisorCrashAfterSomeSteps, SupervisorFreeze, ContainerKilled, NodeCutOff];
         let rare = [
+            ContainerStopped,
             TornState,
             FullVolume,
             ReadOnlyVolumeAndSupervisorCrash,
@@ -274,6 +276,10 @@ impl World {
             ContainerKilled => {
                 let task = self.rng.index(sandbox.containers.len());
                 self.end_container(id, task, 137, None);
+            }
+            ContainerStopped => {
+                let task = self.rng.index(sandbox.containers.len());
+                self.stop_container(id, task);
             }
             PodCutOff => sandbox.cut_until = self.now + span,
             NodeCutOff => self.cut_off_node(node, span),

@@ -32,6 +32,10 @@ pub fn draw(rng: &mut Rng) -> Value {
         tasks.push(task);
     }
     let mut spec = json!({"type": if is_batch { "Batch" } else { "Service" }, "restart": draw_restart(rng)});
+    if rng.one_in(12) {
+        hold_containers(&mut tasks);
+        spec["pod"] = json!({"volumes": [{"name": "data", "emptyDir": {}}]});
+    }
     spec["tasks"] = Value::Array(tasks);
     spec["reschedule"] = json!({"delay": "1s", "maxDelay": "4s"});
     if rng.one_in(if is_batch { 2 } else { 6 }) {
@@ -47,6 +51,21 @@ pub fn draw(rng: &mut Rng) -> Value {
         spec["waitFor"] = draw_gates(rng);
     }
     spec
+}
+
+/// Has each task mount what the first may write, so that those which follow it are held.
+fn hold_containers(tasks: &mut [Value]) {
+    for (index, task) in tasks.iter_mut().enumerate() {
+        task["volumeMounts"] = json!([{"name": "data", "mountPath": "/data", "subPath": "a".repeat(index)}]);
+    }
+}
+
+fn draw_hook(rng: &mut Rng) -> Value {
+    rng.pick(&[
+        json!({"exec": {"command": ["true"]}}),
+        json!({"httpGet": {"port": 80}}),
+        json!({"sleep": {"seconds": 3}}),
+    ])
 }
 
 pub fn draw_restart(rng: &mut Rng) -> Value {
@@ -82,6 +101,7 @@ fn draw_task(rng: &mut Rng, (hook, sidecar): (Option<&str>, bool), earlier: &[Va
     set("sidecar", sidecar.then_some(true.into()));
     set("command", (!rng.one_in(10)).then(|| json!(["work"])));
     set("timeout", (is_poststop || (ends && rng.one_in(4))).then(|| "6s".into()));
+    set("lifecycle", rng.one_in(8).then(|| json!({rng.pick(&["postStart", "preStop"]): draw_hook(rng)})));
     if is_poststop {
         return task;
     }
@@ -90,6 +110,8 @@ fn draw_task(rng: &mut Rng, (hook, sidecar): (Option<&str>, bool), earlier: &[Va
     set("shutdownDelay", rng.one_in(5).then(|| "2s".into()));
     set("waitFor", rng.one_in(8).then(|| draw_gates(rng)));
     set("checks", (!ends && rng.one_in(4)).then(|| draw_checks(rng)));
+    let probe = || json!({"tcpSocket": {"port": 80}, "periodSeconds": 5, "failureThreshold": 2});
+    set(rng.pick(&["startupProbe", "readinessProbe", "livenessProbe"]), (!ends && rng.one_in(10)).then(probe));
     if !earlier.is_empty() && rng.one_in(2) {
         let awaited = &earlier[rng.index(earlier.len())];
         let ends = awaited["sidecar"].is_null() && (is_batch || !awaited["hook"].is_null());

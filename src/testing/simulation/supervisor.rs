@@ -81,19 +81,50 @@ impl World {
         }
     }
 
+    /// Ends the supervisor's process, and returns whether there was one.
+    fn end_supervisor(&mut self, id: usize) -> bool {
+        let ran = self.sandboxes[id].supervisor.take().is_some();
+        if ran {
+            self.trace(|| format!("{}: the supervisor ends", self.sandboxes[id].key));
+            self.hang_up_on_shims(id);
+        }
+        ran
+    }
+
     pub fn crash_supervisor(&mut self, id: usize) {
-        if self.sandboxes[id].supervisor.take().is_none() {
+        if self.mishap(5) {
+            self.kill_keeper(id);
+        } else if self.end_supervisor(id) {
+            let pause = self.rng.millis(5..250);
+            self.after(pause, move |world| world.start_supervisor(id));
+        }
+    }
+
+    /// Kills the supervisor's whole container. The kubelet restarts it only in a Service's pod that it is not ending.
+    pub fn kill_keeper(&mut self, id: usize) {
+        if !self.end_supervisor(id) {
             return;
         }
-        self.trace(|| format!("{}: the supervisor ends", self.sandboxes[id].key));
-        self.hang_up_on_shims(id);
-        if self.sandboxes[id].keeper == Keeper::Signalled {
-            self.sandboxes[id].keeper = Keeper::Ended;
-            return self.sync_soon(id);
+        let sandbox = &mut self.sandboxes[id];
+        if sandbox.plan.restarts_shims && sandbox.kill_at.is_none() {
+            let pause = self.rng.millis(1000..16_000);
+            self.after(pause, move |world| world.start_supervisor(id));
+        } else {
+            sandbox.keeper = Keeper::Ended(137);
+            self.sync_soon(id);
         }
-        let is_container_gone = self.mishap(5);
-        let pause = self.rng.millis(if is_container_gone { 1000..16_000 } else { 5..250 });
-        self.after(pause, move |world| world.start_supervisor(id));
+    }
+
+    /// Lets a supervisor that has done its work exit. So does its keeper, unless a shim has turned up meanwhile.
+    pub fn retire_supervisor(&mut self, id: usize) {
+        self.end_supervisor(id);
+        let sandbox = &mut self.sandboxes[id];
+        if sandbox.containers.iter().any(|container| container.shim.is_some()) {
+            self.after(Millis(250), move |world| world.start_supervisor(id));
+        } else {
+            sandbox.keeper = Keeper::Ended(0);
+            self.sync_soon(id);
+        }
     }
 
     /// Stops a supervisor for a while. Its tasks run on, and its messages pile up.
@@ -197,12 +228,16 @@ impl World {
                 let answer = move |result| Input::Received(connection, FromShim::Probe { id: probe, result });
                 self.probe(id, life, task_and_instance(connection).0, answer);
             }
+            Output::Release(task) => self.release_container(id, &task),
             Output::StartProbe(request) => {
                 self.probe(id, life, request.task, move |result| Input::ProbeEnded(request.id, result))
             }
             Output::Send(_, ToShim::EndProbe { .. }) | Output::CancelProbe(_) => {}
             Output::Publish => {
                 let report = supervisor.machine.report();
+                if report.finished {
+                    sandbox.last_words.clone_from(&report.ending);
+                }
                 let was_ready = std::mem::replace(&mut supervisor.is_ready, report.ready);
                 supervisor.lease_writer.publish(report, supervisor.machine.wants_renewals());
                 if was_ready != supervisor.is_ready {
@@ -221,7 +256,7 @@ impl World {
             let process = container.shim.as_ref().and_then(|shim| shim.process.as_ref());
             let passes = process.is_some_and(|process| !(process.is_sick && world.is_stormy));
             container.history.was_healthy |= passes;
-            let failure = || ProbeFailure { reason: "connection refused".into(), output: String::new() };
+            let failure = || ProbeFailure::new("connection refused", "");
             world.tell_supervisor(id, Some(life), answer(passes.then_some(()).ok_or_else(failure)));
         });
     }

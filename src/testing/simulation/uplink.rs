@@ -89,7 +89,7 @@ impl World {
         let Some(supervisor) = self.supervisor(id, life) else { return };
         let wake_at = supervisor.lease_writer.poll_timeout();
         if supervisor.lease_writer.is_closed() && wake_at.is_none() {
-            return self.crash_supervisor(id);
+            return self.retire_supervisor(id);
         }
         if let Some(at) = supervisor.lease_timer.set(wake_at) {
             self.at(at, move |world| {

@@ -68,6 +68,8 @@ pub struct World {
     pub is_traced: bool,
     /// While it is, tasks misbehave, and requests are slow or lost.
     pub is_stormy: bool,
+    /// No node can pull the supervisor's image.
+    pub is_supervisor_unpullable: bool,
     /// When the last request that a storm has held up arrives.
     pub stragglers_until: Moment,
 

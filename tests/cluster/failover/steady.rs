@@ -82,7 +82,7 @@ fn a_crash_of_the_supervisor_or_of_its_whole_container_leaves_a_healthy_task_run
         shim.iter().for_each(|shim| shim.signal("STOP"));
         test.processes(&pod, "cadenza")[1 - restarts].signal("KILL");
         test.wait_until(POD, &pod, "the restart", |pod| {
-            pod["status"]["initContainerStatuses"][0]["restartCount"] == restarts
+            crate::scripts::container_status(pod, "cadenza")["restartCount"] == restarts
         });
         outlive_a_deadline();
         shim.iter().for_each(|shim| shim.signal("CONT"));

@@ -40,7 +40,7 @@ fn assert_each_runs_as_its_plain_pod_does(cases: Vec<Case>) {
         let pod = test.get(POD, &test.pod_of("a"));
         assert_eq!(pod["status"]["qosClass"], plain["status"]["qosClass"], "{}", pod["spec"]);
         assert_eq!(pod["spec"]["resources"], plain["spec"]["resources"]);
-        assert_eq!(pod["spec"]["containers"][0]["resources"], plain["spec"]["containers"][0]["resources"]);
+        assert_eq!(pod["spec"]["containers"][1]["resources"], plain["spec"]["containers"][0]["resources"]);
     }
 }
 
@@ -74,7 +74,7 @@ fn a_limit_ranges_defaults_neither_starve_the_supervisor_nor_cost_the_pod_its_cl
     let pod = test.get(POD, &test.pod_of("a"));
     assert_eq!(pod["status"]["qosClass"], "Guaranteed");
     let requests = json!({"cpu": "200m", "memory": "64Mi", "ephemeral-storage": "0"});
-    assert_eq!(pod["spec"]["initContainers"][0]["resources"]["requests"], requests);
+    assert_eq!(pod["spec"]["containers"][0]["resources"]["requests"], requests);
 }
 
 #[test]
@@ -141,5 +141,49 @@ fn our_files_do_not_get_a_pod_evicted_for_its_limit_on_storage() {
         assert!(used < 128 * 1024, "the pod is charged {used} bytes");
         assert_eq!(test.wait_ready(ALLOCATION, "a")["status"]["epoch"], 1);
         test.wait_ready(POD, "plain");
+    }
+}
+
+#[test]
+fn with_reserve_peak_a_quota_that_just_fits_the_job_and_the_supervisor_admits_a_fetch_a_main_and_an_upload() {
+    let step = |name: &str, cpu: &str, memory: &str| {
+        let resources = json!({"limits": {"cpu": cpu, "memory": memory}});
+        json!({"name": name, "image": BUSYBOX, "command": ["echo", name], "resources": resources})
+    };
+    let (fetch, main) = (step("fetch", "200m", "128Mi"), step("main", "500m", "512Mi"));
+    let bounds = json!({"type": "Container", "min": {"cpu": "20m", "memory": "16Mi"}, "max": {"memory": "512Mi"},
+        "default": {"cpu": "100m", "memory": "256Mi"}});
+    let by_default = merged(step("upload", "", ""), json!({"resources": null}));
+    let first = Test::start();
+    for (rule, upload) in [(None, step("upload", "100m", "256Mi")), (Some(limit_range(bounds)), by_default)] {
+        let test = first.sibling();
+        rule.iter().for_each(|rule| drop(test.apply(rule)));
+        // The Job takes 500m and 512Mi, and the supervisor 50m and 32Mi.
+        let hard =
+            json!({"requests.cpu": "550m", "limits.cpu": "550m", "requests.memory": "544Mi", "limits.memory": "544Mi"});
+        test.apply(&object("ResourceQuota", json!({"hard": hard})));
+        let job = |extra: Value| {
+            let spec = json!({"initContainers": [fetch, main], "containers": [upload]});
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "job"}, "spec": merged(spec, extra)})
+        };
+        wait_refused(&test, &job(json!({"containers": [step("large", "551m", "64Mi")]})), "exceeded quota");
+        let class = admit(&test, &job(json!({}))).unwrap()["status"]["qosClass"].clone();
+
+        let tasks = [
+            merged(fetch.clone(), json!({"hook": "Prestart"})),
+            main.clone(),
+            merged(upload.clone(), json!({"hook": "Poststop"})),
+        ];
+        let supervisor = json!({"resources": {"limits": {"cpu": "50m", "memory": "32Mi"}}});
+        let spec = json!({"type": "Batch", "supervisor": supervisor, "tasks": tasks});
+        test.apply(&test.allocation("a", spec.clone()));
+        test.wait_reason("a", "PodRefused");
+        test.apply(&test.allocation("a", merged(spec, json!({"reserve": "Peak"}))));
+        test.wait_phase(ALLOCATION, "a", "Complete");
+
+        let pod = test.get(POD, &test.pod_of("a"));
+        assert_eq!((&pod["status"]["qosClass"], &class), (&json!("Guaranteed"), &json!("Guaranteed")));
+        let limits = [0, 1, 2, 3].map(|place| &pod["spec"]["containers"][place]["resources"]["limits"]["memory"]);
+        assert_eq!(limits, ["32Mi", "128Mi", "512Mi", "256Mi"]);
     }
 }

@@ -70,7 +70,7 @@ fn a_crash_loop_shows_in_kubectl_get_and_its_first_failure_survives() {
         let row = test.kubectl(&["get", "pod", &first_pod, "--no-headers"]);
         if row.split_whitespace().nth(2) == Some("Error") { Ok(()) } else { Err(row) }
     });
-    let container = &test.get(POD, &first_pod)["status"]["containerStatuses"][0];
+    let container = container_status(&test.get(POD, &first_pod), "app").clone();
     assert_eq!(container["state"]["terminated"]["exitCode"], 3);
     assert_eq!(test.kubectl(&["logs", &first_pod]), "last words of 1\nlast words of 1\n");
 }

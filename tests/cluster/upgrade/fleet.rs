@@ -182,7 +182,23 @@ impl<'a> Fleet<'a> {
 
     fn assert_pod_is_of(&self, name: &str, version: Version) {
         let pod = self.test.get(POD, &self.test.pod_of(name));
-        assert_eq!(pod["spec"]["initContainers"][0]["image"], version.image(), "the supervisor of {name}");
+        let list = if matches!(version, Version::Released) { "initContainers" } else { "containers" };
+        assert_eq!(pod["spec"][list][0]["image"], version.image(), "the supervisor of {name}");
+    }
+
+    /// Gives a probe to a pod of the released version, which cannot run one, and to a pod of this one.
+    pub fn add_probes(&mut self) {
+        let probe = json!({"exec": {"command": ["true"]}, "timeoutSeconds": 30});
+        let patch = json!([{"op": "add", "path": "/spec/tasks/0/readinessProbe", "value": probe}]);
+        for (name, epochs) in [("checked-0", 2), ("checked-1", 1)] {
+            self.test.patch(ALLOCATION, name, &patch);
+            let found = self.test.wait_until(ALLOCATION, name, "the probe to pass", |allocation| {
+                let last = &task_status(allocation, "main")["checks"][1];
+                last["name"] == "readiness" && last["state"] == "Passing"
+            });
+            assert_eq!(crate::scripts::endings(&found), vec!["Edited"; epochs - 1]);
+            self.members.get_mut(name).unwrap().epochs = epochs;
+        }
     }
 
     fn edit_check(&self, name: &str, check: &str) {

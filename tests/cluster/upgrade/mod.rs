@@ -33,5 +33,6 @@ fn allocations_live_through_an_upgrade_a_rollback_and_another_upgrade() {
         fleet.grow(version);
         fleet.assert_at_rest();
     }
+    fleet.add_probes();
     fleet.finish();
 }

@@ -8,7 +8,7 @@ use crate::api::allocation::{defaults, messages};
 use crate::api::schema::problems::{Problems, shown};
 use crate::api::schema::syntax;
 use crate::base::is_control_or_override;
-use crate::protocol::{Check, CheckMode, CheckRestart, Endpoint, GrpcProbe, HttpProbe, Probe, Tls};
+use crate::protocol::{Check, CheckMode, CheckRestart, Endpoint, GrpcProbe, HttpProbe, HttpRules, Probe, Tls};
 
 const PORT: &str = "is not a port; write a number from 1 to 65535, or a port's name";
 const HOST: &str = "is not a host name or an IP address; write it with no scheme, port or brackets";
@@ -20,10 +20,10 @@ pub fn check(task: &TaskSpec, all: &[TaskSpec], path: &str, problems: &mut Probl
     task.checks.iter().enumerate().map(|(index, check)| validator.check(check, &format!("{list}[{index}]"))).collect()
 }
 
-struct Validator<'a> {
-    task: &'a TaskSpec,
-    all: &'a [TaskSpec],
-    problems: &'a mut Problems,
+pub struct Validator<'a> {
+    pub task: &'a TaskSpec,
+    pub all: &'a [TaskSpec],
+    pub problems: &'a mut Problems,
 }
 
 impl Validator<'_> {
@@ -55,6 +55,11 @@ impl Validator<'_> {
             timeout: check.timeout.map_or(defaults::CHECK_TIMEOUT, |duration| duration.0),
             mode,
             restart,
+            failure_threshold: check.failure_threshold.filter(|threshold| *threshold > 1),
+            success_threshold: check.success_threshold.filter(|threshold| *threshold > 1),
+            initial_delay: check.initial_delay.map(|duration| duration.0).unwrap_or_default(),
+            kubelet: None,
+            kill_timeout: None,
         }
     }
 
@@ -64,14 +69,8 @@ impl Validator<'_> {
         if !target.starts_with('/') || !is_plain || target.parse::<http::uri::PathAndQuery>().is_err() {
             self.problems.refuse(format!("{path}.path"), messages::HTTP_PATH);
         }
-        for (index, header) in http.headers.iter().enumerate() {
-            if header.name.parse::<http::HeaderName>().is_err() {
-                self.problems.refuse(format!("{path}.headers[{index}].name"), messages::HEADER_NAME);
-            }
-            if header.value.parse::<http::HeaderValue>().is_err() {
-                self.problems.refuse(format!("{path}.headers[{index}].value"), messages::HEADER_VALUE);
-            }
-        }
+        let headers: Vec<_> = http.headers.iter().map(|header| (header.name.clone(), header.value.clone())).collect();
+        self.headers(&headers, &format!("{path}.headers"));
         let is_secure = http.scheme.unwrap_or(defaults::HTTP_SCHEME) == Scheme::Https;
         if http.tls.is_some() && !is_secure {
             self.problems.refuse(format!("{path}.tls"), messages::TLS_WITHOUT_HTTPS);
@@ -80,9 +79,22 @@ impl Validator<'_> {
             endpoint: self.endpoint(&http.endpoint, path),
             method: http.method.clone().unwrap_or_else(|| defaults::HTTP_METHOD.into()),
             path: target.into(),
-            headers: http.headers.iter().map(|header| (header.name.clone(), header.value.clone())).collect(),
+            headers,
             body: http.body.clone(),
             tls: is_secure.then(|| http.tls.as_ref().map(|tls| self.tls(tls, path)).unwrap_or_default()),
+            rules: HttpRules::Check,
+            http2: false,
+        }
+    }
+
+    pub fn headers(&mut self, headers: &[(String, String)], list: &str) {
+        for (index, (name, value)) in headers.iter().enumerate() {
+            if name.parse::<http::HeaderName>().is_err() {
+                self.problems.refuse(format!("{list}[{index}].name"), messages::HEADER_NAME);
+            }
+            if value.parse::<http::HeaderValue>().is_err() {
+                self.problems.refuse(format!("{list}[{index}].value"), messages::HEADER_VALUE);
+            }
         }
     }
 
@@ -105,7 +117,7 @@ impl Validator<'_> {
         Tls { skip_verify: tls.skip_verify, server_name: tls.server_name.clone(), ca: tls.ca.clone() }
     }
 
-    fn endpoint(&mut self, endpoint: &spec::EndpointSpec, path: &str) -> Endpoint {
+    pub fn endpoint(&mut self, endpoint: &spec::EndpointSpec, path: &str) -> Endpoint {
         let host = endpoint.host.clone().filter(|host| !host.is_empty());
         if host.as_deref().is_some_and(|host| !syntax::is_host(host)) {
             self.problems.refuse(format!("{path}.host"), HOST);

@@ -3,10 +3,14 @@
 //! Throughout, `root` is the path of the spec in its object, and `path` is that of the part in hand.
 
 mod checks;
+mod creation;
+mod differences;
 mod duplicates;
 mod gates;
 mod order;
 mod pod;
+mod probes;
+mod supervisor;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -15,7 +19,7 @@ use serde_json::Value;
 
 use self::duplicates::refuse_duplicates;
 use super::limits::{GATE_LIMIT, check_size_at};
-use super::spec::{self, OnDisruption, Spec};
+use super::spec::{self, OnDisruption, Reserve, Spec};
 use super::spec_schema::{SPEC, SpecSchema};
 use super::{Reschedule, ValidatedSpec, ValidatedTask, defaults, messages, revision};
 use crate::api::schema::problems::{Problem, Problems};
@@ -60,9 +64,21 @@ fn check_spec(spec: Spec, revision: String, root: &str, problems: &mut Problems)
     let reschedule = check_reschedule(&spec.reschedule, kind, root, problems);
     let gates = gates::check(&spec.wait_for, root, problems);
     pod::check(&spec.pod, root, problems);
-    let tasks: Vec<_> = (0..spec.tasks.len()).map(|index| task::check(&spec, index, root, problems)).collect();
+    let kill_timeout = spec.pod.spec.termination_grace_period_seconds.map_or(defaults::KILL_TIMEOUT, |given| {
+        probes::seconds(given, format!("{root}.pod.terminationGracePeriodSeconds"), problems)
+    });
+    let mut tasks: Vec<_> =
+        (0..spec.tasks.len()).map(|index| task::check(&spec, index, kill_timeout, root, problems)).collect();
     check_group(&tasks, root, problems);
     order::check(&tasks, kind, root, problems);
+    creation::hold_containers(&mut tasks, &spec.pod.spec, root, problems);
+    for (index, task) in tasks.iter().enumerate() {
+        differences::warn(task, &spec.pod.spec, kind, &format!("{root}.tasks[{index}]"), problems);
+    }
+    let reserve = spec.reserve.unwrap_or(defaults::RESERVE);
+    if reserve == Reserve::Peak && spec.pod.spec.resources.is_some() {
+        problems.refuse(format!("{root}.reserve"), messages::PEAK_WITH_POOL);
+    }
     if gates.len() + tasks.iter().map(|task| task.gates.len()).sum::<usize>() > GATE_LIMIT {
         problems.refuse(format!("{root}.waitFor"), messages::TOO_MANY_GATES);
     }
@@ -79,6 +95,9 @@ fn check_spec(spec: Spec, revision: String, root: &str, problems: &mut Problems)
         reschedule,
         disconnect,
         progress_deadline: spec.progress_deadline.map_or(defaults::PROGRESS_DEADLINE, |duration| duration.0),
+        ttl_after_finished: spec.ttl_after_finished.map(|duration| duration.0),
+        reserve,
+        supervisor_resources: supervisor::check(spec.supervisor.resources, root, problems),
         gates,
         labels: spec.pod.labels,
         annotations: spec.pod.annotations,

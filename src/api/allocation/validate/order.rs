@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use crate::api::allocation::ValidatedTask;
 use crate::api::allocation::messages::{self, Unsatisfiable};
 use crate::api::schema::problems::{Problems, shown};
-use crate::protocol::{After, AllocationType, CheckMode, Milestone, TaskPlan, TaskRole};
+use crate::protocol::{After, AllocationType, Check, Milestone, TaskPlan, TaskRole};
 
 pub fn check(tasks: &[ValidatedTask], kind: AllocationType, root: &str, problems: &mut Problems) {
     let tasks: Vec<&TaskPlan> = tasks.iter().map(|task| &task.plan).collect();
@@ -34,7 +34,7 @@ fn awaited(
 ) -> Result<usize, Unsatisfiable> {
     let index = tasks.iter().position(|task| task.name == after.task).ok_or(Unsatisfiable::Unknown)?;
     let task = tasks[index];
-    let has_health = task.settings.checks.iter().any(|check| check.mode == CheckMode::Healthiness);
+    let has_health = task.settings.checks.iter().any(Check::decides_health);
     match after.state {
         _ if task.name == waiter.name => Err(Unsatisfiable::Itself),
         _ if task.role == TaskRole::Poststop => Err(Unsatisfiable::Poststop),

@@ -8,7 +8,7 @@ use super::memory::Timer;
 use super::reports;
 use crate::api::{EndReason, Heartbeat, Status};
 use crate::base::{Deadlines, Millis};
-use crate::controller::allocation::view::{ExitReason, PodView, Termination};
+use crate::controller::allocation::view::{ExitReason, PodView, SupervisorEnd, Termination};
 use crate::protocol::{PodEnding, PodOutcome, TaskOutcome, TaskStatus};
 
 /// The kubelet says why it has ended a pod only with its final phase, once every container has stopped.
@@ -18,11 +18,12 @@ const KUBELET_REASON_WAIT: Millis = Millis::seconds(20);
 pub struct Cause {
     pub reason: EndReason,
     pub message: String,
+    pub ran_nothing: bool,
 }
 
 impl Cause {
     fn new(reason: EndReason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into() }
+        Self { reason, message: message.into(), ran_nothing: false }
     }
 
     /// Whether it only looks like a disruption, and the kubelet still has time to say what it was.
@@ -42,7 +43,16 @@ pub fn of_end(ctx: &Context, status: &Status, proof: Proof) -> Cause {
         Some(ending) => (Some(ending.outcome), ending.message),
         None => (None, "the pod's containers ended before its tasks had".to_owned()),
     };
+    let fault = status.pod.as_ref().and_then(|record| record.supervisor_fault.as_ref());
 
+    // Containers that found no shim look like failed tasks.
+    if requested.is_none()
+        && let Some(fault) = fault.filter(|fault| fault.before_tasks)
+    {
+        let ran_nothing = status.tasks.iter().all(|task| task.started_at.is_none());
+        let reason = if ran_nothing { EndReason::NeverStarted } else { EndReason::Disrupted };
+        return Cause { ran_nothing, ..Cause::new(reason, &fault.message) };
+    }
     // The tasks' own result stands against spec.stop, but not against an edit, a new pod or a deletion.
     let result_stands = matches!(requested, None | Some(EndReason::Stopped));
     if result_stands && outcome == Some(PodOutcome::Complete) {
@@ -72,6 +82,9 @@ pub fn of_end(ctx: &Context, status: &Status, proof: Proof) -> Cause {
     if let Some(Termination::Imposed(why)) = termination {
         return Cause::new(EndReason::Evicted, format!("the pod was evicted: {why}"));
     }
+    if let Some(fault) = fault {
+        return Cause::new(EndReason::Disrupted, &fault.message);
+    }
     let pod = match pod {
         Some(pod) if !pod.meta.deleting => pod,
         _ => return Cause::new(EndReason::PodDeleted, "the pod was deleted"),
@@ -85,12 +98,16 @@ pub fn of_end(ctx: &Context, status: &Status, proof: Proof) -> Cause {
     Cause::new(EndReason::Disrupted, reported_message)
 }
 
-/// How the pod says it ended: in its final report, or else its termination messages, or else an earlier report.
+/// How the pod says it ended: in its final report, or else its containers' termination messages, or else an earlier
+/// report.
 fn reported_ending(ctx: &Context) -> Option<PodEnding> {
     if let Some(report) = ctx.recorded.report
         && report.finished
         && let Some(ending) = &report.ending
     {
+        return Some(ending.clone());
+    }
+    if let Some(SupervisorEnd::Finished(ending)) = ctx.last_seen_pod().and_then(|pod| pod.supervisor_end.as_deref()) {
         return Some(ending.clone());
     }
     if let Some(pod) = ctx.last_seen_pod()

@@ -5,8 +5,8 @@ use crate::api::{HeartbeatState, PodRecord, RunStatus, Status, ValidatedSpec};
 use crate::base::rest::Key;
 use crate::base::{Moment, Now};
 use crate::controller::allocation::view::{ChildMeta, LeaseView, PodView};
-use crate::podspec::Identity;
-use crate::protocol::{AllocationType, Directive, PodEnding, Report};
+use crate::podspec::{self, Identity};
+use crate::protocol::{AllocationType, Directive, PROTOCOL_VERSION, PodEnding, Report};
 
 pub struct Context<'a> {
     pub seen: &'a Snapshot,
@@ -44,6 +44,12 @@ impl<'a> Context<'a> {
     /// Whether the recorded pod belongs to `run`, and is not left over from before an edit or a restart.
     pub fn pod_is_current(&self, run: &RunStatus) -> bool {
         self.stored.pod.is_some() && self.stored.epoch >= run.first_epoch
+    }
+
+    /// Whether the spec has checks that the recorded pod's supervisor would misread.
+    pub fn is_pod_too_old(&self) -> bool {
+        let (Some(pod), Some(spec)) = (self.recorded.pod, self.spec) else { return false };
+        pod.protocol_version < PROTOCOL_VERSION && pod.protocol_version < podspec::needed_protocol_version(spec)
     }
 
     pub fn is_recorded(&self, pod: &PodView) -> bool {

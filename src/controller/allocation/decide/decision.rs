@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1::Pod;
 
 use crate::api::{Status, Target};
 use crate::base::Moment;
+use crate::base::rest::Preconditions;
 use crate::controller::allocation::view::ChildMeta;
 
 #[derive(Clone, Debug)]
@@ -25,6 +26,7 @@ pub struct Decision {
 pub enum Action {
     /// Replace the Allocation's finalizers, with its resourceVersion as a precondition.
     SetFinalizers(Vec<String>),
+    DeleteAllocation(Preconditions),
     CreatePod(Box<Pod>),
     CreateLease(Box<Lease>),
     /// Remove the scheduling gate, and tell the pod its Lease.

@@ -39,6 +39,7 @@ pub fn begin(ctx: &Context, spec: &ValidatedSpec, pod: &PodView, lease: &LeaseVi
         cpu_limited: spec.disconnect.is_some() && pod.cpu_limited,
         created_at: ctx.now.wall,
         stopping: None,
+        supervisor_fault: None,
         ended: false,
     });
     Action::Ungate { pod: pod.meta.clone(), lease_uid: lease.meta.uid.clone() }
@@ -68,6 +69,7 @@ pub fn end(ctx: &Context, proof: Proof, cause: Cause, status: &mut Status) {
         ended_at: ctx.now.wall,
         reason: cause.reason,
         fenced: proof != Proof::Stopped,
+        ran_nothing: cause.ran_nothing,
         message: cause.message,
     });
     status.history.drain(..status.history.len().saturating_sub(HISTORY_LENGTH));

@@ -71,6 +71,10 @@ fn of_tasks(old: &Status, new: &Status) -> impl Iterator<Item = Event> {
             TaskEventReason::Restarting => Some(Event::warning("TaskRestarting", say("restarts"))),
             TaskEventReason::Unhealthy => Some(Event::warning("TaskUnhealthy", say("is unhealthy:"))),
             TaskEventReason::Failed => Some(Event::warning("TaskFailed", say("failed:"))),
+            TaskEventReason::Signalled => Some(Event::normal("TaskSignalled", say("was sent"))),
+            TaskEventReason::FailedPreStopHook => {
+                Some(Event::warning("FailedPreStopHook", say("goes on to its signal, though its preStop hook failed:")))
+            }
             _ => None,
         }
     })

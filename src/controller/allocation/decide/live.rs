@@ -7,8 +7,8 @@ use super::decision::Action;
 use super::memory::UpToDate;
 use crate::api::{PodRecord, RunStatus};
 use crate::controller::allocation::view::PodView;
-use crate::podspec::{self, USER_METADATA_ANNOTATION, UserMetadata};
-use crate::protocol::{AllocationType, Settings, TaskState, TaskStatus};
+use crate::podspec::{self, DUE_ANNOTATION, USER_METADATA_ANNOTATION, UserMetadata};
+use crate::protocol::{AllocationType, Settings, TaskReason, TaskState, TaskStatus};
 
 /// Puts the restart policies and checks in the directive, from the first edit of any of them on.
 pub fn pass_on_settings(
@@ -18,7 +18,7 @@ pub fn pass_on_settings(
     known: &mut UpToDate,
 ) {
     let generation = Some(ctx.seen.allocation.generation);
-    let Some(spec) = ctx.spec.filter(|spec| spec.revision == record.revision) else { return };
+    let Some(spec) = ctx.spec.filter(|spec| spec.revision == record.revision && !ctx.is_pod_too_old()) else { return };
     if settings.is_empty() && (known.settings == generation || podspec::settings_digest(spec) == record.settings) {
         known.settings = generation;
     } else {
@@ -53,6 +53,17 @@ pub fn sync_metadata(ctx: &Context, run: &RunStatus, pod: &PodView, known: &mut 
         return None;
     }
     Some(Action::PatchMetadata { pod: pod.meta.clone(), labels, annotations })
+}
+
+/// Has the kubelet try again at once, when a task whose container it could not create has become due.
+pub fn announce_due(pod: &PodView, tasks: &[TaskStatus]) -> Option<Action> {
+    let due = tasks.iter().filter(|task| task.reason == TaskReason::Container && pod.held.contains_key(&task.name));
+    let names: Vec<_> = due.map(|task| task.name.as_str()).collect();
+    if names.iter().all(|name| pod.held[*name].is_announced) {
+        return None;
+    }
+    let annotations = [(DUE_ANNOTATION.to_owned(), Some(names.join(",")))].into();
+    Some(Action::PatchMetadata { pod: pod.meta.clone(), labels: BTreeMap::new(), annotations })
 }
 
 /// Tells the supervisor of containers that will not come back. It cannot tell one that failed to start from a slow one.

@@ -101,6 +101,6 @@ impl Memory {
 
     /// Whether the next pod must pass a dry run first, since one that lost its scheduling gate could start.
     pub fn distrusts_admission(&self) -> bool {
-        matches!(self.refusals.latest(), Some(Refusal::PodAltered(_)))
+        matches!(self.refusals.latest(), Some(Refusal::PodAltered(_) | Refusal::FieldDropped(_)))
     }
 }

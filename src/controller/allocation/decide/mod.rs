@@ -24,6 +24,7 @@ mod effects;
 mod ending;
 mod epoch;
 mod events;
+mod expiry;
 mod gates;
 mod images;
 mod launch;
@@ -84,8 +85,9 @@ pub fn decide(seen: &Snapshot, memory: &mut Memory, supervisor: &SupervisorConfi
     let leftovers = cleanup::clean_up(ctx, &status, &memory.refusals, &mut memory.pod.ended, deadlines);
     let next = launch_next_pod(ctx, supervisor, &mut status, &mut memory.refusals, deadlines);
 
-    let effects = live.then(Effects::actions(unowned)).then(Effects::actions(leftovers)).then(next);
+    let mut effects = live.then(Effects::actions(unowned)).then(Effects::actions(leftovers)).then(next);
     summarize(ctx, effects.blocker, reporting, &mut status, &mut memory.pod, deadlines);
+    effects.actions.extend(expiry::delete_if_expired(ctx, &status, deadlines));
 
     let wants = Wants { gates: [pod_gates, task_gates].concat(), images: effects.wanted_images };
     let wake_at = deadlines.next();
@@ -121,10 +123,11 @@ fn advance_live_pod(
     if stop::is_successor_due(ctx, &status.run, &status.gates, deadlines) {
         effects = images::look_up(ctx, &mut status.run.images);
         if effects.blocker.is_none() {
-            reason = Some(stop::reason_for_successor(record, &status.run));
+            reason = Some(stop::reason_for_successor(ctx, record, &status.run));
         }
     }
-    stop::direct(ctx, reason, &mut record.stopping, directive);
+    stop::note_supervisor_fault(ctx, record);
+    stop::direct(ctx, reason, record, directive);
 
     // Whether it has ended.
     match ending::seek_proof(ctx, record, &mut status.heartbeat, &mut memory.ending, deadlines) {
@@ -147,6 +150,7 @@ fn advance_live_pod(
     } else {
         live::pass_on_settings(ctx, record, &mut directive.settings, &mut memory.up_to_date);
         effects.actions.extend(live::sync_metadata(ctx, &status.run, pod, &mut memory.up_to_date));
+        effects.actions.extend(live::announce_due(pod, &status.tasks));
         if ctx.pod_is_current(&status.run) {
             effects = effects.then(images::recover(ctx, pod, &mut status.run.images));
         }

@@ -8,6 +8,7 @@ use super::memory::Timer;
 use super::reports::Reporting;
 use crate::api::{Reason, Status};
 use crate::base::{Deadlines, Millis};
+use crate::controller::allocation::view::PodView;
 use crate::protocol::{CheckState, TaskOutcome, TaskReason, TaskRole, TaskState, TaskStatus};
 
 /// Most pods meet a failing check or a wait on their way up, and that is no news.
@@ -59,7 +60,11 @@ pub fn assess(
 
 /// What keeps a live pod from being Ready: the cause, in preference to whatever waits for it.
 pub fn explain_unready(ctx: &Context, tasks: &[TaskStatus], recorded: Recorded, readiness: Readiness) -> Explanation {
-    if let Some((reason, message)) = recorded.pod.and_then(|pod| pod.obstacle.clone()) {
+    let mut due = tasks.iter().filter(|task| task.reason == TaskReason::Container);
+    let obstacle = |pod: &PodView| {
+        pod.obstacle.clone().or_else(|| due.find_map(|task| pod.held.get(&task.name)?.obstacle.clone()))
+    };
+    if let Some((reason, message)) = recorded.pod.and_then(obstacle) {
         return Explanation { reason, message };
     }
     let unfinished = || tasks.iter().filter(|task| task.outcome != Some(TaskOutcome::Succeeded));
@@ -81,6 +86,8 @@ pub fn explain_unready(ctx: &Context, tasks: &[TaskStatus], recorded: Recorded, 
         (Reason::WaitingForGates, format!("task {} {}", task.name, task.message))
     } else if let Some((task, check)) = with_check(CheckState::Pending) {
         (Reason::CheckPending, format!("check {} of task {} has no result yet", check.name, task.name))
+    } else if let Some(task) = with_reason(&[TaskReason::PostStartHook]) {
+        (Reason::Starting, format!("task {} {}", task.name, task.message))
     } else if let Some(task) = unfinished().find(is_running_prestart) {
         (Reason::Prestart, format!("prestart task {} is running", task.name))
     } else if let Some(task) = with_reason(&[TaskReason::After]) {

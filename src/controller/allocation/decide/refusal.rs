@@ -10,7 +10,7 @@ use super::effects::Effects;
 use crate::api::{ALLOCATION_LABEL, ALLOCATION_UID_LABEL, EPOCH_LABEL, Reason, SUPERVISOR_CONTAINER};
 use crate::base::{Backoff, Deadlines, Moment};
 use crate::controller::allocation::view::PodView;
-use crate::podspec::{BUILT_FROM_ANNOTATION, SCHEDULING_GATE, is_task};
+use crate::podspec::{BUILT_FROM_ANNOTATION, SCHEDULING_GATE, dropped_field, is_task};
 
 const BACKOFF: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(60));
 
@@ -27,6 +27,8 @@ pub enum Refusal {
     NameTaken(String),
     /// Admission took this part out of the pod. That pod is deleted at once, and later ones must pass a dry run.
     PodAltered(String),
+    /// The API server dropped this field, which it does not know. The rest is as for `PodAltered`.
+    FieldDropped(String),
     /// A timeout or a server's error, which says nothing against the object.
     Failed(String),
 }
@@ -68,7 +70,7 @@ impl Refusal {
         } else if tasks(admitted) < tasks(sent) {
             "a task's container, or its variable CADENZA_TASK".to_owned()
         } else {
-            return None;
+            return dropped_field(sent, admitted).map(Self::FieldDropped);
         };
         Some(Self::PodAltered(part))
     }
@@ -90,6 +92,12 @@ impl Refusal {
             Self::PodAltered(part) => (
                 Reason::PodAltered,
                 format!("a mutating webhook or policy takes {part} out of the pod; have it leave that alone"),
+            ),
+            Self::FieldDropped(field) => (
+                Reason::InvalidPod,
+                format!(
+                    "{field}: this cluster lacks the field, or has its feature gate off; remove it, or upgrade the cluster"
+                ),
             ),
             Self::Failed(message) => (
                 Reason::CreateFailed,

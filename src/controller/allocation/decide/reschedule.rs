@@ -33,6 +33,10 @@ pub fn settle(ctx: &Context, pod: PodState, history: &[EndedEpoch], run: &mut Ru
             run.disruptions = 0;
             spend_attempt(ctx, policy, Reason::TaskFailed, &last.message, run);
         }
+        Some(last) if last.ran_nothing => {
+            run.next_pod_at = Some(ctx.now.wall.plus(backoff(policy).pause(run.disruptions)));
+            run.disruptions = run.disruptions.saturating_add(1);
+        }
         Some(last) if last.reason.is_disruption() && !policy.replace_on_disruption => {
             let phase = if last.reason == EndReason::HeartbeatLost { Phase::Lost } else { Phase::Failed };
             conclude(phase, last.reason.into(), &last.message, run);

@@ -7,7 +7,7 @@ use super::context::{Context, live_record};
 use super::gates;
 use crate::api::{GateStatus, RunStatus, ValidatedSpec};
 
-/// Begins a run if the spec has a new revision, or if `spec.stop` has been cleared.
+/// Begins a run if the spec has a new revision, if `spec.stop` has been cleared, or if the pod cannot apply an edit.
 pub fn follow_spec(ctx: &Context, run: &mut RunStatus, gates: &mut Vec<GateStatus>) {
     let Some(spec) = ctx.spec else { return };
     if run.revision != spec.revision {
@@ -19,6 +19,9 @@ pub fn follow_spec(ctx: &Context, run: &mut RunStatus, gates: &mut Vec<GateStatu
             gates::open_those_passed(ctx, gates);
         }
     } else if run.stopped && !spec.stop {
+        begin(ctx, spec, run, gates);
+    }
+    if ctx.is_pod_too_old() && ctx.pod_is_current(run) && live_record(ctx.stored).is_some() {
         begin(ctx, spec, run, gates);
     }
     run.stopped = spec.stop;

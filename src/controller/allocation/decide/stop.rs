@@ -8,7 +8,7 @@ use super::memory::Timer;
 use super::{gates, reschedule};
 use crate::api::{EndReason, GateStatus, PodRecord, RunStatus};
 use crate::base::{Deadlines, Millis};
-use crate::controller::allocation::view::PodView;
+use crate::controller::allocation::view::{PodView, SupervisorEnd};
 use crate::protocol::Directive;
 
 /// A supervisor that has not acknowledged a stop by then may be unable to reach the API. The kubelet can tell it.
@@ -30,21 +30,44 @@ pub fn is_successor_due(ctx: &Context, run: &RunStatus, gates: &[GateStatus], de
     !ctx.pod_is_current(run) && reschedule::is_pod_due(ctx, run, deadlines) && gates::are_open(gates, gates::POD)
 }
 
-pub fn reason_for_successor(record: &PodRecord, run: &RunStatus) -> EndReason {
-    if record.revision == run.revision { EndReason::RestartRequested } else { EndReason::Edited }
+pub fn reason_for_successor(ctx: &Context, record: &PodRecord, run: &RunStatus) -> EndReason {
+    if record.revision == run.revision && !ctx.is_pod_too_old() {
+        EndReason::RestartRequested
+    } else {
+        EndReason::Edited
+    }
+}
+
+/// Records that the supervisor's container has failed for good, unless that is only part of the pod's end.
+pub fn note_supervisor_fault(ctx: &Context, record: &mut PodRecord) {
+    if let Some(pod) = ctx.recorded.pod.filter(|pod| !pod.meta.deleting && pod.termination.is_none())
+        && let Some(SupervisorEnd::Failed(fault)) = pod.supervisor_end.as_deref()
+        && (fault.before_tasks || !pod.exited)
+    {
+        record.supervisor_fault.get_or_insert_with(|| fault.clone());
+    }
 }
 
 /// Tells the pod to stop, if there is cause. The first reason stands, and a stop is never taken back.
-pub fn direct(ctx: &Context, reason: Option<EndReason>, stopping: &mut Option<EndReason>, directive: &mut Directive) {
-    *stopping = stopping.or(reason);
+pub fn direct(ctx: &Context, reason: Option<EndReason>, record: &mut PodRecord, directive: &mut Directive) {
+    record.stopping = record.stopping.or(reason);
     // A deleted pod gets the kubelet's signal too, unless the node is cut off or the image's stop signal is an odd one.
-    if stopping.is_some() || ctx.recorded.is_deleted() || has_forgotten_its_end(ctx) {
+    if record.stopping.is_some()
+        || ctx.recorded.is_deleted()
+        || has_forgotten_its_end(ctx)
+        || is_unsupervised(ctx, record)
+    {
         directive.stop = true;
     }
     if directive.stop {
         // They are the largest part of a status, and must not be what keeps a stop from being written.
         directive.settings.clear();
     }
+}
+
+/// Whether the pod has containers left that no supervisor will see to.
+fn is_unsupervised(ctx: &Context, record: &PodRecord) -> bool {
+    record.supervisor_fault.is_some() || ctx.recorded.pod.is_some_and(|pod| pod.supervisor_end.is_some() && !pod.exited)
 }
 
 /// Whether the supervisor could not save its end, and restarted. It would wait for ever for containers that it let go.
@@ -63,7 +86,7 @@ pub fn enforce(
 ) -> Vec<Action> {
     let is_overdue = stopping.has_lasted(record.grace_period + ACKNOWLEDGEMENT_WAIT, deadlines);
     let is_unheard = ctx.recorded.ending().is_none() && stopping.has_lasted(ACKNOWLEDGEMENT_WAIT, deadlines);
-    let cannot_hear = ctx.recorded.report.is_none() && !pod.supervisor_started;
+    let cannot_hear = record.supervisor_fault.is_some() || (ctx.recorded.report.is_none() && !pod.supervisor_started);
     let mut actions = Vec::new();
     if !pod.meta.deleting && (is_overdue || is_unheard || cannot_hear) {
         let how = if is_overdue { Deletion::OneSecond } else { Deletion::Graceful };

@@ -69,6 +69,8 @@ fn explain_without_pod(ctx: &Context, status: &Status, blocker: Option<Explanati
 fn explain_stop(status: &Status, recorded: Recorded) -> Explanation {
     if let Some(reason) = status.pod.as_ref().and_then(|record| record.stopping) {
         Explanation::new(reason.into(), cause::describe_request(reason))
+    } else if let Some(fault) = status.pod.as_ref().and_then(|record| record.supervisor_fault.as_ref()) {
+        Explanation::new(Reason::ContainerError, &fault.message)
     } else if recorded.is_deleted() {
         Explanation::new(Reason::PodDeleted, "the pod was deleted")
     } else {

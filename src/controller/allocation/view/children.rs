@@ -1,7 +1,7 @@
 //! How the stores file pods and Leases under their Allocation. Pure.
 
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Pod, PodSpec};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde::de::value::MapDeserializer;
@@ -11,7 +11,7 @@ use super::allocation::AllocationView;
 use super::child::{ChildMeta, id};
 use super::lease::LeaseView;
 use super::pod::PodView;
-use crate::api::ALLOCATION_LABEL;
+use crate::api::{ALLOCATION_LABEL, SUPERVISOR_CONTAINER};
 use crate::base::rest::{Key, Resource};
 use crate::controller::runtime::View;
 use crate::podspec::USER_METADATA_ANNOTATION;
@@ -22,9 +22,16 @@ impl View for PodView {
     const IS_CHILD: bool = true;
 
     fn read(key: &Key, pod: &Value, _: Option<&Self>) -> serde_json::Result<Self> {
+        // The supervisor's container has the plan, which may be large.
+        let containers = pod["spec"]["containers"].as_array().into_iter().flatten();
+        let containers = containers.filter(|container| container["name"] != SUPERVISOR_CONTAINER);
+        let spec = PodSpec {
+            containers: containers.map(Deserialize::deserialize).collect::<Result<_, _>>()?,
+            ..read_without(&pod["spec"], &["containers", "initContainers", "affinity", "tolerations"])?
+        };
         let view = Self::new(&Pod {
             metadata: read_without(&pod["metadata"], &["managedFields"])?,
-            spec: Some(read_without(&pod["spec"], &["initContainers", "affinity", "tolerations"])?),
+            spec: Some(spec),
             status: Deserialize::deserialize(&pod["status"])?,
         });
         Ok(Self { meta: as_seen_from(key, pod, view.meta), built_from: id(&view.built_from), ..view })

@@ -6,7 +6,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use kube::ResourceExt;
 
 use super::{ChildMeta, id};
-use crate::api::stored_bytes;
+use crate::api::{CHECK_LIMIT, TASK_LIMIT, stored_bytes};
 use crate::base::{WallTime, excerpt};
 use crate::protocol::{
     CHECK_OUTPUT_LIMIT, EVENT_LIMIT, MESSAGE_LIMIT, RENEWAL_ANNOTATION, REPORT_ANNOTATION, REPORT_LIMIT, Report,
@@ -42,8 +42,7 @@ impl LeaseView {
 
 /// Cuts an untrusted report down to what an honest supervisor could have written.
 pub fn read_report(json: &str) -> Option<Report> {
-    const MOST_TASKS: usize = 32;
-    const MOST_CHECKS: usize = 16;
+    const PROBES: usize = 3;
     const WORD: usize = 64;
     if json.len() > REPORT_LIMIT {
         return None;
@@ -56,7 +55,7 @@ pub fn read_report(json: &str) -> Option<Report> {
     if let Some(refusal) = report.restart.as_mut().and_then(|answer| answer.refusal.as_mut()) {
         clean(refusal, MESSAGE_LIMIT);
     }
-    report.tasks.truncate(MOST_TASKS);
+    report.tasks.truncate(TASK_LIMIT);
     for task in &mut report.tasks {
         task.restarts = task.restarts.min(i32::MAX.cast_unsigned() / 64);
         task.reason = excerpt(task.reason.as_str(), WORD).into();
@@ -67,7 +66,7 @@ pub fn read_report(json: &str) -> Option<Report> {
             event.reason = excerpt(event.reason.as_str(), WORD).into();
             clean(&mut event.message, MESSAGE_LIMIT);
         }
-        task.checks.truncate(MOST_CHECKS);
+        task.checks.truncate(CHECK_LIMIT + PROBES);
         for check in &mut task.checks {
             clean(&mut check.name, WORD);
             clean(&mut check.reason, CHECK_OUTPUT_LIMIT);

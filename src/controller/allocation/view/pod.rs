@@ -1,6 +1,7 @@
 //! What the kubelet has seen of a pod, kept apart from what it only presumes. Pure.
 
 mod obstacle;
+mod supervisor;
 mod termination;
 
 use std::collections::BTreeMap;
@@ -8,13 +9,15 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod, ResourceRequirements};
 use kube::{Resource, ResourceExt};
 
+pub use self::supervisor::SupervisorEnd;
 pub use self::termination::{ContainerExit, ExitReason, Termination};
 use super::ChildMeta;
-use crate::api::{Allocation, Reason, SUPERVISOR_CONTAINER};
-use crate::podspec::{BUILT_FROM_ANNOTATION, SCHEDULING_GATE, USER_METADATA_ANNOTATION, UserMetadata, is_task};
+use crate::api::{Allocation, Reason, SUPERVISOR_CONTAINER, TASK_LIMIT};
+use crate::podspec::{
+    BUILT_FROM_ANNOTATION, DUE_ANNOTATION, PROTOCOL_ANNOTATION, SCHEDULING_GATE, USER_METADATA_ANNOTATION,
+    UserMetadata, is_task,
+};
 
-/// The most tasks that are read from a pod. No pod of ours has more, and anyone can make a pod with our labels.
-const MOST_TASKS: usize = 32;
 /// The length of `sha512:` and its hexadecimal digits.
 const LONGEST_DIGEST: usize = 135;
 const LONGEST_NAME: usize = 253;
@@ -39,6 +42,9 @@ pub struct PodView {
     pub supervisor_started: bool,
     /// The supervisor's latest answer to the kubelet's probe.
     pub supervisor_ready: bool,
+    pub supervisor_end: Option<Box<SupervisorEnd>>,
+    /// What its supervisor understands.
+    pub protocol_version: u32,
     /// Its Ready condition is true.
     pub ready: bool,
     /// The kubelet has seen all our tasks' containers end for good. Others' containers do not count.
@@ -54,6 +60,8 @@ pub struct PodView {
     pub termination: Option<Termination>,
     /// A reason and a message for what keeps it, or one of its containers, from starting.
     pub obstacle: Option<(Reason, String)>,
+    /// The tasks whose containers are held, and which the kubelet has tried to create.
+    pub held: BTreeMap<String, HeldContainer>,
     /// The kubelet has it, but has not yet mounted its volumes or made its sandbox.
     pub awaits_sandbox: bool,
     /// What keeps it from being Ready that is none of our containers, in a sentence.
@@ -66,6 +74,14 @@ pub struct PodView {
     pub owns_claims: bool,
     /// The digest that each task's image is pinned to.
     pub digests: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct HeldContainer {
+    /// What else than its hold was in the way.
+    pub obstacle: Option<(Reason, String)>,
+    /// The kubelet has been told that its task is due.
+    pub is_announced: bool,
 }
 
 /// A pod's controller, by its owner references.
@@ -85,7 +101,8 @@ impl PodView {
         let (spec, status) = (pod.spec.as_ref().unwrap_or(&no_spec), pod.status.as_ref().unwrap_or(&no_status));
         let condition = |kind: &str| status.conditions.iter().flatten().find(|condition| condition.type_ == kind);
         let disruption = condition("DisruptionTarget").filter(|condition| condition.status == "True");
-        let containers = || spec.containers.iter().filter(|container| is_task(container)).take(MOST_TASKS);
+        // Anyone can make a pod with our labels.
+        let containers = || spec.containers.iter().filter(|container| is_task(container)).take(TASK_LIMIT);
         let statuses = || status.container_statuses.iter().chain(&status.init_container_statuses).flatten();
         let tasks: Vec<_> = containers().map(|task| statuses().find(|status| status.name == task.name)).collect();
 
@@ -103,6 +120,12 @@ impl PodView {
             let (_, digest) = image.as_ref()?.split_once('@')?;
             (digest.len() <= LONGEST_DIGEST).then(|| digest.to_owned())
         };
+        let is_final_exit = |code| never_restarts || code == 0;
+        let seen_tasks: Vec<_> = tasks.iter().flatten().copied().collect();
+        let held = |(task, obstacle): (String, _)| {
+            let is_announced = annotation(DUE_ANNOTATION).split(',').any(|due| due == task);
+            (task, HeldContainer { obstacle, is_announced })
+        };
         Self {
             meta: ChildMeta::new(&pod.metadata),
             owner: owner(pod),
@@ -114,20 +137,21 @@ impl PodView {
             kubelet_accepted: status.start_time.is_some(),
             supervisor_started: supervisor.is_some_and(runs),
             supervisor_ready: supervisor.is_some_and(|supervisor| supervisor.ready),
+            supervisor_end: supervisor::end(status, &seen_tasks, is_final_exit).map(Box::new),
+            protocol_version: annotation(PROTOCOL_ANNOTATION).parse().unwrap_or(1),
+            held: obstacle::of_held(spec, status).into_iter().map(held).collect(),
             ready: condition("Ready").is_some_and(|condition| condition.status == "True"),
-            exited: all_ended(&|code| never_restarts || code == 0)
-                || (is_final && !is_guess && !tasks.iter().flatten().copied().any(runs)),
+            exited: all_ended(&is_final_exit) || (is_final && !is_guess && !seen_tasks.iter().copied().any(runs)),
             exit_is_presumed: is_final && !all_ended(&|_| true),
             is_final,
-            is_ending: is_final || spec.active_deadline_seconds.is_some(),
+            is_ending: is_final || spec.active_deadline_seconds == Some(1),
             termination: Termination::of(status, disruption, is_final),
             obstacle: obstacle::to_starting(spec, status),
             awaits_sandbox: condition("PodReadyToStartContainers").is_some_and(|condition| condition.status == "False")
                 && !is_final,
             unready_part: obstacle::to_readiness(spec, status),
-            container_exits: tasks
+            container_exits: seen_tasks
                 .iter()
-                .flatten()
                 .filter_map(|task| Some((task.name.clone(), ContainerExit::of(task)?)))
                 .collect(),
             cpu_limited: limits_cpu(&spec.resources) || containers().any(|task| limits_cpu(&task.resources)),

@@ -18,7 +18,7 @@ fn without_command() -> Value {
 }
 
 fn image(world: &World) -> &str {
-    pod(world, &world.status.pod_name).unwrap()["spec"]["containers"][0]["image"].as_str().unwrap()
+    pod(world, &world.status.pod_name).unwrap()["spec"]["containers"][1]["image"].as_str().unwrap()
 }
 
 /// Kills the task's container, and gives the next pod time to become Ready.
