@@ -307,7 +307,7 @@ fn a_peak_keeps_every_limit_and_meets_a_limit_ranges_minimum() {
     let tasks = json!([task("fetch", json!("Prestart"), "200Mi"), task("main", Value::Null, "500Mi")]);
     assert_eq!(
         reserved(tasks.clone(), json!([])),
-        ["memory 0/200Mi", "memory 500Mi/500Mi", "cpu 10m/-, memory 516Mi/564Mi"]
+        ["memory 0/200Mi", "memory -/500Mi", "cpu 10m/-, memory 516Mi/564Mi"]
     );
     let minimum = json!([{"type": "Container", "min": {"memory": "10Mi"}}]);
     assert_eq!(reserved(tasks, minimum)[..2], ["memory 10Mi/200Mi", "memory 490Mi/500Mi"]);

@@ -32,7 +32,7 @@ pub fn alone() -> Measurement {
     };
     Measurement::from(vec![
         line("`kubectl apply` to main running", "a plain pod", &plain).at_most(Target::Ratio(1.5)),
-        line("The same", "a pod with a native sidecar", &with_sidecar),
+        line("The same", "a pod with a native sidecar", &with_sidecar).at_most(Target::Ratio(1.0)),
     ])
 }
 

@@ -270,9 +270,9 @@ impl<V: View> Store<V> {
             }
         }
         let Some(key) = parent.map(|parent| own.sibling(parent)) else { return changed };
-        // A watch also says "deleted" of a child that has only lost our label.
+        // A watch also says "deleted" of a child that has only lost our label, which a terminating pod can too.
         let may_exist =
-            V::IS_CHILD && presence == Presence::Deleted && object["metadata"]["deletionTimestamp"].is_null();
+            V::IS_CHILD && presence == Presence::Deleted && object["metadata"]["deletionGracePeriodSeconds"] != 0;
         let put = self.put(&key, object, if may_exist { Presence::Exists } else { presence }, Origin::Watch);
         // An object that cannot be read is passed over, so that it stalls no other.
         let is_news =

@@ -11,7 +11,7 @@ fn check(name: &str) -> Value {
 
 impl Pod {
     /// Answers every probe at once for that long, and returns how many there were.
-    fn answer_for(&mut self, millis: u64, passes: bool) -> usize {
+    pub fn answer_for(&mut self, millis: u64, passes: bool) -> usize {
         let mut count = 0;
         for _ in 0..millis / 10 {
             for request in std::mem::take(&mut self.probes) {
@@ -26,7 +26,7 @@ impl Pod {
         count
     }
 
-    fn check_states(&self) -> Vec<CheckState> {
+    pub fn check_states(&self) -> Vec<CheckState> {
         self.status("app").checks.iter().map(|check| check.state).collect()
     }
 }

@@ -2,7 +2,9 @@
 
 mod checks;
 mod fencing;
+mod hooks;
 mod order;
+mod probes;
 mod recovery;
 
 use serde_json::{Value, json};

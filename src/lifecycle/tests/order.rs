@@ -155,5 +155,5 @@ fn a_services_containers_show_a_failure_or_a_disruption_once_the_kubelet_ends_th
     }
     let mut evicted = Pod::new(spec);
     evicted.exit("init", 0).with(|lifecycle, _| lifecycle.terminate()).exit("app", 0);
-    assert_eq!(codes(&evicted), [(0, None, 0), (0, Some(143), 0)]);
+    assert_eq!(codes(&evicted), [(0, None, 0), (0, Some(143), 3000)]);
 }

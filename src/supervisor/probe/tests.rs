@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use super::attempt::failure;
 use super::*;
 use crate::base::net::Stream;
-use crate::protocol::{CHECK_OUTPUT_LIMIT, ProbeFailure, Tls};
+use crate::protocol::{CHECK_OUTPUT_LIMIT, HttpRules, ProbeFailure, Tls};
 use crate::testing::net::*;
 
 const PATIENT: Duration = Duration::from_secs(60);
@@ -295,4 +295,35 @@ async fn a_try_can_be_spawned_and_is_small_until_it_runs() {
     let attempt = async move { http(&probe, LOOPBACK, PATIENT).await };
     assert!(size_of_val(&attempt) < 1024, "{}", size_of_val(&attempt));
     assert_eq!(tokio::spawn(attempt).await.unwrap(), Ok(()));
+}
+
+#[tokio::test]
+async fn a_probe_follows_every_redirect_that_the_kubelet_does_and_a_hook_passes_on_any_answer() {
+    let port = obliging_server(None).await;
+    for (rules, path, expected) in [
+        (HttpRules::Check, "/307?/500", "passed"),
+        (HttpRules::KubeletProbe, "/307?/500", "HTTP 500"),
+        (HttpRules::KubeletProbe, "/302?http://elsewhere.invalid/500", "passed"),
+        (HttpRules::KubeletHook, "/500", "passed"),
+    ] {
+        assert_eq!(verdict(HttpProbe { rules, ..get(port, path) }).await, expected, "{rules:?} {path}");
+    }
+}
+
+#[tokio::test]
+async fn a_probe_over_http2_is_judged_by_its_status() {
+    let port = serve(None, |stream| async move {
+        let mut connection = h2::server::handshake(stream).await.unwrap();
+        while let Some(Ok((request, mut respond))) = connection.accept().await {
+            let head = ::http::Response::builder().status(&request.uri().path()[1..]);
+            respond.send_response(head.body(()).unwrap(), true).unwrap();
+        }
+    })
+    .await;
+    for (path, expected) in [("/204", "passed"), ("/503", "HTTP 503")] {
+        assert_eq!(
+            verdict(HttpProbe { rules: HttpRules::KubeletProbe, http2: true, ..get(port, path) }).await,
+            expected
+        );
+    }
 }

@@ -225,6 +225,9 @@ impl World {
         let instance =
             move |world: &World| Some(world.sandboxes[id].containers[task].shim.as_ref()?.machine.state().instance);
         let stopped = instance(self);
+        if self.sandboxes[id].plan.tasks[task].pre_stop.is_some() {
+            self.sandboxes[id].containers[task].history.replays.push("by the kubelet".into());
+        }
         self.signal_shim(id, task);
         self.after(podspec::grace_period(&self.sandboxes[id].spec), move |world| {
             if instance(world) == stopped {

@@ -10,7 +10,7 @@ use crate::api::ValidatedSpec;
 use crate::base::Moment;
 use crate::base::rest::{Key, Response};
 use crate::lifecycle::State;
-use crate::protocol::{Plan, PodEnding, RestartRequest, ShimState};
+use crate::protocol::{Plan, PodEnding, RestartRequest, ShimState, TaskPlan};
 use crate::shim::ShimMachine;
 use crate::supervisor::{AttemptId, DirectiveReader, Input, LeaseWriter, Supervisor};
 
@@ -170,7 +170,8 @@ pub struct History {
     /// Its container died, so nobody can know how far an order to run got.
     is_in_doubt: bool,
     pub finishes: usize,
-    /// The IDs of the requests to restart all tasks that have reached the pod.
+    /// The restarts that may repeat finished work: those of all tasks, and any of a task with a `preStop` hook, which
+    /// may be what ended it.
     pub replays: Vec<String>,
 }
 
@@ -186,8 +187,9 @@ impl History {
         self.finishes -= usize::from(shim.has_order_to_run && self.has_succeeded && self.finishes > 0);
     }
 
-    pub fn note_request(&mut self, request: &RestartRequest) {
-        if request.all_tasks && !self.replays.contains(&request.id) {
+    pub fn note_request(&mut self, request: &RestartRequest, task: &TaskPlan) {
+        let is_chosen = request.task.as_ref().is_none_or(|name| *name == task.name);
+        if (request.all_tasks || (is_chosen && task.pre_stop.is_some())) && !self.replays.contains(&request.id) {
             self.replays.push(request.id.clone());
         }
     }

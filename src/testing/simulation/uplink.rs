@@ -50,7 +50,9 @@ impl World {
         supervisor.last_directive = allocation["status"]["directive"].clone();
         let Some(mut directive) = supervisor.directives.read(&allocation["status"]) else { return };
         if let Some(request) = &mut directive.restart {
-            sandbox.containers.iter_mut().for_each(|container| container.history.note_request(request));
+            for (container, task) in sandbox.containers.iter_mut().zip(&sandbox.plan.tasks) {
+                container.history.note_request(request, task);
+            }
             request.all_tasks |= self.bug == Some(Bug::EveryRestartIsOfAllTasks);
         }
         self.tell_supervisor(id, None, Input::Directive(directive));

@@ -11,7 +11,7 @@ const LOOK_AROUND: &str = r#"
 printf '<%s>' "$0" "$@"; echo; pwd; id; umask; ulimit -a
 env | grep -Ev '^(CADENZA_|WHO=|POD_UID=|HOSTNAME=)' | sort
 grep -E '^(Sig(Blk|Ign)|Cap|NoNewPrivs|Seccomp:|Groups|Cpus_allowed:)' /proc/self/status
-cat /proc/self/oom_score_adj /etc/resolv.conf /proc/sys/net/ipv4/ip_unprivileged_port_start; nice
+cat /proc/self/oom_score_adj /etc/resolv.conf /proc/sys/net/ipv4/ip_unprivileged_port_start; cut -d' ' -f19 /proc/self/stat
 cat /sys/fs/cgroup/memory/memory.limit_in_bytes /sys/fs/cgroup/cpu/cpu.cfs_quota_us /sys/fs/cgroup/*.max 2>/dev/null
 grep 127.0.0 /etc/hosts; ls /proc/self/fd; for fd in 0 1 2; do [ -t $fd ] && echo $fd is a terminal; done
 awk '$2 !~ /^\/\.cadenza/ { print $2, $3, substr($4, 1, 2) }' /proc/mounts | sort

@@ -149,6 +149,7 @@ fn only_an_edit_that_needs_a_new_pod_changes_the_revision() {
         "{type: Service, stop: true, pod: {}, waitFor: [], disconnect: null, tasks: [{name: a, leader: false}]}",
         "{restart: {attempts: 9}, reschedule: {attempts: 1}, tasks: [{name: a, restart: {delay: 1s}}]}",
         "{pod: {labels: {a: b}, annotations: {c: d}}, tasks: [{name: a, checks: [{name: up, tcp: {port: 1}}]}]}",
+        "{ttlAfterFinished: 1h, reserve: Sum, tasks: [{name: a, livenessProbe: {tcpSocket: {port: 1}}}]}",
     ] {
         assert_eq!(validated(same).revision, revision, "{same}");
     }
@@ -157,6 +158,10 @@ fn only_an_edit_that_needs_a_new_pod_changes_the_revision() {
         "{pod: {automountServiceAccountToken: false}, tasks: [{name: a}]}",
         "{disconnect: {stopAfter: 5s}, tasks: [{name: a}]}",
         "tasks: [{name: a, image: other}]",
+        "{reserve: Peak, tasks: [{name: a}]}",
+        "{supervisor: {resources: {limits: {memory: 99Mi}}}, tasks: [{name: a}]}",
+        "tasks: [{name: a, lifecycle: {preStop: {sleep: {seconds: 1}}}}]",
+        "tasks: [{name: a, onChange: [{path: /etc, restart: true}]}]",
     ] {
         assert_ne!(validated(other).revision, revision, "{other}");
     }
@@ -266,4 +271,45 @@ tasks:
             );
         }
     }
+}
+
+#[test]
+fn what_would_work_otherwise_in_a_plain_pod_draws_a_warning() {
+    let warned = |task: &str| {
+        let pod = "{volumes: [{name: config, configMap: {name: c}}]}";
+        let warnings = validated(&format!("{{type: Batch, pod: {pod}, tasks: [{{name: a, {task}}}]}}")).warnings;
+        Vec::from_iter(warnings.iter().map(|warning| warning.field.replace("spec.tasks[0].", ""))).join(" ")
+    };
+    let capable = "securityContext: {runAsUser: 9, allowPrivilegeEscalation: false, capabilities: {add: [NET_RAW]}}";
+    let frozen =
+        "onChange: [{path: /etc/a, restart: true}], volumeMounts: [{name: config, mountPath: /etc/a, subPath: a}]";
+    let gated = "envFrom: [{secretRef: {name: s}}], waitFor: [{apiVersion: v1, kind: Secret, name: s}]";
+    let resized = "resizePolicy: [{resourceName: cpu, restartPolicy: RestartContainer}]";
+    for (task, field, (from, to)) in [
+        (capable, "securityContext.capabilities.add", ("runAsUser: 9", "runAsUser: 0")),
+        ("command: [/sbin/init]", "command", ("/sbin/init", "/bin/app")),
+        (resized, "resizePolicy", ("RestartContainer", "NotRequired")),
+        (frozen, "onChange[0].path", (", subPath: a", "")),
+        (gated, "waitFor[0]", ("kind: Secret", "kind: ConfigMap")),
+    ] {
+        assert_eq!([warned(task), warned(&task.replace(from, to))], [field, ""], "{task}");
+    }
+}
+
+#[test]
+fn a_container_is_held_only_if_an_earlier_task_can_change_what_its_creation_settles() {
+    let second = |first: &str, second: &str| {
+        let pod = "{volumes: [{name: v, emptyDir: {}}]}";
+        let spec = validated(&format!("{{pod: {pod}, tasks: [{{name: a, {first}}}, {{name: b, {second}}}]}}"));
+        (spec.tasks[1].plan.is_held, spec.warnings.len())
+    };
+    let writer = "hook: Prestart, volumeMounts: [{name: v, mountPath: /v}]";
+    let by_sub_path = "volumeMounts: [{name: v, mountPath: /etc/a, subPath: a}]";
+    let whole = "volumeMounts: [{name: v, mountPath: /v}]";
+    assert_eq!(second(writer, by_sub_path), (true, 0));
+    assert_eq!(second(writer, &format!("workingDir: /v/app, {whole}")), (true, 0));
+    assert_eq!(second(writer, &format!("workingDir: /v, {whole}")), (false, 0));
+    assert_eq!(second(&writer.replace("/v}", "/v, readOnly: true}"), by_sub_path), (false, 0));
+    assert_eq!(second(whole, by_sub_path), (false, 0), "both are main tasks");
+    assert_eq!(second(whole, &format!("hook: Poststop, {by_sub_path}")), (false, 1));
 }

@@ -1,5 +1,6 @@
 //! Plain stories, played in the simulation's world with no faults but those that they name.
 
+mod supervisor;
 mod truth;
 
 use serde_json::{Value, json};
@@ -320,4 +321,31 @@ fn a_pod_that_lost_its_label_as_it_stopped_holds_up_no_later_pod() {
     world.request_restart("id=2,scope=new-pod");
     world.wait(20);
     assert_eq!(state(&world), (Phase::Running, 3, "Ready"));
+}
+
+#[test]
+fn a_terminating_pod_that_loses_its_label_on_a_cut_off_node_is_not_taken_for_gone() {
+    let mut world = started(&service());
+    world.cut_off_node(world.sandboxes[0].node, Millis::seconds(200));
+    world.evict(0);
+    world.wait(2);
+    let key = world.sandboxes[0].key.clone();
+    world.patch(Resource::POD, key, json!({"metadata": {"labels": {crate::api::ALLOCATION_LABEL: null}}}));
+    world.wait(150);
+    assert_eq!(starts(&world), [1]);
+    world.wait(100);
+    assert_eq!(state(&world), (Phase::Running, 2, "Ready"));
+}
+
+#[test]
+fn a_finished_allocation_expires_on_time_and_a_stopped_one_never() {
+    let expiring = |spec| started(&with(spec, "ttlAfterFinished", json!("1h")));
+    let mut failed = expiring(with(spec("Batch", "fail"), "reschedule", json!({"attempts": 0})));
+    let mut stopped = expiring(with(service(), "stop", json!(true)));
+    failed.wait(3590);
+    assert_eq!(failed.status.phase, Phase::Failed);
+    failed.wait(20);
+    assert_eq!((failed.allocation(SUBJECT), pods(&failed)), (None, 0));
+    stopped.wait(7200);
+    assert_eq!(stopped.allocation(SUBJECT).unwrap()["status"]["phase"], "Stopped");
 }
