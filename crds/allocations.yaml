@@ -4284,6 +4284,9 @@ spec:
                   revision:
                     description: The revision of the spec that it runs.
                     type: string
+                  revisionExtension:
+                    description: The rest of that revision, if the spec has a field that a rollback would drop.
+                    type: string
                   serviceAccount:
                     type: string
                   settings:
@@ -4467,6 +4470,9 @@ spec:
                     type: object
                   revision:
                     description: The revision of the spec that it is for.
+                    type: string
+                  revisionExtension:
+                    description: The rest of that revision, if the spec has a field that a rollback would drop.
                     type: string
                   stopped:
                     description: It has seen spec.stop, so clearing that begins a new run.

@@ -5,28 +5,7 @@
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
-/// Their paths in a PodSpec, which pass through lists. Those of probes and hooks never reach a pod.
-const NEWER_FIELDS: [&str; 19] = [
-    "containers.env.valueFrom.fileKeyRef",
-    "containers.volumeMounts.bindMountOptions",
-    "evictionResponders",
-    "hostnameOverride",
-    "schedulingGroup",
-    "volumes.configMap.defaultUser",
-    "volumes.configMap.items.user",
-    "volumes.downwardAPI.defaultUser",
-    "volumes.downwardAPI.items.user",
-    "volumes.emptyDir.mode",
-    "volumes.projected.defaultUser",
-    "volumes.projected.sources.clusterTrustBundle.user",
-    "volumes.projected.sources.configMap.items.user",
-    "volumes.projected.sources.downwardAPI.items.user",
-    "volumes.projected.sources.podCertificate",
-    "volumes.projected.sources.secret.items.user",
-    "volumes.projected.sources.serviceAccountToken.user",
-    "volumes.secret.defaultUser",
-    "volumes.secret.items.user",
-];
+use crate::api::NEWER_POD_FIELDS;
 
 /// The first such field that a pod has, as its Allocation spells it.
 pub fn newer_field(pod: &Pod) -> Option<String> {
@@ -36,7 +15,7 @@ pub fn newer_field(pod: &Pod) -> Option<String> {
 /// The first such field that was sent and not stored, as the Allocation spells it.
 pub fn dropped_field(sent: &Pod, stored: &Pod) -> Option<String> {
     let sent = json!(sent.spec);
-    let mut used = NEWER_FIELDS.into_iter().filter(|path| count(&sent, path) > 0).peekable();
+    let mut used = NEWER_POD_FIELDS.into_iter().filter(|path| count(&sent, path) > 0).peekable();
     used.peek()?;
     let stored = json!(stored.spec);
     let path = used.find(|path| count(&stored, path) < count(&sent, path))?;

@@ -30,7 +30,7 @@ pub struct ResolvedImage {
 
 /// The value of [`BUILT_FROM_ANNOTATION`].
 pub fn built_from(spec: &ValidatedSpec) -> String {
-    format!("{}-{}", spec.revision, super::settings_digest(spec))
+    format!("{}{}-{}", spec.revision, spec.revision_extension, super::settings_digest(spec))
 }
 
 pub fn service_account(spec: &ValidatedSpec) -> &str {

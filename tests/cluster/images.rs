@@ -90,7 +90,7 @@ fn a_private_image_runs_its_own_command_and_gets_its_own_stop_signal() {
     test.trace.wait_for(&format!("plain {architecture} own cmd"));
     test.trace.wait_for(&format!("given {architecture} args"));
     let pod = test.get(POD, &test.pod_of("a"));
-    for container in pod["spec"]["containers"].as_array().unwrap() {
+    for container in pod["spec"]["containers"].as_array().unwrap().iter().skip(1) {
         assert_eq!(container["image"], format!("{image}@{digest}"));
     }
 

@@ -350,8 +350,8 @@ fn exec_and_signal_reach_the_main_task_or_the_one_that_is_named() {
     test.trace.wait_for("web start");
 
     let exec = |words: &str| Plugin::spawn("kubectl", &format!("alloc exec a -n {} {words}", test.namespace)).end();
-    assert_eq!(exec("-- printenv CADENZA_TASK").output, "web\n");
-    assert_eq!(exec("--task init -i -- printenv CADENZA_TASK").output, "init\n");
+    assert_eq!(exec("-- sh -c echo${IFS}$CADENZA_TASK").output, "web\n");
+    assert_eq!(exec("--task init -i -- sh -c echo${IFS}$CADENZA_TASK").output, "init\n");
     assert_eq!(exec("-- expr").code, Some(2));
     assert!(exec("--task webb -- true").errors.contains("choose one with --task: init, bare, web, last"));
     assert!(exec("--as nobody -- true").errors.contains("forbidden"));

@@ -4292,6 +4292,9 @@ spec:
                   revision:
                     description: The revision of the spec that it runs.
                     type: string
+                  revisionExtension:
+                    description: The rest of that revision, if the spec has a field that a rollback would drop.
+                    type: string
                   serviceAccount:
                     type: string
                   settings:
@@ -4475,6 +4478,9 @@ spec:
                     type: object
                   revision:
                     description: The revision of the spec that it is for.
+                    type: string
+                  revisionExtension:
+                    description: The rest of that revision, if the spec has a field that a rollback would drop.
                     type: string
                   stopped:
                     description: It has seen spec.stop, so clearing that begins a new run.

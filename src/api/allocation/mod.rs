@@ -30,6 +30,7 @@ mod validated;
 pub use limits::{CHECK_LIMIT, TASK_LIMIT, check_size};
 pub use resource::*;
 pub use restart::*;
+pub use revision::NEWER_POD_FIELDS;
 pub use spec::Reserve;
 pub use status::*;
 pub use validate::check;

@@ -148,6 +148,9 @@ pub struct PodRecord {
     pub lease_uid: String,
     /// The revision of the spec that it runs.
     pub revision: String,
+    /// The rest of that revision, if the spec has a field that a rollback would drop.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revision_extension: String,
     /// A digest of the restart policies and checks that it began with.
     pub settings: String,
     #[serde(rename = "type")]
@@ -173,6 +176,20 @@ pub struct PodRecord {
     pub ended: bool,
 }
 
+impl PodRecord {
+    /// Both parts of its revision.
+    pub fn whole_revision(&self) -> (&str, &str) {
+        (&self.revision, &self.revision_extension)
+    }
+}
+
+impl RunStatus {
+    /// Both parts of its revision.
+    pub fn whole_revision(&self) -> (&str, &str) {
+        (&self.revision, &self.revision_extension)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SupervisorFault {
@@ -187,6 +204,9 @@ pub struct SupervisorFault {
 pub struct RunStatus {
     /// The revision of the spec that it is for.
     pub revision: String,
+    /// The rest of that revision, if the spec has a field that a rollback would drop.
+    #[serde(skip_serializing_if = "is_default")]
+    pub revision_extension: String,
     /// The epoch of its first pod.
     pub first_epoch: u32,
     /// How many reschedule attempts it has spent.

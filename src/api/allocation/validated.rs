@@ -30,6 +30,8 @@ pub struct ValidatedSpec {
     pub tasks: Vec<ValidatedTask>,
     /// A digest of every field whose edit needs a new pod. It must stay the same from release to release.
     pub revision: String,
+    /// The rest of the revision, which is empty unless the spec has a field that the first release lacks.
+    pub revision_extension: String,
     /// What is allowed but probably not meant.
     pub warnings: Vec<Problem>,
 }
@@ -69,4 +71,11 @@ pub struct Target {
     pub namespace: Option<String>,
     pub name: String,
     pub until: Until,
+}
+
+impl ValidatedSpec {
+    /// Both parts of its revision.
+    pub fn whole_revision(&self) -> (&str, &str) {
+        (&self.revision, &self.revision_extension)
+    }
 }

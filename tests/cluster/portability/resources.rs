@@ -153,7 +153,7 @@ fn with_reserve_peak_a_quota_that_just_fits_the_job_and_the_supervisor_admits_a_
     let (fetch, main) = (step("fetch", "200m", "128Mi"), step("main", "500m", "512Mi"));
     let bounds = json!({"type": "Container", "min": {"cpu": "20m", "memory": "16Mi"}, "max": {"memory": "512Mi"},
         "default": {"cpu": "100m", "memory": "256Mi"}});
-    let by_default = merged(step("upload", "", ""), json!({"resources": null}));
+    let by_default = json!({"name": "upload", "image": BUSYBOX, "command": ["echo", "upload"]});
     let first = Test::start();
     for (rule, upload) in [(None, step("upload", "100m", "256Mi")), (Some(limit_range(bounds)), by_default)] {
         let test = first.sibling();

@@ -53,7 +53,7 @@ impl<'a> Fleet<'a> {
         let hook = test.task("prepare", &format!("mark {} prepared", name("plain")), json!({"hook": "Prestart"}));
         let late = json!({"hook": "Poststart", "waitFor": gate(name("late"))});
         let late = test.task("late", &format!("mark {} late", name("gated")), late);
-        let specs = [
+        let mut specs = vec![
             ("plain", "Running", json!({"tasks": [hook, writer("plain", json!({}))]})),
             ("fenced", "Running", json!({"disconnect": {"stopAfter": "60s"}, "tasks": [writer("fenced", json!({}))]})),
             ("checked", "Running", json!({"tasks": [writer("checked", json!({"checks": checks("first")}))]})),
@@ -62,6 +62,11 @@ impl<'a> Fleet<'a> {
             ("complete", "Complete", ending("complete", 0)),
             ("failed", "Failed", ending("failed", 3)),
         ];
+        if matches!(version, Version::Current) {
+            // A rollback drops these fields.
+            let task = writer("newer", json!({"onChange": [{"path": "/etc/hosts", "restart": true}]}));
+            specs.push(("newer", "Running", json!({"reserve": "Peak", "ttlAfterFinished": "1h", "tasks": [task]})));
+        }
         let moving = json!({"disconnect": {"stopAfter": "30s", "grace": "2s"}, "tasks": [writer("moving", json!({}))]});
 
         let mut made = vec![(name("moving"), "Running")];

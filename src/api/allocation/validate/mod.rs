@@ -59,7 +59,12 @@ pub fn check_at(schema: &SpecSchema, spec: &Value, mut problems: Problems) -> Re
     Err(problems.errors)
 }
 
-fn check_spec(spec: Spec, revision: String, root: &str, problems: &mut Problems) -> ValidatedSpec {
+fn check_spec(
+    spec: Spec,
+    (revision, revision_extension): (String, String),
+    root: &str,
+    problems: &mut Problems,
+) -> ValidatedSpec {
     let kind = spec.kind.unwrap_or_default();
     let reschedule = check_reschedule(&spec.reschedule, kind, root, problems);
     let gates = gates::check(&spec.wait_for, root, problems);
@@ -104,6 +109,7 @@ fn check_spec(spec: Spec, revision: String, root: &str, problems: &mut Problems)
         pod: Box::new(spec.pod.spec),
         tasks,
         revision,
+        revision_extension,
         warnings: Vec::new(),
     }
 }

@@ -151,20 +151,28 @@ fn only_an_edit_that_needs_a_new_pod_changes_the_revision() {
         "{pod: {labels: {a: b}, annotations: {c: d}}, tasks: [{name: a, checks: [{name: up, tcp: {port: 1}}]}]}",
         "{ttlAfterFinished: 1h, reserve: Sum, tasks: [{name: a, livenessProbe: {tcpSocket: {port: 1}}}]}",
     ] {
-        assert_eq!(validated(same).revision, revision, "{same}");
+        assert_eq!(validated(same).whole_revision(), (&*revision, ""), "{same}");
     }
     for other in [
         "{type: Batch, tasks: [{name: a}]}",
         "{pod: {automountServiceAccountToken: false}, tasks: [{name: a}]}",
         "{disconnect: {stopAfter: 5s}, tasks: [{name: a}]}",
         "tasks: [{name: a, image: other}]",
-        "{reserve: Peak, tasks: [{name: a}]}",
-        "{supervisor: {resources: {limits: {memory: 99Mi}}}, tasks: [{name: a}]}",
         "tasks: [{name: a, lifecycle: {preStop: {sleep: {seconds: 1}}}}]",
-        "tasks: [{name: a, onChange: [{path: /etc, restart: true}]}]",
     ] {
         assert_ne!(validated(other).revision, revision, "{other}");
     }
+    // What a rollback would drop shows only in the extension.
+    let extensions = [
+        "{reserve: Peak, tasks: [{name: a}]}",
+        "{supervisor: {resources: {limits: {memory: 99Mi}}}, tasks: [{name: a}]}",
+        "{pod: {hostnameOverride: one}, tasks: [{name: a}]}",
+        "tasks: [{name: a, onChange: [{path: /etc, restart: true}]}]",
+        "tasks: [{name: a, onChange: [{path: /var, restart: true}]}]",
+    ]
+    .map(validated);
+    assert!(extensions.iter().all(|spec| spec.revision == revision && !spec.revision_extension.is_empty()));
+    assert_ne!(extensions[3].revision_extension, extensions[4].revision_extension);
 }
 
 #[test]

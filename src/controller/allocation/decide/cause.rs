@@ -8,7 +8,7 @@ use super::memory::Timer;
 use super::reports;
 use crate::api::{EndReason, Heartbeat, Status};
 use crate::base::{Deadlines, Millis};
-use crate::controller::allocation::view::{ExitReason, PodView, SupervisorEnd, Termination};
+use crate::controller::allocation::view::{PodView, SupervisorEnd, Termination};
 use crate::protocol::{PodEnding, PodOutcome, TaskOutcome, TaskStatus};
 
 /// The kubelet says why it has ended a pod only with its final phase, once every container has stopped.
@@ -146,14 +146,7 @@ fn describe_failed_container(pod: &PodView, tasks: &[TaskStatus]) -> Option<Stri
         if let Some(exit) = pod.container_exits.get(name)
             && exit.is_self_inflicted(task)
         {
-            return Some(match exit.reason {
-                ExitReason::OOMKilled => format!("task {name} failed: its container ended: {exit}"),
-                ExitReason::Error => format!(
-                    "task {name} failed: its container could not start: {exit}. Its log says why; \
-                     the usual cause is a variable or an argument of over 128 KiB"
-                ),
-                _ => format!("task {name} failed: its container could not start: {exit}"),
-            });
+            return Some(format!("task {name} failed: {}", exit.describe(task)));
         }
     }
     None

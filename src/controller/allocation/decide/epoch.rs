@@ -31,6 +31,7 @@ pub fn begin(ctx: &Context, spec: &ValidatedSpec, pod: &PodView, lease: &LeaseVi
         uid: pod.meta.uid.clone(),
         lease_uid: lease.meta.uid.clone(),
         revision: spec.revision.clone(),
+        revision_extension: spec.revision_extension.clone(),
         settings: podspec::settings_digest(spec),
         kind: spec.kind,
         service_account: podspec::service_account(spec).to_owned(),

@@ -18,7 +18,10 @@ pub fn pass_on_settings(
     known: &mut UpToDate,
 ) {
     let generation = Some(ctx.seen.allocation.generation);
-    let Some(spec) = ctx.spec.filter(|spec| spec.revision == record.revision && !ctx.is_pod_too_old()) else { return };
+    let Some(spec) = ctx.spec.filter(|spec| spec.whole_revision() == record.whole_revision() && !ctx.is_pod_too_old())
+    else {
+        return;
+    };
     if settings.is_empty() && (known.settings == generation || podspec::settings_digest(spec) == record.settings) {
         known.settings = generation;
     } else {
@@ -74,9 +77,11 @@ pub fn pass_on_container_exits(
     dead_containers: &mut BTreeMap<String, String>,
 ) {
     for (name, exit) in &pod.container_exits {
-        let is_waiting = tasks.iter().any(|task| task.name == *name && task.state == TaskState::Waiting);
-        if record.kind == AllocationType::Batch && exit.termination_message.is_none() && is_waiting {
-            dead_containers.insert(name.clone(), format!("its container ended: {exit}"));
+        if record.kind == AllocationType::Batch
+            && exit.termination_message.is_none()
+            && let Some(task) = tasks.iter().find(|task| task.name == *name && task.state == TaskState::Waiting)
+        {
+            dead_containers.insert(name.clone(), exit.describe(task));
         }
     }
 }

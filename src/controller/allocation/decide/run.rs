@@ -10,11 +10,12 @@ use crate::api::{GateStatus, RunStatus, ValidatedSpec};
 /// Begins a run if the spec has a new revision, if `spec.stop` has been cleared, or if the pod cannot apply an edit.
 pub fn follow_spec(ctx: &Context, run: &mut RunStatus, gates: &mut Vec<GateStatus>) {
     let Some(spec) = ctx.spec else { return };
-    if run.revision != spec.revision {
+    if run.whole_revision() != spec.whole_revision() {
         *gates = gates::list(spec);
         begin(ctx, spec, run, gates);
         // An edit that is undone before the old pod was told to stop leaves that pod to serve the new run.
-        if live_record(ctx.stored).is_some_and(|record| record.revision == spec.revision && record.stopping.is_none()) {
+        let staying = live_record(ctx.stored).filter(|record| record.stopping.is_none());
+        if staying.is_some_and(|record| record.whole_revision() == spec.whole_revision()) {
             run.first_epoch = ctx.stored.epoch;
             gates::open_those_passed(ctx, gates);
         }
@@ -28,6 +29,11 @@ pub fn follow_spec(ctx: &Context, run: &mut RunStatus, gates: &mut Vec<GateStatu
 }
 
 pub fn begin(ctx: &Context, spec: &ValidatedSpec, run: &mut RunStatus, gates: &mut [GateStatus]) {
-    *run = RunStatus { revision: spec.revision.clone(), first_epoch: ctx.stored.epoch + 1, ..RunStatus::default() };
+    *run = RunStatus {
+        revision: spec.revision.clone(),
+        revision_extension: spec.revision_extension.clone(),
+        first_epoch: ctx.stored.epoch + 1,
+        ..RunStatus::default()
+    };
     gates::reset(gates, |_| true);
 }

@@ -31,7 +31,7 @@ pub fn is_successor_due(ctx: &Context, run: &RunStatus, gates: &[GateStatus], de
 }
 
 pub fn reason_for_successor(ctx: &Context, record: &PodRecord, run: &RunStatus) -> EndReason {
-    if record.revision == run.revision && !ctx.is_pod_too_old() {
+    if record.whole_revision() == run.whole_revision() && !ctx.is_pod_too_old() {
         EndReason::RestartRequested
     } else {
         EndReason::Edited

@@ -141,6 +141,14 @@ fn an_edit_of_the_image_waits_for_its_gate_and_then_replaces_the_pod() {
 }
 
 #[test]
+fn an_edit_of_a_field_that_a_rollback_would_drop_replaces_the_pod() {
+    let mut world = started(&service());
+    edit(&mut world, &with(service(), "reserve", json!("Peak")));
+    world.wait(10);
+    assert_eq!((state(&world), end_reasons(&world)), ((Phase::Running, 2, "Ready"), vec![EndReason::Edited]));
+}
+
+#[test]
 fn an_invalid_edit_and_its_undoing_leave_the_pod_alone() {
     let mut world = started(&service());
     assert!(!world.apply(&json!({"tasks": []})));

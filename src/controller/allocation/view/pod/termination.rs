@@ -107,6 +107,20 @@ impl ContainerExit {
             _ => false,
         }
     }
+
+    /// What became of the container, as the reason for its task's failure.
+    pub fn describe(&self, task: &TaskStatus) -> String {
+        if self.reason == ExitReason::OOMKilled || !self.is_self_inflicted(task) {
+            format!("its container ended: {self}")
+        } else if self.reason == ExitReason::Error {
+            format!(
+                "its container could not start: {self}. Its log says why; \
+                 the usual cause is a variable or an argument of over 128 KiB"
+            )
+        } else {
+            format!("its container could not start: {self}")
+        }
+    }
 }
 
 impl fmt::Display for ContainerExit {
