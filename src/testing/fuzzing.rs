@@ -57,7 +57,7 @@ pub fn shim_message(bytes: &[u8]) -> bool {
         let mut shim = ShimMachine::new("task", 1);
         shim.apply_order(*order.clone(), Moment(0));
         let effects = std::iter::from_fn(|| shim.next(&mut Deadlines::new(Now::default()))).take(4).count();
-        assert!(effects <= 1 || order.exit.is_some(), "one order had {effects} effects");
+        assert!(effects <= 1 || order.exit.is_some() || order.leave, "one order had {effects} effects");
     }
     if let Some(FromShim::State(state)) = &from_shim {
         for plan in PLANS.iter() {

@@ -14,7 +14,7 @@ use crate::lifecycle::Lifecycle;
 use crate::podspec;
 use crate::protocol::{Directive, FromShim, Plan, TerminationMessage, ToShim};
 use crate::supervisor::{SavedState, decode_state};
-use crate::testing::samples::{sample, samples};
+use crate::testing::samples::samples;
 
 fn lines_of_samples(name: &str) -> Vec<String> {
     samples(name).iter().flat_map(|text| text.lines()).map(String::from).collect()
@@ -53,7 +53,7 @@ fn an_allocation_is_read_whole_and_its_pod_needs_no_replacing() {
     for allocation in samples("allocation.json").iter().map(|text| json(text)) {
         let record = read_whole::<Status>(&allocation["status"].to_string()).pod.unwrap();
         let spec = api::check("shop", &allocation["spec"]).unwrap();
-        assert_eq!(spec.revision, record.revision);
+        assert_eq!(spec.whole_revision(), record.whole_revision());
         assert_kept(&allocation["status"]["pod"]["disconnect"], &podspec::plan(&spec).disconnect);
     }
 }
@@ -76,7 +76,9 @@ fn a_report_and_a_termination_message_are_read_whole() {
 fn saved_state_is_restored_whole() {
     for text in samples("state.json") {
         let SavedState::State(state) = decode_state(text.as_bytes(), "boot") else { panic!("it is refused") };
-        let lifecycle = Lifecycle::restore(read_whole(&sample("plan.json")), *state, Now::default());
+        let mut plans = samples("plan.json").into_iter().map(|text| read_whole::<Plan>(&text));
+        let plan = plans.find(|plan| json(&text)["state"]["tasks"][0]["status"]["name"] == plan.tasks[0].name).unwrap();
+        let lifecycle = Lifecycle::restore(plan, *state, Now::default());
         assert_kept(&json(&text)["state"], lifecycle.state());
     }
 }

@@ -121,7 +121,11 @@ fn the_released_version_reads_each_sample_as_this_build_writes_it_with_any_field
 
 #[test]
 fn the_released_version_reads_a_new_plan_and_what_a_supervisor_makes_of_it() {
-    let plan = podspec::plan(&api::check("shop", &json(&sample("allocation.json"))["spec"]).unwrap());
+    samples("allocation.json").iter().for_each(|text| assert_released_reads_a_life_of(&json(text)["spec"]));
+}
+
+fn assert_released_reads_a_life_of(spec: &Value) {
+    let plan = podspec::plan(&api::check("shop", spec).unwrap());
     assert_released_reads::<v1::Plan>(&plan);
     let mut lifecycle = Lifecycle::new(plan.clone(), Now::default());
     for seconds in [0, 1, 100, 100_000] {
