@@ -114,8 +114,13 @@ fn is_not_rerun_by_a_container_restart(writer: &Writer) {
     let shim = writer.test.processes(&writer.pod(), &writer.name).swap_remove(0);
     let supervisor = fail_over_frozen(writer);
     let shims = || -> BTreeSet<String> {
-        let all = cluster(&["node-exec", &shim.node, "/cadenza-test/bin/busybox", "ps", "-o", "pid,args"]);
-        all.lines().filter(|line| line.contains(&format!("shim task {} ", writer.name))).map(Into::into).collect()
+        let script = r#"for process in /proc/[0-9]*; do
+            grep -qs ^/.cadenza/shim $process/cmdline || continue
+            tr '\0' '\n' <$process/environ | grep -qx "CADENZA_TASK=$1" && echo $process
+        done; true"#;
+        let found =
+            cluster(&["node-exec", &shim.node, "/cadenza-test/bin/busybox", "sh", "-c", script, "sh", &writer.name]);
+        found.lines().map(Into::into).collect()
     };
     let before = shims();
     shim.signal("KILL");
