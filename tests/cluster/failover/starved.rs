@@ -16,6 +16,8 @@ const STOP_AFTER: u32 = 8;
 const GRACE: u32 = 4;
 /// What the controller allows a pod with no CPU limit, in seconds. The tripwire needs no more for one with a limit.
 const SHORT_MARGIN: f64 = 1.0;
+/// How many more cuts a kind may be silent in than it has to write in, before it counts as killed too early.
+const SILENT_CUTS: usize = 3;
 /// Besides the 250 workers, it leaves room for the pod's own processes and threads.
 const PIDS_LIMIT: &str = "270";
 
@@ -152,7 +154,10 @@ fn prepare(writer: &Writer, kind: Kind) -> Option<Process> {
 }
 
 /// Cuts off one Allocation of each of `kinds`, and judges. Gives how long after its hard deadline each last wrote.
-fn cut_off(test: &Alone, round: usize, kinds: &[Kind]) -> Vec<f64> {
+///
+/// A crowd can be throttled for longer than its grace period. One that wrote nothing in it does not show when it was
+/// killed, and gives `None`.
+fn cut_off(test: &Alone, round: usize, kinds: &[Kind]) -> Vec<Option<f64>> {
     let [node, other] = workers();
     let cordon = test.cordon(&other);
     let start = |(index, kind): (usize, &Kind)| {
@@ -187,7 +192,7 @@ fn cut_off(test: &Alone, round: usize, kinds: &[Kind]) -> Vec<f64> {
     writers.iter().zip(kinds).filter(|(_, kind)| **kind == Burst).for_each(|(writer, _)| step(writer, "grow"));
     let supervisors = supervisors.into_inner().unwrap();
     supervisors.iter().for_each(|supervisor| supervisor.signal("STOP"));
-    let lateness = Mutex::new(vec![0.0; kinds.len()]);
+    let lateness = Mutex::new(vec![None; kinds.len()]);
     each(&writers, |index, writer| {
         let lapses_at = seconds(&test.get(LEASE, &pods[index])["spec"]["renewTime"]) + f64::from(STOP_AFTER);
         if kinds[index] == LateBurst {
@@ -202,9 +207,8 @@ fn cut_off(test: &Alone, round: usize, kinds: &[Kind]) -> Vec<f64> {
         }
         let (last_at, status) = (writer.turns()[0].last_at, writer.status());
         let lost = status["history"].as_array().unwrap().iter().find(|ended| ended["podName"] == pods[index]).unwrap();
-        assert!(last_at > lapses_at, "it did not write until it was killed");
         assert!(last_at < seconds(&lost["endedAt"]), "it wrote after {lost}");
-        lateness.lock().unwrap()[index] = last_at - lapses_at - f64::from(GRACE);
+        lateness.lock().unwrap()[index] = (last_at > lapses_at).then_some(last_at - lapses_at - f64::from(GRACE));
     });
     supervisors.iter().for_each(|supervisor| supervisor.signal("CONT"));
     cut.heal();
@@ -215,23 +219,37 @@ fn cut_off(test: &Alone, round: usize, kinds: &[Kind]) -> Vec<f64> {
     lateness.into_inner().unwrap()
 }
 
-/// Cuts each of `kinds` off `cuts` times, and prints how late the last writes were. Gives the latest of each.
+/// Cuts each of `kinds` off until it has written in its grace period `cuts` times, and prints how late the last writes
+/// were. Gives the latest of each.
 fn trial(kinds: &[Kind], cuts: usize) -> Vec<f64> {
     let test = Alone::start();
     let program = test.trace.shared("crowd");
     let flags = ["--edition=2024", "-Copt-level=1", "-Cstrip=symbols", "-Ctarget-feature=+crt-static", "-o"];
     run("rustc", &[&flags[..], &[program.to_str().unwrap(), "tests/programs/crowd.rs"]].concat());
     fs::set_permissions(&program, Permissions::from_mode(0o755)).unwrap();
-    let all = kinds.repeat(cuts);
-    let rounds = all.chunks(setting("CADENZA_CROWDS", 12)).enumerate();
-    let lateness: Vec<_> = rounds.flat_map(|(round, kinds)| cut_off(&test, round, kinds)).collect();
-    let latest = |(index, kind): (usize, &Kind)| {
-        let mut times: Vec<_> = lateness.iter().copied().skip(index).step_by(kinds.len()).collect();
+    let mut waiting = kinds.repeat(cuts);
+    let mut results: Vec<(Kind, Option<f64>)> = Vec::new();
+    let mut round = 0;
+    while !waiting.is_empty() {
+        let crowds: Vec<_> = waiting.drain(..waiting.len().min(setting("CADENZA_CROWDS", 12))).collect();
+        for (&kind, late) in crowds.iter().zip(cut_off(&test, round, &crowds)) {
+            results.push((kind, late));
+            if late.is_none() {
+                let silent = results.iter().filter(|(other, late)| *other == kind && late.is_none()).count();
+                assert!(silent < cuts + SILENT_CUTS, "{kind:?} wrote nothing in its grace period in {silent} cuts");
+                waiting.push(kind);
+            }
+        }
+        round += 1;
+    }
+    let latest = |kind: &Kind| {
+        let mut times: Vec<_> =
+            results.iter().filter(|(other, _)| other == kind).filter_map(|(_, late)| *late).collect();
         times.sort_by(f64::total_cmp);
         println!("{kind:?}: no overlap in {cuts} cuts; seconds from the hard deadline to the last write: {times:.2?}");
         times[cuts - 1]
     };
-    kinds.iter().enumerate().map(latest).collect()
+    kinds.iter().map(latest).collect()
 }
 
 fn setting(name: &str, default: usize) -> usize {
