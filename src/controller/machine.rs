@@ -78,7 +78,9 @@ impl Controller {
         let Watch { resource, namespace, .. } = self.watches.get(id);
         let (resource, namespace) = (*resource, namespace.as_deref());
         let (allocations, accounts) = match resource {
-            Resource::ROLE | Resource::ROLE_BINDING => (Vec::new(), self.rbac.handle_event(resource, namespace, event)),
+            Resource::ROLE | Resource::ROLE_BINDING => {
+                (Vec::new(), self.rbac.handle_event(resource, namespace, event, &self.allocations.kind.cache))
+            }
             Resource::NODE | Resource::NAMESPACE | Resource::SERVICE_ACCOUNT => {
                 (self.allocations.kind.cache.handle_event(resource, namespace, event), Vec::new())
             }

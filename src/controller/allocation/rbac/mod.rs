@@ -46,14 +46,21 @@ impl Default for Rbac {
 impl Rbac {
     /// Takes in an event about Roles or RoleBindings, and returns the accounts to [`Rbac::wake`], so that an edit by
     /// someone else is undone.
-    pub fn handle_event(&mut self, resource: Resource, namespace: Option<&str>, event: WatchEvent) -> Vec<Key> {
+    pub fn handle_event(
+        &mut self,
+        resource: Resource,
+        namespace: Option<&str>,
+        event: WatchEvent,
+        cache: &Cache,
+    ) -> Vec<Key> {
         let is_covered = |(its_resource, key): &(Resource, Key)| *its_resource == resource && key.is_in(namespace);
         match event {
             WatchEvent::ListBegan => self.unlisted.extend(self.watched.keys().filter(|id| is_covered(id)).cloned()),
             WatchEvent::ListEnded => {
                 let gone: Vec<_> = self.unlisted.extract_if(.., is_covered).collect();
                 gone.iter().for_each(|id| _ = self.watched.remove(id));
-                return gone.into_iter().map(|(_, account)| account).collect();
+                // One that was made and deleted between two lists is in neither, so every account is looked at.
+                return gone.into_iter().map(|(_, account)| account).chain(cache.accounts.keys(namespace)).collect();
             }
             WatchEvent::Applied(object) | WatchEvent::Deleted(object) => {
                 let key = Key::of(object);

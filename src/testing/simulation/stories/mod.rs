@@ -6,6 +6,7 @@ mod truth;
 use serde_json::{Value, json};
 
 use super::api::ALLOCATION;
+use super::uplink::GRANT;
 use super::world::{SUBJECT, World};
 use crate::api::{EndReason, Phase, RestartState};
 use crate::base::Millis;
@@ -284,6 +285,26 @@ fn a_report_that_is_deleted_unread_with_its_lease_is_sent_again() {
     world.start_controller();
     world.wait(5);
     assert_eq!(state(&world), (Phase::Running, 1, "Ready"));
+}
+
+#[test]
+fn a_grant_that_comes_and_goes_while_its_watch_is_broken_is_made_again() {
+    for resource in [Resource::ROLE, Resource::ROLE_BINDING] {
+        let mut world = with_controller();
+        world.wait(1);
+        let streams = &mut world.replicas[0].as_mut().unwrap().streams;
+        let stream = streams.iter().position(|stream| stream.watch.resource == resource).unwrap();
+        streams[stream].is_broken = true;
+        edit(&mut world, &service());
+        let grant = SUBJECT.key().sibling(GRANT);
+        world.delete_by_name(resource, grant.clone());
+        world.wait(5);
+        assert_eq!(world.api.get(resource, &grant), None);
+
+        world.list(0, stream);
+        world.wait(1);
+        assert!(world.api.get(resource, &grant).is_some(), "the {} stays deleted", resource.kind);
+    }
 }
 
 #[test]
