@@ -25,6 +25,8 @@ pub struct AllocationView {
     pub finalizers: Vec<String>,
     pub restart_request: Option<String>,
     pub spec: Arc<Result<ValidatedSpec, Vec<Problem>>>,
+    /// How many values the spec has. A change of the CRD hides or shows fields with no new generation.
+    spec_values: usize,
     pub status: Status,
     /// Why the status cannot be read, as when a later version wrote it. `status` then tells only of the pod's RBAC.
     pub unreadable_status: Option<Arc<str>>,
@@ -33,9 +35,12 @@ pub struct AllocationView {
 impl AllocationView {
     /// Reads an Allocation. `earlier` saves validating a spec that has not changed.
     pub fn new(object: &Value, earlier: Option<&Self>) -> Self {
-        let view = Self::without_spec(object);
+        let view = Self { spec_values: Count::of(&object["spec"]).values, ..Self::without_spec(object) };
+        let has_same_spec = |earlier: &Self| {
+            earlier.uid == view.uid && earlier.generation == view.generation && earlier.spec_values == view.spec_values
+        };
         let spec = match earlier {
-            Some(earlier) if earlier.uid == view.uid && earlier.generation == view.generation => earlier.spec.clone(),
+            Some(earlier) if has_same_spec(earlier) => earlier.spec.clone(),
             _ => Arc::new(api::check(&Key::of(object).name, &object["spec"])),
         };
         Self { spec, ..view }
@@ -57,6 +62,7 @@ impl AllocationView {
             finalizers: finalizers(object).map(String::from).collect(),
             restart_request: request.map(|text| text[..text.floor_char_boundary(LONGEST_REQUEST)].to_owned()),
             spec: Arc::new(Err(Vec::new())),
+            spec_values: 0,
             status,
             unreadable_status,
         }

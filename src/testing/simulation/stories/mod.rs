@@ -10,7 +10,7 @@ use super::uplink::GRANT;
 use super::world::{SUBJECT, World};
 use crate::api::{EndReason, Phase, RestartState};
 use crate::base::Millis;
-use crate::base::rest::Resource;
+use crate::base::rest::{Resource, Verb};
 use crate::protocol::REPORT_ANNOTATION;
 
 /// One task that has no restart attempts. Its command is `work`, or `fail`.
@@ -147,6 +147,25 @@ fn an_edit_of_a_field_that_a_rollback_would_drop_replaces_the_pod() {
     edit(&mut world, &with(service(), "reserve", json!("Peak")));
     world.wait(10);
     assert_eq!((state(&world), end_reasons(&world)), ((Phase::Running, 2, "Ready"), vec![EndReason::Edited]));
+}
+
+#[test]
+fn a_crd_that_hides_newer_fields_and_shows_them_again_replaces_no_pod() {
+    let mut world = started(&with(service(), "reserve", json!("Peak")));
+    let whole = world.allocation(SUBJECT).unwrap().clone();
+    let mut pruned = whole.clone();
+    for (parent, field) in
+        [("/spec", "reserve"), ("/status/run", "revisionExtension"), ("/status/pod", "revisionExtension")]
+    {
+        pruned.pointer_mut(parent).unwrap().as_object_mut().unwrap().remove(field).unwrap();
+    }
+    for object in [pruned, whole] {
+        world.api.put(ALLOCATION, SUBJECT.key(), object);
+        // Any request has the watches told.
+        world.call(ALLOCATION, SUBJECT.key(), Verb::Get).unwrap();
+        world.wait(10);
+        assert_eq!((state(&world), starts(&world)), ((Phase::Running, 1, "Ready"), vec![1]));
+    }
 }
 
 #[test]
