@@ -67,20 +67,25 @@ pub fn launch(api: &Api, numbers: Range<usize>, manifest: fn(usize) -> Value) ->
     let (began_at, count) = (now(), numbers.end);
     thread::scope(|scope| {
         scope.spawn(|| apply_all(api, numbers, manifest));
-        let mut ungated = HashSet::new();
-        while ungated.len() < count {
-            assert!(seconds_since(began_at) < PATIENCE_SECONDS, "only {} of {count} pods came", ungated.len());
-            watch_pods(&api.namespace, &mut ungated, count);
-        }
+        wait_for(api, "pods", count);
         seconds_since(began_at)
     })
 }
 
+/// Waits until the namespace has this many objects of a resource. A pod counts once it has no scheduling gate.
+pub fn wait_for(api: &Api, resource: &str, count: usize) {
+    let (began_at, mut ungated) = (now(), HashSet::new());
+    while ungated.len() < count {
+        assert!(seconds_since(began_at) < PATIENCE_SECONDS, "only {} of {count} {resource} came", ungated.len());
+        watch(&api.namespace, resource, &mut ungated, count);
+    }
+}
+
 /// Returns once there are enough, or the watch has ended.
-fn watch_pods(namespace: &str, ungated: &mut HashSet<String>, enough: usize) {
+fn watch(namespace: &str, resource: &str, ungated: &mut HashSet<String>, enough: usize) {
     let mut kubectl = Command::new("kubectl")
-        .args(["get", "pods", "--watch", "--request-timeout=5m", "--namespace", namespace])
-        // Given a list of several pages, kubectl prints a line for each page instead of each pod.
+        .args(["get", resource, "--watch", "--request-timeout=5m", "--namespace", namespace])
+        // Given a list of several pages, kubectl prints a line for each page instead of each object.
         .arg("--chunk-size=0")
         .arg(r#"--output=jsonpath={.metadata.name} {.spec.schedulingGates}{"\n"}"#)
         .stdout(Stdio::piped())

@@ -118,6 +118,8 @@ pub fn scale() -> Measurement {
     };
     let lines = vec![
         line("until all pods exist and are ungated", "s", &[creation], &[small.creation]),
+        Line::new("The same, until each account also has its RoleBinding†", "s", &[small.granting + large.granting])
+            .beside(few.to_string(), &[small.granting]),
         line("the controller's peak memory", "MiB", &large.peaks, &small.peaks).at_most(Target::Each(150.0)),
         line("a new leader listing them", "s", &large.listings, &small.listings),
         Line::new(format!("{many} Allocations: a restart, until it has looked at each†"), "s", &large.restarts)
@@ -138,6 +140,7 @@ pub fn scale() -> Measurement {
 #[derive(Default)]
 struct Population {
     creation: f64,
+    granting: f64,
     peaks: Vec<f64>,
     listings: Vec<f64>,
     restarts: Vec<f64>,
@@ -146,8 +149,10 @@ struct Population {
 
 fn grow(test: &Alone, controller: Process, from: usize, to: usize) -> Population {
     crowd::apply_all(test, from..to, crowd::account);
+    let began_at = now();
     let creation = crowd::launch(test, from..to, crowd::allocation_with_account);
-    let mut seen = Population { creation, ..Population::default() };
+    crowd::wait_for(test, "rolebindings", to);
+    let mut seen = Population { creation, granting: seconds_since(began_at), ..Population::default() };
     writes_once_quiet(test);
     seen.peaks.push(peak_mib(&controller));
     for _ in 0..rounds(2) {
