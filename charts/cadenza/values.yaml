@@ -34,6 +34,7 @@ gates:
     - {group: batch, resource: cronjobs}
     - {group: batch, resource: jobs}
     - {group: cadenza.dev, resource: allocations}
+    - {group: cadenza.dev, resource: allocationsets}
     - {group: discovery.k8s.io, resource: endpointslices}
     - {group: networking.k8s.io, resource: ingresses}
     - {group: policy, resource: poddisruptionbudgets}

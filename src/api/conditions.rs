@@ -22,9 +22,9 @@ pub struct Condition {
 }
 
 open_enum! {
-    /// The type of one of an Allocation's conditions.
+    /// The type of a condition. A set has only Ready, Reconciling and Stalled.
     pub enum ConditionType {
-        /// The tasks are ready, and Services route to the pod.
+        /// The tasks are ready, and Services route to the pod. Of a set: its rollout is done, and every replica is Ready.
         Ready,
         /// The phase is Complete.
         Complete,

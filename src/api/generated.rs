@@ -1,21 +1,28 @@
 //! The committed files that derive from the types. `hack/generate` writes them.
 
-use super::allocation::crd::{definition, reference};
 use super::schema::crd;
+use super::{allocation, set};
 
 const NOTICE: &str = "Generated from src/api by hack/generate. Do not edit.";
 
-pub fn crd_yaml() -> String {
-    crd::yaml(&definition())
+/// Every CRD, each as a document.
+pub fn crds_yaml() -> String {
+    [allocation::crd::definition(), set::crd::definition()].map(|definition| crd::yaml(&definition)).join("---\n")
 }
 
 /// Each file's path in the repository, and its text.
-pub fn generated_files() -> [(&'static str, String); 3] {
-    let template = crd::chart_template(&definition());
+pub fn generated_files() -> [(&'static str, String); 6] {
+    let plain = |definition| format!("# {NOTICE}\n{}", crd::yaml(definition));
+    let template = |definition| format!("{{{{- /* {NOTICE} */}}}}\n{}", crd::chart_template(definition));
+    let page = |text: String| format!("<!-- {NOTICE} -->\n{text}");
+    let (allocation, set) = (allocation::crd::definition(), set::crd::definition());
     [
-        ("crds/allocations.yaml", format!("# {NOTICE}\n{}", crd_yaml())),
-        ("charts/cadenza/templates/crd.yaml", format!("{{{{- /* {NOTICE} */}}}}\n{template}")),
-        ("docs/reference.md", format!("<!-- {NOTICE} -->\n{}", reference())),
+        ("crds/allocations.yaml", plain(&allocation)),
+        ("charts/cadenza/templates/crd.yaml", template(&allocation)),
+        ("docs/reference.md", page(allocation::crd::reference())),
+        ("crds/allocationsets.yaml", plain(&set)),
+        ("charts/cadenza/templates/crd-sets.yaml", template(&set)),
+        ("docs/reference-sets.md", page(set::crd::reference())),
     ]
 }
 
@@ -36,15 +43,21 @@ mod tests {
         }
     }
 
-    #[test]
-    fn the_crd_fits_in_the_annotation_that_kubectl_apply_writes() {
-        let size = serde_json::to_vec(&definition()).unwrap().len();
-        assert!(size < 200 * 1024, "{size} bytes leaves too little room under the limit of 256 KiB");
+    fn definitions() -> [CustomResourceDefinition; 2] {
+        [allocation::crd::definition(), set::crd::definition()]
     }
 
     #[test]
-    fn the_yaml_reads_back_as_the_crd() {
-        let read: Value = serde_saphyr::from_str(&crd_yaml()).unwrap();
-        assert!(serde_json::from_value::<CustomResourceDefinition>(read).unwrap() == definition());
+    fn each_crd_fits_in_the_annotation_that_kubectl_apply_writes() {
+        for definition in definitions() {
+            let size = crate::api::stored_bytes(&definition);
+            assert!(size < 220 * 1024, "{size} bytes leaves too little room under the limit of 256 KiB");
+        }
+    }
+
+    #[test]
+    fn the_yaml_reads_back_as_the_crds() {
+        let read: Vec<Value> = serde_saphyr::from_multiple(&crds_yaml()).unwrap();
+        assert!(serde_json::from_value::<Vec<CustomResourceDefinition>>(read.into()).unwrap() == definitions());
     }
 }

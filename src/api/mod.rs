@@ -9,10 +9,11 @@ mod labels;
 mod names;
 mod reason;
 mod schema;
+pub mod set;
 
 pub use allocation::*;
 pub use conditions::{Condition, ConditionType};
-pub use generated::{crd_yaml, generated_files};
+pub use generated::{crds_yaml, generated_files};
 pub use labels::*;
 pub use names::*;
 pub use reason::Reason;

@@ -3,7 +3,7 @@
 use crate::base::open_enum;
 
 open_enum! {
-    /// Why an Allocation is in its phase, or why a condition has its status.
+    /// Why an Allocation is in its phase, which step a set is at, or why a condition has its status.
     pub enum Reason {
         // Before there is a pod.
         /// The spec does not pass validation.
@@ -106,6 +106,33 @@ open_enum! {
         NeverStarted,
         /// The pod's heartbeats stopped.
         HeartbeatLost,
+
+        // The steps of a set. It also has InvalidSpec, LookingUpImage, ImageLookupFailed, NameTaken, Ready,
+        // ProgressDeadlineExceeded and Deleted.
+        /// A new revision's `runOnce` tasks are running, or its images are being tried.
+        Proving,
+        /// That has failed, or is stuck, so no replica gets the revision.
+        ProofFailed,
+        /// The canaries are getting a new revision.
+        Canary,
+        /// The canaries are available, and the rest wait for a promotion.
+        AwaitingPromotion,
+        /// The replicas are getting a new revision.
+        RollingOut,
+        /// The replicas are getting new pods, on request.
+        Restarting,
+        /// `update.paused` holds a rollout back.
+        Paused,
+        /// The replicas are going back to the stable revision.
+        Reverting,
+        /// The replicas are back at the stable revision, until the template changes.
+        Reverted,
+        /// Replicas are being added or removed.
+        Scaling,
+        /// Every replica is up to date, and one is not ready.
+        ReplicaNotReady,
+        /// A replica has failed for good, or has stalled.
+        ReplicaFailed,
 
         // A condition that is false has the phase for its reason. Complete and Stopped are above.
         /// The phase is Pending.

@@ -25,7 +25,7 @@ enum Command {
     Run(run::Args),
     /// Run the controller; the Helm chart does this
     Controller(Box<controller::Args>),
-    /// Print the CustomResourceDefinition
+    /// Print the CustomResourceDefinitions
     Crd {
         /// Rewrite the generated files in this checkout instead; hack/generate does this
         #[arg(long, hide = true, value_name = "FOLDER")]
@@ -45,7 +45,7 @@ pub fn main() -> ExitCode {
             block_on(controller::main(*args))
         }
         Command::Crd { generate: Some(checkout) } => write_generated_files(&checkout),
-        Command::Crd { generate: None } => std::io::stdout().write_all(api::crd_yaml().as_bytes()).map_err(Into::into),
+        Command::Crd { generate: None } => std::io::stdout().write_all(api::crds_yaml().as_bytes()).map_err(Into::into),
         Command::Run(args) => return run::main(args),
         Command::Wait(args) => return args.main(),
     };

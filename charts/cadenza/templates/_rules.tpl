@@ -1,17 +1,29 @@
 {{/* What the controller may do in each namespace that it serves. */}}
 {{- define "cadenza.namespacedRules" -}}
-# Watch Allocations, add and remove the finalizer, and delete those whose ttlAfterFinished has run out.
+# Watch Allocations, keep their finalizer, and delete those that have expired. Make and edit a set's replicas.
 - apiGroups: [cadenza.dev]
   resources: [allocations]
-  verbs: [get, list, watch, patch, delete]
-# Write their status.
+  verbs: [get, list, watch, create, patch, delete]
+# Watch sets, and keep the finalizer of those that stop in order.
 - apiGroups: [cadenza.dev]
-  resources: [allocations/status]
+  resources: [allocationsets]
+  verbs: [get, list, watch, patch]
+# Write the status of both.
+- apiGroups: [cadenza.dev]
+  resources: [allocations/status, allocationsets/status]
   verbs: [update, patch]
-# Make an Allocation the owner of its pod, where owner references are enforced.
+# Make them the owners of what they make, where owner references are enforced.
 - apiGroups: [cadenza.dev]
-  resources: [allocations/finalizers]
+  resources: [allocations/finalizers, allocationsets/finalizers]
   verbs: [update]
+# Keep a set's revisions.
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [get, list, watch, create, patch, delete]
+# Make, take over and grow a set's claims. It deletes none itself, but needs that verb to give one an owner.
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [get, list, watch, create, patch, delete]
 # Make each pod, lift its scheduling gate, edit its labels, and delete it.
 - apiGroups: [""]
   resources: [pods]
@@ -25,7 +37,7 @@
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [roles, rolebindings]
   verbs: [get, list, watch, create, update, delete]
-# Say what happened to an Allocation.
+# Say what happened to an Allocation or a set.
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create]

@@ -8,9 +8,9 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
-  # Whoever may read pods may read Allocations.
+  # Whoever may read pods may read Allocations and sets.
   - apiGroups: [cadenza.dev]
-    resources: [allocations, allocations/status]
+    resources: [allocations, allocations/status, allocationsets, allocationsets/status, allocationsets/scale]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -22,7 +22,10 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
-  # Creating an Allocation is as strong as creating a pod. Status stays the controller's, since pods obey it.
+  # Creating an Allocation or a set is as strong as creating a pod. Status stays the controller's, since pods obey it.
   - apiGroups: [cadenza.dev]
-    resources: [allocations]
+    resources: [allocations, allocationsets]
     verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [cadenza.dev]
+    resources: [allocationsets/scale]
+    verbs: [update, patch]

@@ -15,7 +15,7 @@
 pub(super) mod crd;
 mod defaults;
 mod limits;
-mod messages;
+pub(super) mod messages;
 mod resource;
 mod restart;
 mod revision;
@@ -27,11 +27,14 @@ mod status;
 mod validate;
 mod validated;
 
+pub(super) use limits::check_size_at;
 pub use limits::{CHECK_LIMIT, TASK_LIMIT, check_size};
 pub use resource::*;
 pub use restart::*;
 pub use revision::NEWER_POD_FIELDS;
 pub use spec::Reserve;
+pub(super) use spec_schema::SpecSchema;
 pub use status::*;
 pub use validate::check;
+pub(super) use validate::check_at;
 pub use validated::*;

@@ -12,7 +12,6 @@ use crate::api::schema::openapi::{self, at};
 use crate::api::schema::size::SPEC_VALUE_LIMIT;
 use crate::api::{MOUNT_PATH, RESERVED_VARIABLES, SUPERVISOR_CONTAINER};
 
-const DNS_LABEL: &str = "self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')";
 const SIGNAL: &str = "self.matches('(?i)^(SIG)?(HUP|INT|QUIT|ILL|TRAP|ABRT|BUS|FPE|KILL|USR[12]|SEGV|PIPE|ALRM|TERM|\
                       STKFLT|CHLD|CONT|STOP|TSTP|TTIN|TTOU|URG|XCPU|XFSZ|VTALRM|PROF|WINCH|IO|PWR|SYS|\
                       RTM(IN|AX)([-+][0-9]+)?|[1-5]?[1-9]|[1-6]0|6[1-4])$')";
@@ -55,7 +54,7 @@ fn add_pod_rules(pod: &mut Value) {
 }
 
 fn add_task_rules(task: &mut Value) {
-    require(at(task, "name"), DNS_LABEL, messages::DNS_LABEL);
+    require(at(task, "name"), cel::IS_DNS_LABEL, messages::DNS_LABEL);
     require(at(task, "name"), &format!("self != '{SUPERVISOR_CONTAINER}'"), messages::RESERVED_TASK);
     require(at(task, "killSignal"), SIGNAL, messages::SIGNAL);
     require_of(task, "image", "has(self.image) && self.image != ''", messages::NO_IMAGE);

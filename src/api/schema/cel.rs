@@ -6,6 +6,8 @@ use super::duration;
 use super::openapi::{INT_OR_STRING, LEAST_MILLIS, REFUSED};
 use crate::base::Millis;
 
+pub const IS_DNS_LABEL: &str = "self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')";
+
 /// Adds a rule to `field`.
 pub fn require(field: &mut Value, rule: &str, message: &str) {
     push(field, json!({"rule": rule, "message": message}));

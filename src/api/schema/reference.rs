@@ -44,9 +44,11 @@ impl Reference {
         let from_kubernetes: Vec<_> = fields().filter(|(_, field)| field.get(KUBERNETES).is_some()).collect();
         if !from_kubernetes.is_empty() {
             let names = quoted(from_kubernetes.iter().map(|(name, _)| name.as_str()));
-            page += &format!("\nAs in Kubernetes: {names}.\n\nRefused:\n\n");
+            page += &format!("\nAs in Kubernetes: {names}.\n");
         }
-        for (name, message) in fields().filter_map(|(name, field)| Some((name, field[REFUSED].as_str()?))) {
+        let refused = Vec::from_iter(fields().filter_map(|(name, field)| Some((name, field[REFUSED].as_str()?))));
+        page += if refused.is_empty() { "" } else { "\nRefused:\n\n" };
+        for (name, message) in refused {
             page += &format!("- `{name}` {message}.\n");
         }
         for (path, item) in inner {
