@@ -4412,6 +4412,9 @@ spec:
                   evadesAntiAffinity:
                     description: The proof's pod lacks the labels by which the replicas' anti-affinity kept it off every node.
                     type: boolean
+                  keepsResources:
+                    description: Its stand-ins have their tasks' own resources, since a LimitRange refused smaller ones.
+                    type: boolean
                   promoted:
                     type: boolean
                   proof:
@@ -4427,7 +4430,7 @@ spec:
                     description: Why the replicas were taken back to the stable revision. It holds until the template changes.
                     type: string
                   skipsImages:
-                    description: The proof has no stand-ins for the tasks, since a quota or a LimitRange refused them.
+                    description: The proof has no stand-ins for the tasks, since a quota has no room for them.
                     type: boolean
                   startedAt:
                     description: When it began, or when a restart or a revert last did.

@@ -21,6 +21,22 @@ pub struct Condition {
     pub last_transition_time: WallTime,
 }
 
+impl Condition {
+    /// A condition with this truth, reason and message. It keeps the time of the one in `stored` if that was as true.
+    pub fn following(
+        stored: &[Self],
+        kind: ConditionType,
+        (is_true, reason, message): (bool, Reason, String),
+        observed_generation: i64,
+        now: WallTime,
+    ) -> Self {
+        let status = if is_true { "True" } else { "False" }.to_owned();
+        let unchanged = stored.iter().find(|old| old.kind == kind && old.status == status);
+        let last_transition_time = unchanged.map_or(now, |old| old.last_transition_time);
+        Self { kind, status, reason, message, observed_generation, last_transition_time }
+    }
+}
+
 open_enum! {
     /// The type of a condition. A set has only Ready, Reconciling and Stalled.
     pub enum ConditionType {

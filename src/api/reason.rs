@@ -107,8 +107,8 @@ open_enum! {
         /// The pod's heartbeats stopped.
         HeartbeatLost,
 
-        // The steps of a set. It also has InvalidSpec, LookingUpImage, ImageLookupFailed, NameTaken, Ready,
-        // ProgressDeadlineExceeded and Deleted.
+        // The steps of a set. It also has InvalidSpec, ImageLookupFailed, NameTaken, Ready, ProgressDeadlineExceeded
+        // and Deleted.
         /// A new revision's `runOnce` tasks are running, or its images are being tried.
         Proving,
         /// That has failed, or is stuck, so no replica gets the revision.
@@ -133,6 +133,8 @@ open_enum! {
         ReplicaNotReady,
         /// A replica has failed for good, or has stalled.
         ReplicaFailed,
+        /// A quota or a policy keeps refusing a replica, a claim or a revision.
+        Refused,
 
         // A condition that is false has the phase for its reason. Complete and Stopped are above.
         /// The phase is Pending.

@@ -26,7 +26,7 @@ const TIME_SLICE: Duration = Duration::from_millis(2);
 pub struct Driver {
     pub controller: Arc<Mutex<Controller>>,
     client: Client,
-    /// The Allocations whose look-ups have news.
+    /// The waiters whose look-ups have news.
     looked_up: mpsc::UnboundedReceiver<Key>,
 }
 
@@ -36,10 +36,8 @@ impl Driver {
         let wake = Arc::new(move |key: &Key| drop(tell.send(key.clone())));
         let gates = gates::Config { kinds: args.gate_kinds.clone(), namespaces: args.namespaces.clone() };
         let images = images::Config { read_pull_secrets: args.read_pull_secrets, ca_dir: args.registry_ca_dir.clone() };
-        let lookups = GatesAndImages(
-            Gates::new(client.clone(), gates, wake.clone()),
-            Images::new(watch::trimming(client.clone()), images, wake)?,
-        );
+        let gates = Gates::new(client.clone(), gates, wake.clone());
+        let images = Arc::new(Images::new(watch::trimming(client.clone()), images, wake)?);
         let config = Config {
             namespaces: args.namespaces.clone(),
             instance: args.pod_name.clone(),
@@ -51,7 +49,8 @@ impl Driver {
             },
             most_workers: usize::MAX,
         };
-        let controller = Controller::new(config, Box::new(lookups), metrics.allocations.clone());
+        let for_allocations = (Box::new(GatesAndImages(gates, images.clone())) as _, metrics.allocations.clone());
+        let controller = Controller::new(config, for_allocations, (Box::new(images), metrics.sets.clone()));
         Ok(Self { controller: Arc::new(Mutex::new(controller)), client: client.clone(), looked_up })
     }
 
@@ -85,7 +84,9 @@ impl Driver {
                         has_input.notify_one();
                     });
                 }
-                Some(Output::Reconciled(reconciled)) => metrics.reconciles.observe(&reconciled, clock().moment),
+                Some(Output::Reconciled(kind, reconciled)) => {
+                    metrics.reconciles_of(kind).observe(&reconciled, clock().moment)
+                }
                 None => {
                     let timeout = controller.lock().poll_timeout().map(|at| at.since(now.moment));
                     tokio::select! {

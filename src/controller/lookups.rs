@@ -1,17 +1,19 @@
-//! The look-ups of Allocations, made against the cluster and the registries.
+//! The look-ups of Allocations and sets, made against the cluster and the registries.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::allocation::Lookups;
 use super::allocation::decide::Wants;
 use super::gates::{self, Gates};
 use super::images::Images;
+use super::set::ImageLookups;
 use crate::api::{Target, ValidatedSpec};
 use crate::base::rest::Key;
 use crate::kstatus::GateResult;
 use crate::podspec::{self, ResolvedImage};
 
-pub struct GatesAndImages(pub Gates, pub Images);
+pub struct GatesAndImages(pub Gates, pub Arc<Images>);
 
 impl Lookups for GatesAndImages {
     fn want(&mut self, key: &Key, spec: Option<&ValidatedSpec>, wants: &Wants) {
@@ -32,5 +34,15 @@ impl Lookups for GatesAndImages {
 
     fn images(&self, key: &Key) -> BTreeMap<String, Result<ResolvedImage, String>> {
         self.1.answers(key)
+    }
+}
+
+impl ImageLookups for Arc<Images> {
+    fn want_images(&mut self, waiter: &Key, service_account: &str, pull_secrets: &[String], images: &[String]) {
+        self.want(waiter, service_account, pull_secrets, images);
+    }
+
+    fn answers(&self, waiter: &Key) -> BTreeMap<String, Result<ResolvedImage, String>> {
+        Images::answers(self, waiter)
     }
 }

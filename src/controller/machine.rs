@@ -8,14 +8,17 @@ use serde_json::Value;
 use super::allocation::view::AllocationView;
 use super::allocation::{AllocationMetrics, Allocations, Lookups, RBAC_LABEL, Rbac};
 use super::runtime::{
-    self, EventRecorder, MemoryBudget, Reconciled, Reconciler, View, Watch, WatchEvent, WatchId, Watches,
+    self, EventRecorder, Kind, MemoryBudget, Reconciled, Reconciler, View, Watch, WatchEvent, Watches,
 };
+use super::set::{self, ImageLookups, SetMetrics, SetView, Sets};
+use crate::api::set::SET_LABEL;
 use crate::api::{ALLOCATION_LABEL, Status};
 use crate::base::rest::{Error, Key, Request, Resource};
 use crate::base::{Moment, Now};
 use crate::podspec::SupervisorConfig;
 
 const ALLOCATION: Resource = AllocationView::RESOURCE;
+const SET: Resource = SetView::RESOURCE;
 
 const CLUSTER_WATCHES: [Watch; 2] = [Watch::of(Resource::NODE), Watch::of(Resource::NAMESPACE).optional()];
 /// What is kept of pods, Leases and ServiceAccounts depends on what the Allocations say, so those are listed first.
@@ -27,6 +30,24 @@ const NAMESPACE_WATCHES: [Watch; 6] = [
     Watch::of(Resource::ROLE).labelled(RBAC_LABEL),
     Watch::of(Resource::ROLE_BINDING).labelled(RBAC_LABEL),
 ];
+
+/// What sets need besides the Allocations. No Allocation waits for these, so a cluster may lack the set's CRD.
+const SET_WATCHES: [Watch; 3] = [
+    Watch::of(SET),
+    Watch::of(Resource::CONTROLLER_REVISION).labelled(SET_LABEL).after(SET),
+    Watch::of(Resource::CLAIM).labelled(SET_LABEL).after(SET),
+];
+
+/// One of the kinds that the controller reconciles.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum OwnKind {
+    Allocation,
+    Set,
+}
+
+/// A watch, by the kind that it was started for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct WatchId(OwnKind, runtime::WatchId);
 
 pub struct Config {
     /// The namespaces to serve. With none, it serves all.
@@ -42,6 +63,8 @@ pub struct Controller {
     watches: Watches,
     allocations: Reconciler<Allocations>,
     rbac: Rbac,
+    set_watches: Watches,
+    sets: Reconciler<Sets>,
     events: EventRecorder,
     is_synced: bool,
 }
@@ -51,30 +74,51 @@ pub enum Output {
     Watch(WatchId, Watch),
     /// Send this, and hand in its response or its failure under that id.
     Request(RequestId, Request),
-    Reconciled(Reconciled),
+    Reconciled(OwnKind, Reconciled),
 }
 
 /// Who waits for a response.
 #[derive(Debug)]
 pub enum RequestId {
     Allocation(Key),
+    Set(Key),
     Rbac { account: Key },
     Event { namespace: String },
 }
 
 impl Controller {
-    pub fn new(config: Config, lookups: Box<dyn Lookups>, metrics: AllocationMetrics) -> Self {
-        let allocations = Allocations::new(&MemoryBudget::default(), lookups, config.supervisor, metrics);
+    pub fn new(
+        config: Config,
+        (lookups, metrics): (Box<dyn Lookups>, AllocationMetrics),
+        (set_lookups, set_metrics): (Box<dyn ImageLookups>, SetMetrics),
+    ) -> Self {
+        let budget = MemoryBudget::default();
+        let allocations = Allocations::new(&budget, lookups, config.supervisor, metrics);
         Self {
             watches: Watches::new(&CLUSTER_WATCHES, &NAMESPACE_WATCHES, &config.namespaces),
             allocations: Reconciler::new(allocations, config.most_workers),
             rbac: Rbac::default(),
+            set_watches: Watches::new(&[], &SET_WATCHES, &config.namespaces),
+            sets: Reconciler::new(Sets::new(&budget, set_lookups, set_metrics), config.most_workers),
             events: EventRecorder::new(config.instance),
             is_synced: false,
         }
     }
 
-    pub fn handle_event(&mut self, id: WatchId, event: WatchEvent) {
+    pub fn handle_event(&mut self, WatchId(kind, id): WatchId, event: WatchEvent) {
+        let watches = if kind == OwnKind::Set { &self.set_watches } else { &self.watches };
+        let Watch { resource, namespace, .. } = watches.get(id);
+        let mut sets = self.sets.handle_event(*resource, namespace.as_deref(), event);
+        let newly_served = match kind {
+            OwnKind::Allocation => self.handle_event_for_allocations(id, event),
+            OwnKind::Set => self.set_watches.handle_event(id, event),
+        };
+        sets.extend(newly_served.iter().flat_map(|namespace| self.sets.keys(namespace.as_deref())));
+        self.wake_sets(sets);
+    }
+
+    /// Returns the namespaces that are served from now on.
+    fn handle_event_for_allocations(&mut self, id: runtime::WatchId, event: WatchEvent) -> Vec<Option<String>> {
         let Watch { resource, namespace, .. } = self.watches.get(id);
         let (resource, namespace) = (*resource, namespace.as_deref());
         let (allocations, accounts) = match resource {
@@ -87,7 +131,8 @@ impl Controller {
             _ => (self.allocations.handle_event(resource, namespace, event), Vec::new()),
         };
         self.wake(allocations, accounts);
-        for namespace in self.watches.handle_event(id, event) {
+        let newly_served = self.watches.handle_event(id, event);
+        for namespace in &newly_served {
             let namespace = namespace.as_deref();
             let accounts = [self.allocations.kind.cache.accounts.keys(namespace), self.rbac.keys(namespace)].concat();
             let allocations = self.allocations.keys(namespace);
@@ -97,16 +142,21 @@ impl Controller {
             self.is_synced = true;
             tracing::info!(allocations = self.statuses().count(), "synced");
         }
+        newly_served
     }
 
-    /// Learns that the result of one of an Allocation's look-ups has changed.
-    pub fn handle_lookup(&mut self, allocation: Key) {
-        self.wake(vec![allocation], Vec::new());
+    /// Learns that the result of one of an Allocation's or a set's look-ups has changed.
+    pub fn handle_lookup(&mut self, waiter: Key) {
+        match set::set_of_lookup(&waiter) {
+            Some(set) => self.wake_sets(vec![set]),
+            None => self.wake(vec![waiter], Vec::new()),
+        }
     }
 
     pub fn handle_response(&mut self, id: RequestId, response: Result<&Value, Error>, now: Now) {
         match id {
             RequestId::Allocation(key) => self.allocations.handle_response(key, response, now),
+            RequestId::Set(key) => self.sets.handle_response(key, response, now),
             RequestId::Rbac { account } => self.rbac.handle_response(account, response, &self.allocations.kind.cache),
             RequestId::Event { namespace } => {
                 if let Err(error) = response {
@@ -119,7 +169,10 @@ impl Controller {
 
     pub fn poll_output(&mut self, now: Now) -> Option<Output> {
         if let Some(id) = self.watches.poll_start() {
-            return Some(Output::Watch(id, self.watches.get(id).clone()));
+            return Some(Output::Watch(WatchId(OwnKind::Allocation, id), self.watches.get(id).clone()));
+        }
+        if let Some(id) = self.set_watches.poll_start() {
+            return Some(Output::Watch(WatchId(OwnKind::Set, id), self.set_watches.get(id).clone()));
         }
         loop {
             self.pass_on_changes_of_accounts();
@@ -127,27 +180,49 @@ impl Controller {
                 return Some(Output::Request(RequestId::Rbac { account }, request));
             }
             self.pass_on_changes_of_accounts();
-            match self.allocations.poll_output(now) {
-                Some(runtime::Output::Request(key, request)) => {
-                    return Some(Output::Request(RequestId::Allocation(key), request));
+            let of_allocations = self.allocations.poll_output(now).map(|output| (OwnKind::Allocation, output));
+            let Some((kind, output)) = of_allocations.or_else(|| Some((OwnKind::Set, self.sets.poll_output(now)?)))
+            else {
+                return self.poll_event();
+            };
+            if let Some(output) = self.pass_on(kind, output, now) {
+                return Some(output);
+            }
+        }
+    }
+
+    /// Records a reconciler's Event, or returns its other output as the controller's.
+    fn pass_on(&mut self, kind: OwnKind, output: runtime::Output, now: Now) -> Option<Output> {
+        let (resource, request_id): (_, fn(Key) -> RequestId) = match kind {
+            OwnKind::Allocation => (ALLOCATION, RequestId::Allocation),
+            OwnKind::Set => (SET, RequestId::Set),
+        };
+        // The log has a field for each kind.
+        let named = |key: &Key, field| (kind == field).then(|| tracing::field::display(key.clone()));
+        match output {
+            runtime::Output::Request(key, request) => Some(Output::Request(request_id(key), request)),
+            runtime::Output::Event(key, uid, event) => {
+                let (allocation, set) = (named(&key, OwnKind::Allocation), named(&key, OwnKind::Set));
+                tracing::info!(allocation, set, reason = event.reason, "{}", event.message);
+                self.events.record(resource, key, uid, event, now.wall);
+                None
+            }
+            runtime::Output::Reconciled(reconciled) => {
+                if let Some(error) = reconciled.result.as_ref().err().filter(|error| !error.is_race()) {
+                    let (allocation, set) =
+                        (named(&reconciled.key, OwnKind::Allocation), named(&reconciled.key, OwnKind::Set));
+                    tracing::warn!(allocation, set, %error, "cannot reconcile, and will try again");
                 }
-                Some(runtime::Output::Event(key, uid, event)) => {
-                    tracing::info!(allocation = %key, reason = event.reason, "{}", event.message);
-                    self.events.record(ALLOCATION, key, uid, event, now.wall);
-                }
-                Some(runtime::Output::Reconciled(reconciled)) => {
-                    if let Some(error) = reconciled.result.as_ref().err().filter(|error| !error.is_race()) {
-                        tracing::warn!(allocation = %reconciled.key, %error, "cannot reconcile, and will try again");
-                    }
-                    return Some(Output::Reconciled(reconciled));
-                }
-                None => return self.poll_event(),
+                Some(Output::Reconciled(kind, reconciled))
             }
         }
     }
 
     pub fn poll_timeout(&self) -> Option<Moment> {
-        self.allocations.poll_timeout().into_iter().chain(self.rbac.poll_timeout()).min()
+        [self.allocations.poll_timeout(), self.sets.poll_timeout(), self.rbac.poll_timeout()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     fn poll_event(&mut self) -> Option<Output> {
@@ -175,6 +250,11 @@ impl Controller {
         accounts.iter().filter(is_served).for_each(|account| self.rbac.wake(account));
     }
 
+    fn wake_sets(&mut self, sets: Vec<Key>) {
+        let is_served = |key: &&Key| [&self.watches, &self.set_watches].iter().all(|it| it.is_served(&key.namespace));
+        sets.iter().filter(is_served).for_each(|key| self.sets.wake(key));
+    }
+
     /// Whether it has listed all that it can.
     pub fn is_synced(&self) -> bool {
         self.is_synced
@@ -184,8 +264,15 @@ impl Controller {
         self.allocations.kind.cache.allocations.iter().map(|(_, allocation)| &allocation.status)
     }
 
-    pub fn queue_depth(&self) -> usize {
-        self.allocations.queue_depth()
+    pub fn sets(&self) -> impl Iterator<Item = &SetView> {
+        self.sets.kind.objects().iter().map(|(_, set)| set.as_ref())
+    }
+
+    pub fn queue_depth(&self, kind: OwnKind) -> usize {
+        match kind {
+            OwnKind::Allocation => self.allocations.queue_depth(),
+            OwnKind::Set => self.sets.queue_depth(),
+        }
     }
 
     pub fn watches(&self) -> &Watches {

@@ -5,13 +5,16 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use super::allocation::AllocationMetrics;
-use super::machine::Controller;
+use super::machine::{Controller, OwnKind};
 use super::runtime::{ReconcileMetrics, register};
+use super::set::SetMetrics;
 
 pub struct Metrics {
     registry: Registry,
-    pub reconciles: ReconcileMetrics,
+    reconciles: ReconcileMetrics,
+    set_reconciles: ReconcileMetrics,
     pub allocations: AllocationMetrics,
+    pub sets: SetMetrics,
     leader: Gauge,
     namespace_unserved: Family<[(&'static str, String); 1], Gauge>,
 }
@@ -23,6 +26,8 @@ impl Default for Metrics {
         Self {
             reconciles: ReconcileMetrics::new(&mut registry, "an Allocation", "Allocations"),
             allocations: AllocationMetrics::new(&mut registry),
+            set_reconciles: ReconcileMetrics::new(registry.sub_registry_with_prefix("set"), "a set", "Sets"),
+            sets: SetMetrics::new(&mut registry),
             leader: register(&mut registry, "leader", "1 if this replica leads", Gauge::default()),
             namespace_unserved: register(&mut registry, "namespace_unserved", unserved, Family::default()),
             registry,
@@ -31,11 +36,21 @@ impl Default for Metrics {
 }
 
 impl Metrics {
+    pub fn reconciles_of(&self, kind: OwnKind) -> &ReconcileMetrics {
+        match kind {
+            OwnKind::Allocation => &self.reconciles,
+            OwnKind::Set => &self.set_reconciles,
+        }
+    }
+
     /// The metrics as text. A standby has no controller, and counts nothing.
     pub fn render(&self, leader: Option<&Controller>) -> String {
         self.leader.set(leader.is_some().into());
         self.allocations.count(&Vec::from_iter(leader.into_iter().flat_map(Controller::statuses)));
-        self.reconciles.queue_depth.set(leader.map_or(0, Controller::queue_depth) as i64);
+        self.sets.count(&Vec::from_iter(leader.into_iter().flat_map(Controller::sets)));
+        for kind in [OwnKind::Allocation, OwnKind::Set] {
+            self.reconciles_of(kind).queue_depth.set(leader.map_or(0, |leader| leader.queue_depth(kind)) as i64);
+        }
         self.namespace_unserved.clear();
         for (name, is_forbidden) in leader.into_iter().flat_map(|leader| leader.watches().chosen_namespaces()) {
             // Prometheus gives the label `namespace` to the controller's own.

@@ -13,6 +13,7 @@ pub mod machine;
 mod main;
 pub mod metrics;
 pub mod runtime;
+pub mod set;
 #[cfg(test)]
 mod tests;
 

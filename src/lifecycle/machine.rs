@@ -242,6 +242,7 @@ impl Lifecycle {
             }
         }
         self.state.new_lease.clone_from(&directive.new_lease);
+        self.state.edit.clone_from(&directive.edit);
         self.state.open_gates.extend(directive.open_gates.iter().cloned());
         self.state.failed_gates.extend(directive.failed_gates.clone());
         self.state.dead_containers.extend(directive.dead_containers.clone());

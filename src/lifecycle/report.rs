@@ -15,6 +15,7 @@ pub fn report(plans: &[TaskPlan], state: &State) -> Report {
         unconfirmed: state.unconfirmed,
         restart: state.restart.clone(),
         new_lease: state.new_lease.clone(),
+        edit: state.edit.clone(),
         tasks: state.tasks.iter().map(status).collect(),
     }
 }

@@ -35,6 +35,8 @@ pub struct State {
     pub(super) failed_gates: BTreeMap<String, String>,
     pub(super) dead_containers: BTreeMap<String, String>,
     pub(super) new_lease: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(super) edit: String,
 }
 
 impl State {
@@ -53,6 +55,7 @@ impl State {
             failed_gates: BTreeMap::new(),
             dead_containers: BTreeMap::new(),
             new_lease: String::new(),
+            edit: String::new(),
         }
     }
 

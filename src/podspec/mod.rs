@@ -3,6 +3,7 @@
 mod digest;
 mod identity;
 mod layout;
+mod member;
 mod metadata;
 mod namespace;
 mod newer_fields;
@@ -14,8 +15,10 @@ mod supervisor;
 #[cfg(test)]
 mod tests;
 
+pub use self::digest::short_digest;
 pub use self::identity::Identity;
 pub use self::layout::*;
+pub use self::member::{join_set, set_as_owner};
 pub use self::metadata::{UserMetadata, annotations};
 pub use self::namespace::fit_to_namespace;
 pub use self::newer_fields::{dropped_field, newer_field};

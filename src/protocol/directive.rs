@@ -38,6 +38,9 @@ pub struct Directive {
     /// Restart policies and checks by task, once an edit has changed any.
     #[serde(skip_serializing_if = "is_default")]
     pub settings: BTreeMap<String, Settings>,
+    /// A digest of those settings, for the pod of a set's replica to echo once it has applied them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub edit: String,
 }
 
 impl Directive {
@@ -56,6 +59,7 @@ impl Directive {
             dead_containers: reader.entries("/deadContainers").collect(),
             new_lease: reader.get("/newLease").unwrap_or_default(),
             settings: edited.map(|(task, current)| (task.clone(), reader.settings(task, current))).collect(),
+            edit: reader.get("/edit").unwrap_or_default(),
         };
         (read, reader.ignored)
     }

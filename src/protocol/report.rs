@@ -37,6 +37,9 @@ pub struct Report {
     /// The `newLease` of the directive. It is echoed so that the report changes and is sent again.
     #[serde(skip_serializing_if = "is_default")]
     pub new_lease: String,
+    /// The `edit` of the directive, whose checks this report goes by.
+    #[serde(skip_serializing_if = "is_default")]
+    pub edit: String,
     pub tasks: Vec<TaskStatus>,
 }
 

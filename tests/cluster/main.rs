@@ -31,6 +31,7 @@ mod refusals;
 mod reschedule;
 mod scenarios;
 mod scripts;
+mod sets;
 mod stopping;
 mod truth;
 mod upgrade;

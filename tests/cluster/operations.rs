@@ -108,7 +108,7 @@ fn lua_literal(value: &Value) -> String {
     }
 }
 
-fn argo_cd_health(allocation: &Value) -> String {
+pub fn argo_cd_health(allocation: &Value) -> String {
     let object =
         json!({"metadata": {"generation": allocation["metadata"]["generation"]}, "status": allocation["status"]});
     let script =

@@ -1,8 +1,8 @@
--- Argo CD's health check for an Allocation. Argo CD sets the global `obj`.
+-- Argo CD's health check for an Allocation or an AllocationSet. Argo CD sets the global `obj`.
 
 ---@type { generation: integer }
 local metadata = obj.metadata
----@type { observedGeneration: integer?, phase: string?, message: string?, conditions: table[]? }
+---@type { observedGeneration: integer?, phase: string?, reason: string?, message: string?, conditions: table[]? }
 local status = obj.status or {}
 
 ---@param name string
@@ -21,6 +21,8 @@ if status.observedGeneration ~= metadata.generation then
   return { status = "Progressing", message = "waits for the controller" }
 elseif stalled then
   return { status = "Degraded", message = stalled.message }
+elseif status.reason == "Paused" then
+  return { status = "Suspended", message = status.message }
 elseif holding("Reconciling") then
   return { status = "Progressing", message = status.message }
 elseif status.phase == "Stopped" then

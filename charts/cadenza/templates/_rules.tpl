@@ -3,7 +3,7 @@
 # Watch Allocations, keep their finalizer, and delete those that have expired. Make and edit a set's replicas.
 - apiGroups: [cadenza.dev]
   resources: [allocations]
-  verbs: [get, list, watch, create, patch, delete]
+  verbs: [get, list, watch, create, update, patch, delete]
 # Watch sets, and keep the finalizer of those that stop in order.
 - apiGroups: [cadenza.dev]
   resources: [allocationsets]

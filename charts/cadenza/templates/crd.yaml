@@ -3982,6 +3982,9 @@ spec:
                       type: string
                     description: Tasks whose container ended before its shim could speak and will not come back, and why.
                     type: object
+                  edit:
+                    description: A digest of those settings, for the pod of a set's replica to echo once it has applied them.
+                    type: string
                   failedGates:
                     additionalProperties:
                       type: string

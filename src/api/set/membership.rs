@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::api::schema::syntax;
+
 /// The label with the set's name, on its replicas, claims and revisions, and on the pods that an autoscaler should count.
 pub const SET_LABEL: &str = "cadenza.dev/set";
 /// The label with a replica's index, on it, its pods and its claims.
@@ -55,7 +57,7 @@ pub fn controlling_set(object: &Value) -> Option<(&str, &str)> {
 }
 
 /// What an Allocation's metadata says of its place in a set.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Membership {
     pub set: String,
     pub set_uid: String,
@@ -72,7 +74,7 @@ impl Membership {
         let name = metadata["name"].as_str()?;
         let index = if name == proof_name(set) { None } else { Some(index_of(set, name)?) };
         let claims = metadata["annotations"][CLAIMS_ANNOTATION].as_str().unwrap_or_default().split(',');
-        let claims = claims.filter(|name| crate::api::schema::syntax::is_dns_label(name)).take(MOST_CLAIMS);
+        let claims = claims.filter(|name| syntax::is_dns_label(name)).take(MOST_CLAIMS);
         Some(Self {
             set: set.to_owned(),
             set_uid: set_uid.to_owned(),

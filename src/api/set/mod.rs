@@ -29,12 +29,12 @@ mod tests;
 mod validate;
 
 pub use membership::*;
-pub use policy::{Policy, UpdatePolicy};
+pub use policy::Policy;
 pub use proof::{ProofPlan, proof_spec};
 pub use release::{CHANGE_CAUSE_ANNOTATION, ClaimTemplate, RAN_ONCE_ANNOTATION, Release, revision_name};
 pub use replica::replica_spec;
 pub use request::{RequestKind, SetRequest};
 pub use resource::*;
-pub use spec::{ClaimRetention, Retention, StartOrder};
+pub use spec::{Retention, StartOrder};
 pub use status::*;
 pub use validate::{ValidatedSet, check};

@@ -12,7 +12,7 @@ const DEFAULT_MIN_HEALTHY_TIME: Millis = Millis::seconds(10);
 const DEFAULT_PROGRESS_DEADLINE: Millis = Millis::seconds(600);
 const DEFAULT_HISTORY: u32 = 10;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Policy {
     pub replicas: u32,
     pub start_order: StartOrder,
@@ -22,7 +22,7 @@ pub struct Policy {
 }
 
 /// `spec.update`, with its budgets worked out for the present number of replicas.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct UpdatePolicy {
     pub max_unavailable: u32,
     pub max_surge: u32,

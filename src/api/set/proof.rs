@@ -25,6 +25,8 @@ const CONFIGURATION: [&str; 6] = ["configMap", "secret", "projected", "downwardA
 pub struct ProofPlan {
     pub runs_once: bool,
     pub has_stand_ins: bool,
+    /// The stand-ins have their tasks' own resources, and not the least that will do.
+    pub keeps_resources: bool,
     /// The pod lacks the labels by which the replicas' anti-affinity would keep it off their nodes.
     pub evades_anti_affinity: bool,
     /// The node that should pull the images, if there is one.
@@ -43,6 +45,9 @@ pub fn proof_spec(release: &Release, set: &str, plan: &ProofPlan) -> Value {
             tasks.push(real_task(task, release, &all, &real));
         } else if plan.has_stand_ins && !release.runs_once(&task["name"]) {
             let mut stand_in = stand_in(task, &volumes);
+            if plan.keeps_resources {
+                stand_in["resources"] = only(&task["resources"], &["requests", "limits"]);
+            }
             if !real.is_empty() {
                 // So that a release which cannot start migrates nothing.
                 stand_in["hook"] = "Prestart".into();
@@ -131,7 +136,7 @@ fn stand_in(task: &Value, volumes: &[Value]) -> Value {
 
     // It must fit beside the replica on a full node, and name each resource that a quota may require of it.
     let mut resources = Map::new();
-    for (bound, amounts) in [("requests", ["1m", "1Mi", "1Mi"]), ("limits", ["100m", "64Mi", "64Mi"])] {
+    for (bound, amounts) in [("requests", ["10m", "16Mi", "1Mi"]), ("limits", ["100m", "64Mi", "64Mi"])] {
         let is_named = |(resource, _): &(&str, &str)| {
             [bound, "limits"].iter().any(|bound| !task["resources"][bound][resource].is_null())
         };

@@ -120,9 +120,12 @@ pub struct Rollout {
     pub started_at: WallTime,
     /// Counts the set's proofs. An Allocation with an earlier number proves nothing.
     pub proof: u32,
-    /// The proof has no stand-ins for the tasks, since a quota or a LimitRange refused them.
+    /// The proof has no stand-ins for the tasks, since a quota has no room for them.
     #[serde(skip_serializing_if = "is_default")]
     pub skips_images: bool,
+    /// Its stand-ins have their tasks' own resources, since a LimitRange refused smaller ones.
+    #[serde(skip_serializing_if = "is_default")]
+    pub keeps_resources: bool,
     /// The proof's pod lacks the labels by which the replicas' anti-affinity kept it off every node.
     #[serde(skip_serializing_if = "is_default")]
     pub evades_anti_affinity: bool,

@@ -14,6 +14,8 @@ pub struct Resource {
 }
 
 impl Resource {
+    pub const CLAIM: Self = Self::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
+    pub const CONTROLLER_REVISION: Self = Self::new("apps/v1", "ControllerRevision", "controllerrevisions");
     pub const EVENT: Self = Self::new("events.k8s.io/v1", "Event", "events");
     pub const LEASE: Self = Self::new("coordination.k8s.io/v1", "Lease", "leases");
     pub const LIMIT_RANGE: Self = Self::new("v1", "LimitRange", "limitranges");

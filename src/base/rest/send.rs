@@ -6,7 +6,7 @@ use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostPar
 use serde_json::Value;
 
 use super::error::Error;
-use super::request::{Preconditions, Request, Verb};
+use super::request::{Preconditions, Request, Resource, Verb};
 
 /// Gives up after `timeout`, since kube's client has no deadline of its own.
 pub async fn send(client: &kube::Client, request: Request, timeout: Duration) -> Result<Value, Error> {
@@ -22,6 +22,7 @@ fn to_http(Request { resource, key, verb }: Request) -> Result<http::Request<Vec
     let (post, patch) = (PostParams::default(), PatchParams::default());
     let bytes = |body: Value| body.to_string().into_bytes();
     match verb {
+        Verb::Create(body) if resource == Resource::CONTROLLER_REVISION => collection.create(&post, as_go_writes(body)),
         Verb::Get => collection.get(name, &GetParams::default()),
         Verb::List { limit } => collection.list(&ListParams::default().limit(limit)),
         Verb::Create(body) => collection.create(&post, bytes(body)),
@@ -38,4 +39,12 @@ fn to_http(Request { resource, key, verb }: Request) -> Result<http::Request<Vec
             )
         }
     }
+}
+
+/// JSON with the bytes that Go would give it. The API server keeps a ControllerRevision's `data` as it was sent, and
+/// takes any other spelling of it for an edit, so it would refuse every patch, the garbage collector's too.
+fn as_go_writes(mut body: Value) -> Vec<u8> {
+    body.sort_all_objects();
+    let spelt_out = |json: String, letter: char| json.replace(letter, &format!("\\u{:04x}", u32::from(letter)));
+    ['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter().fold(body.to_string(), spelt_out).into_bytes()
 }

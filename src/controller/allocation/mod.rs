@@ -9,6 +9,7 @@
 
 mod accounts;
 mod cache;
+mod claim_epochs;
 mod create;
 pub mod decide;
 mod lanes;

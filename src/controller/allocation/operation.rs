@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::claim_epochs::ClaimRequest;
 use super::create::PodCreation;
 use super::decide::Action;
 use super::live_read::LiveRead;
@@ -25,4 +26,7 @@ pub enum Operation {
         orphans: Vec<ChildMeta>,
     },
     DeleteOrphan(ChildMeta),
+    /// Delete a pod that has outlived its Allocation, and that a set keeps from the garbage collector.
+    DeleteStray(ChildMeta),
+    Claim(ClaimRequest),
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::cache::Cache;
+use super::claim_epochs::{self, Inherited};
 use super::create::{CreationProgress, PodCreation};
 use super::decide::{self, Action, Deletion, Refusal, Snapshot, Wants, decide};
 use super::lanes::{AllocationLane, FailoverThrottle};
@@ -14,7 +15,7 @@ use super::lookups::Lookups;
 use super::metrics::AllocationMetrics;
 use super::operation::Operation;
 use super::requests::request;
-use super::view::AllocationView;
+use super::view::{AllocationView, Owner};
 use crate::api::{ALLOCATION_UID_LABEL, Status};
 use crate::base::rest::{Error, ErrorKind, Key, Request, Resource, Verb};
 use crate::base::{Backoff, Now, RateLimiter};
@@ -43,6 +44,7 @@ pub struct Remembered {
     memory: decide::Memory,
     wants: Wants,
     deleted: ConfirmedDeleted,
+    inherited: Inherited,
     /// The last Warning about a status that cannot be read.
     unreadable_status: Option<Arc<str>>,
     event_limiter: RateLimiter,
@@ -112,6 +114,13 @@ impl Kind for Allocations {
             let is_news = warned_of.as_ref() != Some(why);
             return Writes { events: Vec::from_iter(is_news.then(|| unreadable_status(why))), ..Writes::default() };
         }
+        match remembered.inherited.epoch(allocation) {
+            Ok(0) => {}
+            Ok(epoch) => return Writes { status: Some(Status { epoch, ..Status::default() }), ..Writes::default() },
+            Err(reads) => {
+                return Writes { operations: reads.into_iter().map(Operation::Claim).collect(), ..Writes::default() };
+            }
+        }
         self.cache.forget_unwatched(key, Some(&allocation.status.pod_name));
         let mut seen = self.cache.snapshot(key, allocation);
         if let Some(read) = remembered.deleted.needed_read(&seen) {
@@ -132,7 +141,12 @@ impl Kind for Allocations {
                         &remembered.memory,
                     ))));
                 }
-                Action::SetFinalizers(_) => decision.final_operations.push(Operation::Act(action, seen)),
+                Action::SetFinalizers(_) => {
+                    if seen.deleting {
+                        decision.operations.extend(claim_epochs::record(&seen).into_iter().map(Operation::Claim));
+                    }
+                    decision.final_operations.push(Operation::Act(action, seen));
+                }
                 _ => decision.operations.push(Operation::Act(action, seen)),
             }
         }
@@ -153,6 +167,8 @@ impl Kind for Allocations {
             Operation::LiveRead(read) => get(read.resource, &read.name),
             Operation::ReadAllocation { .. } => get(AllocationView::RESOURCE, &key.name),
             Operation::DeleteOrphan(lease) => request(key, "", &Action::DeleteLease(lease.clone())),
+            Operation::DeleteStray(pod) => request(key, "", &Action::DeletePod(pod.clone(), Deletion::Graceful)),
+            Operation::Claim(claim) => claim.request(key),
         }
     }
 
@@ -161,7 +177,7 @@ impl Kind for Allocations {
         key: &Key,
         operation: Operation,
         response: Result<Option<&Value>, Error>,
-        Remembered { memory, deleted, .. }: &mut Remembered,
+        Remembered { memory, deleted, inherited, .. }: &mut Remembered,
         now: Now,
     ) -> Result<Vec<Operation>, Error> {
         // A refusal is the user's to see, so it goes to the next decision and is no error.
@@ -222,7 +238,8 @@ impl Kind for Allocations {
                     next.extend(orphans.into_iter().map(Operation::DeleteOrphan));
                 }
             }
-            Operation::DeleteOrphan(_) => _ = response?,
+            Operation::DeleteOrphan(_) | Operation::DeleteStray(_) => _ = response?,
+            Operation::Claim(claim) => next.extend(claim.handle_response(response?, inherited).map(Operation::Claim)),
         }
         Ok(next)
     }
@@ -253,7 +270,9 @@ impl Kind for Allocations {
         self.cache.forget_unwatched(key, None);
         let orphans: Vec<_> = self.cache.orphaned_leases(key).take(MOST_ORPHANS).cloned().collect();
         // The cache may only be behind. A Lease is made after its Allocation, so a read that follows the Lease settles it.
-        if orphans.is_empty() { Vec::new() } else { vec![Operation::ReadAllocation { orphans }] }
+        let read = (!orphans.is_empty()).then_some(Operation::ReadAllocation { orphans });
+        let strays = self.cache.pods.under(key).filter(|pod| pod.owner == Owner::OnlyASet && !pod.meta.deleting);
+        read.into_iter().chain(strays.map(|pod| Operation::DeleteStray(pod.meta.clone()))).collect()
     }
 
     fn lane(&self, key: &Key) -> AllocationLane {

@@ -25,8 +25,15 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("cli", &["base", "protocol", "kstatus", "api", "podspec", "manifest", "supervisor", "controller"]),
 ];
 /// What `controller/runtime` may not use, since it knows no kind.
-const ABOUT_ALLOCATIONS: &[&str] =
-    &["api::allocation", "podspec", "controller::allocation", "controller::gates", "controller::images"];
+const ABOUT_KINDS: &[&str] = &[
+    "api::allocation",
+    "api::set",
+    "podspec",
+    "controller::allocation",
+    "controller::set",
+    "controller::gates",
+    "controller::images",
+];
 /// Parts of a path that mean an async runtime or a client.
 const RUNTIMES: &[&str] = &["tokio", "futures", "hyper", "reqwest", "kube::runtime", "kube::Client", "kube::Api"];
 /// Parts of a path that mean a clock or the operating system.
@@ -106,7 +113,7 @@ fn kinds_in_the_runtime(sources: &Sources) -> Vec<String> {
     let mut breaches = Vec::new();
     for (module, file) in product(sources).filter(|(module, _)| is_under(module, "controller::runtime")) {
         let used = named_by(sources, module, file);
-        let used = used.iter().filter(|used| ABOUT_ALLOCATIONS.iter().any(|outer| is_under(used, outer)));
+        let used = used.iter().filter(|used| ABOUT_KINDS.iter().any(|outer| is_under(used, outer)));
         breaches.extend(used.map(|used| format!("{} uses {}", file.name, sources.0[used].name)));
         let words =
             BTreeSet::from_iter(file.paths.iter().flatten().filter(|word| word.to_lowercase().contains("allocation")));

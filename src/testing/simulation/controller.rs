@@ -14,6 +14,7 @@ use crate::base::rest::{Error, Key, Request, Verb};
 use crate::controller::allocation::AllocationMetrics;
 use crate::controller::machine::{Config, Controller, Output, RequestId};
 use crate::controller::runtime::{Watch, WatchEvent};
+use crate::controller::set::SetMetrics;
 use crate::kstatus::GateResult;
 use crate::podspec::{ResolvedImage, SupervisorConfig};
 use crate::protocol::Program;
@@ -33,8 +34,9 @@ impl World {
             supervisor: SupervisorConfig::default(),
             most_workers: if self.has_one_worker { 1 } else { usize::MAX },
         };
-        let (lookups, metrics) = (SharedLookups::default(), AllocationMetrics::new(&mut Registry::default()));
-        let machine = Controller::new(config, Box::new(lookups.clone()), metrics);
+        let (lookups, registry) = (SharedLookups::default(), &mut Registry::default());
+        let for_allocations = (Box::new(lookups.clone()) as _, AllocationMetrics::new(registry));
+        let machine = Controller::new(config, for_allocations, (Box::new(lookups.clone()), SetMetrics::new(registry)));
         let (streams, timer, cut_until, requests_left) = Default::default();
         self.replicas.push(Some(Replica { machine, streams, lookups, timer, cut_until, requests_left }));
         self.drive_controller(self.replicas.len() - 1);
@@ -67,7 +69,7 @@ impl World {
                     self.list(term, stream);
                 }
                 Output::Request(id, request) => self.send_request(term, id, request),
-                Output::Reconciled(done) => {
+                Output::Reconciled(_, done) => {
                     assert!(!done.result.is_err_and(|error| error.message.contains("panicked")))
                 }
             }

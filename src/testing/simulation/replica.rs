@@ -11,8 +11,9 @@ use crate::base::Moment;
 use crate::base::rest::Key;
 use crate::controller::allocation::Lookups;
 use crate::controller::allocation::decide::Wants;
-use crate::controller::machine::Controller;
-use crate::controller::runtime::{Watch, WatchId};
+use crate::controller::machine::{Controller, WatchId};
+use crate::controller::runtime::Watch;
+use crate::controller::set::ImageLookups;
 use crate::kstatus::GateResult;
 use crate::podspec::ResolvedImage;
 
@@ -78,5 +79,15 @@ impl Lookups for SharedLookups {
 
     fn images(&self, key: &Key) -> BTreeMap<String, Result<ResolvedImage, String>> {
         self.0.lock().by_allocation.get(key).map(|lookup| lookup.images.clone()).unwrap_or_default()
+    }
+}
+
+impl ImageLookups for SharedLookups {
+    fn want_images(&mut self, waiter: &Key, _: &str, _: &[String], images: &[String]) {
+        self.want(waiter, None, &Wants { gates: Vec::new(), images: images.to_vec() });
+    }
+
+    fn answers(&self, waiter: &Key) -> BTreeMap<String, Result<ResolvedImage, String>> {
+        self.images(waiter)
     }
 }

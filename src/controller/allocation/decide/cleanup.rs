@@ -5,11 +5,11 @@
 //! `activeDeadlineSeconds`, which ends them and keeps the logs.
 
 use super::context::{Context, is_service, live_record};
-use super::crashes;
 use super::decision::{Action, Deletion};
 use super::memory::Timer;
 use super::predecessors::is_unowned;
 use super::refusal::Refusals;
+use super::{crashes, member};
 use crate::api::{EndReason, Status};
 use crate::base::{Deadlines, Millis};
 use crate::controller::allocation::view::{ChildMeta, FINALIZER, LeaseView, PodView};
@@ -128,11 +128,15 @@ fn dispose_of(
     }
     let is_last = epoch.is_some() && epoch == status.history.last();
     let is_first_failure = crashes::kept_failure(status).is_some_and(|failure| failure.pod_name == pod.meta.name);
-    if !(is_last || is_first_failure) || is_in_the_way(ctx, status, pod, refusals) {
+    let is_discarded = epoch.is_some_and(|epoch| member::is_discarded(ctx, epoch.reason));
+    if !(is_last || is_first_failure) || is_discarded || is_in_the_way(ctx, status, pod, refusals) {
         return delete(Deletion::Graceful);
     }
 
     // It stays for its logs.
+    if let Some(action) = member::leave_selector(pod) {
+        return Some(action);
+    }
     if pod.is_ending {
         return None;
     }

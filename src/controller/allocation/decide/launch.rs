@@ -79,7 +79,10 @@ pub fn next_step<'a>(
         let (may_create, mut effects) = refusals.may_create(ctx, deadlines);
         if may_create {
             let images = images::by_name(&status.run.images);
-            let pod = podspec::pod(identity, spec, supervisor, &images, &nodes_to_avoid(&status.history));
+            let mut pod = podspec::pod(identity, spec, supervisor, &images, &nodes_to_avoid(&status.history));
+            if let Some(member) = &ctx.seen.allocation.member {
+                podspec::join_set(&mut pod, member);
+            }
             effects = effects.then(Effects::prerequisite(Action::CreatePod(Box::new(pod))));
         }
         return Launch::Unfinished(effects);

@@ -4,28 +4,30 @@ use std::collections::BTreeMap;
 
 use super::context::Context;
 use super::decision::Action;
+use super::member;
 use super::memory::UpToDate;
 use crate::api::{PodRecord, RunStatus};
 use crate::controller::allocation::view::PodView;
 use crate::podspec::{self, DUE_ANNOTATION, USER_METADATA_ANNOTATION, UserMetadata};
-use crate::protocol::{AllocationType, Settings, TaskReason, TaskState, TaskStatus};
+use crate::protocol::{AllocationType, Directive, TaskReason, TaskState, TaskStatus};
 
 /// Puts the restart policies and checks in the directive, from the first edit of any of them on.
-pub fn pass_on_settings(
-    ctx: &Context,
-    record: &PodRecord,
-    settings: &mut BTreeMap<String, Settings>,
-    known: &mut UpToDate,
-) {
+pub fn pass_on_settings(ctx: &Context, record: &PodRecord, directive: &mut Directive, known: &mut UpToDate) {
     let generation = Some(ctx.seen.allocation.generation);
     let Some(spec) = ctx.spec.filter(|spec| spec.whole_revision() == record.whole_revision() && !ctx.is_pod_too_old())
     else {
         return;
     };
-    if settings.is_empty() && (known.settings == generation || podspec::settings_digest(spec) == record.settings) {
+    if directive.settings.is_empty()
+        && (known.settings == generation || podspec::settings_digest(spec) == record.settings)
+    {
         known.settings = generation;
     } else {
-        *settings = podspec::settings(spec);
+        directive.settings = podspec::settings(spec);
+        if member::is_replica(ctx) {
+            // A rollout must not take a result of the old checks for one of the new.
+            directive.edit = podspec::settings_digest(spec);
+        }
     }
 }
 

@@ -29,6 +29,7 @@ mod gates;
 mod images;
 mod launch;
 mod live;
+mod member;
 mod memory;
 mod predecessors;
 mod ready;
@@ -148,7 +149,8 @@ fn advance_live_pod(
     } else if pod.has_scheduling_gate {
         effects.actions.push(Action::Ungate { pod: pod.meta.clone(), lease_uid: record.lease_uid.clone() });
     } else {
-        live::pass_on_settings(ctx, record, &mut directive.settings, &mut memory.up_to_date);
+        live::pass_on_settings(ctx, record, directive, &mut memory.up_to_date);
+        effects.actions.extend(member::sync_labels(ctx, &status.run, pod));
         effects.actions.extend(live::sync_metadata(ctx, &status.run, pod, &mut memory.up_to_date));
         effects.actions.extend(live::announce_due(pod, &status.tasks));
         if ctx.pod_is_current(&status.run) {

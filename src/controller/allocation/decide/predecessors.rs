@@ -8,7 +8,7 @@ use crate::controller::allocation::view::{Owner, PodView};
 
 /// Whether a pod runs tasks under this name and has no owner, so that nothing else would ever stop it.
 pub fn is_unowned(ctx: &Context, pod: &PodView) -> bool {
-    pod.has_tasks && pod.owner == Owner::Nobody && !ctx.is_recorded(pod)
+    pod.has_tasks && matches!(pod.owner, Owner::Nobody | Owner::OnlyASet) && !ctx.is_recorded(pod)
 }
 
 /// Deletes the unowned pods, which gives each its ordered stop.

@@ -9,7 +9,7 @@ use super::reports::Reporting;
 use crate::api::{Reason, Status};
 use crate::base::{Deadlines, Millis};
 use crate::controller::allocation::view::PodView;
-use crate::protocol::{CheckState, TaskOutcome, TaskReason, TaskRole, TaskState, TaskStatus};
+use crate::protocol::{CheckState, Report, TaskOutcome, TaskReason, TaskRole, TaskState, TaskStatus};
 
 /// Most pods meet a failing check or a wait on their way up, and that is no news.
 const SLOW_AFTER: Millis = Millis::seconds(20);
@@ -28,7 +28,9 @@ pub enum Readiness {
 /// ready by its own report and by the kubelet's word. The last makes Ready mean that a Service routes to it.
 fn is_ready(status: &Status, recorded: Recorded, reporting: Reporting) -> bool {
     // The report of a pod that has stopped reporting is out of date, and the kubelet's probe is not.
-    let reports_ready = reporting == Reporting::Stopped || recorded.report.is_none_or(|report| report.ready);
+    let edit = status.directive.as_ref().map_or("", |directive| &directive.edit);
+    let is_ready_since_edit = |report: &Report| report.ready && (edit.is_empty() || report.edit == edit);
+    let reports_ready = reporting == Reporting::Stopped || recorded.report.is_none_or(is_ready_since_edit);
     recorded.state(status) == PodState::Active
         && status.epoch >= status.run.first_epoch
         && !is_heartbeat_late(status)

@@ -5,7 +5,7 @@
 use super::context::Context;
 use super::decision::{Action, Deletion};
 use super::memory::Timer;
-use super::{gates, reschedule};
+use super::{gates, member, reschedule};
 use crate::api::{EndReason, GateStatus, PodRecord, RunStatus};
 use crate::base::{Deadlines, Millis};
 use crate::controller::allocation::view::{PodView, SupervisorEnd};
@@ -76,7 +76,8 @@ fn has_forgotten_its_end(ctx: &Context) -> bool {
     report.ending.is_none() && pod.container_exits.values().any(|exit| exit.termination_message.is_some())
 }
 
-/// Deletes a stopping pod that cannot hear the directive, does not acknowledge it, or overruns its grace period.
+/// Deletes a stopping pod that cannot hear the directive, does not acknowledge it, overruns its grace period, or is a
+/// replica's that is not to be kept.
 pub fn enforce(
     ctx: &Context,
     record: &PodRecord,
@@ -87,8 +88,11 @@ pub fn enforce(
     let is_overdue = stopping.has_lasted(record.grace_period + ACKNOWLEDGEMENT_WAIT, deadlines);
     let is_unheard = ctx.recorded.ending().is_none() && stopping.has_lasted(ACKNOWLEDGEMENT_WAIT, deadlines);
     let cannot_hear = record.supervisor_fault.is_some() || (ctx.recorded.report.is_none() && !pod.supervisor_started);
+    // Only once it has heard, or its poststop tasks could be told of a disruption.
+    let is_discarded =
+        ctx.recorded.ending().is_some() && record.stopping.is_some_and(|why| member::is_discarded(ctx, why));
     let mut actions = Vec::new();
-    if !pod.meta.deleting && (is_overdue || is_unheard || cannot_hear) {
+    if !pod.meta.deleting && (is_overdue || is_unheard || cannot_hear || is_discarded) {
         let how = if is_overdue { Deletion::OneSecond } else { Deletion::Graceful };
         actions.push(Action::DeletePod(pod.meta.clone(), how));
     }

@@ -147,11 +147,13 @@ fn conditions(ctx: &Context, status: &Status, readiness: Readiness, stall: Optio
             _ if is_true || kind == ConditionType::Ready => (status.reason.clone(), status.message.clone()),
             _ => (phase.into(), String::new()),
         };
-        let truth = if is_true { "True" } else { "False" };
-        let unchanged = ctx.stored.conditions.iter().find(|old| old.kind == kind && old.status == truth);
-        let last_transition_time = unchanged.map_or(ctx.now.wall, |old| old.last_transition_time);
-        let observed_generation = status.observed_generation;
-        Condition { kind, status: truth.to_owned(), reason, message, observed_generation, last_transition_time }
+        Condition::following(
+            &ctx.stored.conditions,
+            kind,
+            (is_true, reason, message),
+            status.observed_generation,
+            ctx.now.wall,
+        )
     };
     let mut conditions = Vec::with_capacity(5);
     if !matches!(phase, Phase::Complete | Phase::Stopped) {

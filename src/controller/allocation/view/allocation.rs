@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::Volume;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::api::set::Membership;
 use crate::api::{self, Count, PodRecord, Problem, RESTART_ANNOTATION, Status, ValidatedSpec, ValidatedTask};
 use crate::base::rest::{Key, Resource};
 use crate::base::{WallTime, excerpt};
@@ -24,6 +25,8 @@ pub struct AllocationView {
     pub deleting: bool,
     pub finalizers: Vec<String>,
     pub restart_request: Option<String>,
+    /// Its place in a set, if a set owns it.
+    pub member: Option<Box<Membership>>,
     pub spec: Arc<Result<ValidatedSpec, Vec<Problem>>>,
     /// How many values the spec has. A change of the CRD hides or shows fields with no new generation.
     spec_values: usize,
@@ -61,6 +64,7 @@ impl AllocationView {
             deleting: !metadata["deletionTimestamp"].is_null(),
             finalizers: finalizers(object).map(String::from).collect(),
             restart_request: request.map(|text| text[..text.floor_char_boundary(LONGEST_REQUEST)].to_owned()),
+            member: Membership::of(object).map(Box::new),
             spec: Arc::new(Err(Vec::new())),
             spec_values: 0,
             status,
@@ -104,6 +108,7 @@ impl View for AllocationView {
             resource_version: self.resource_version.clone(),
             finalizers: Vec::new(),
             restart_request: None,
+            member: None,
             spec: Arc::new(Err(Vec::new())),
             status: Status { phase, pod_name, node_name, heartbeat, pod, history, gates, ..Status::default() },
             unreadable_status: None,

@@ -11,6 +11,7 @@ use super::allocation::AllocationView;
 use super::child::{ChildMeta, id};
 use super::lease::LeaseView;
 use super::pod::PodView;
+use crate::api::set::SET_KIND;
 use crate::api::{ALLOCATION_LABEL, SUPERVISOR_CONTAINER};
 use crate::base::rest::{Key, Resource};
 use crate::controller::runtime::View;
@@ -92,11 +93,14 @@ fn annotation<'a>(object: &'a Value, key: &str) -> &'a str {
 /// The Allocation that a pod or a Lease is labelled with, unless another Allocation owns it.
 fn allocation_name(child: &Value) -> Option<&str> {
     let name = child["metadata"]["labels"][ALLOCATION_LABEL].as_str().filter(|name| !name.is_empty())?;
+    let owners = child["metadata"]["ownerReferences"].as_array().map_or(&[][..], Vec::as_slice);
+    let is_in_a_set = owners.iter().any(|owner| owner["kind"] == SET_KIND);
     let is_another = |owner: &Value| {
-        owner["controller"] == true && owner["kind"] == AllocationView::RESOURCE.kind && owner["name"] != name
+        (owner["controller"] == true || is_in_a_set)
+            && owner["kind"] == AllocationView::RESOURCE.kind
+            && owner["name"] != name
     };
-    let mut owners = child["metadata"]["ownerReferences"].as_array().into_iter().flatten();
-    if owners.any(is_another) { None } else { Some(name) }
+    if owners.iter().any(is_another) { None } else { Some(name) }
 }
 
 /// A child's metadata as one Allocation sees it: if the label names another, the child has lost its label.

@@ -12,6 +12,7 @@ use kube::{Resource, ResourceExt};
 pub use self::supervisor::SupervisorEnd;
 pub use self::termination::{ContainerExit, ExitReason, Termination};
 use super::ChildMeta;
+use crate::api::set::{INDEX_LABEL, PROOF_LABEL, REVISION_LABEL, SET_KIND, SET_LABEL};
 use crate::api::{Allocation, Reason, SUPERVISOR_CONTAINER, TASK_LIMIT};
 use crate::podspec::{
     BUILT_FROM_ANNOTATION, DUE_ANNOTATION, PROTOCOL_ANNOTATION, SCHEDULING_GATE, USER_METADATA_ANNOTATION,
@@ -33,6 +34,8 @@ pub struct PodView {
     pub built_from: String,
     /// The keys of the labels and annotations that were set on it from the spec.
     pub user_metadata: UserMetadata,
+    /// Those of a set's labels that it has.
+    pub set_labels: Vec<(&'static str, String)>,
     pub has_scheduling_gate: bool,
     /// Its node's name, which is empty until it is scheduled.
     pub node: String,
@@ -84,7 +87,7 @@ pub struct HeldContainer {
     pub is_announced: bool,
 }
 
-/// A pod's controller, by its owner references.
+/// What a pod belongs to, by its owner references.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Owner {
     /// It has none, as after a restore from a backup.
@@ -92,6 +95,8 @@ pub enum Owner {
     Nobody,
     /// An Allocation of this name.
     Allocation(String),
+    /// A set, and no Allocation any more. The garbage collector leaves such a pod, since it still has an owner.
+    OnlyASet,
     Other,
 }
 
@@ -132,6 +137,10 @@ impl PodView {
             has_tasks: !tasks.is_empty(),
             built_from: annotation(BUILT_FROM_ANNOTATION).to_owned(),
             user_metadata: serde_json::from_str(annotation(USER_METADATA_ANNOTATION)).unwrap_or_default(),
+            set_labels: [SET_LABEL, INDEX_LABEL, REVISION_LABEL, PROOF_LABEL]
+                .into_iter()
+                .filter_map(|key| Some((key, pod.labels().get(key)?.clone())))
+                .collect(),
             has_scheduling_gate: spec.scheduling_gates.iter().flatten().any(|gate| gate.name == SCHEDULING_GATE),
             node: spec.node_name.clone().unwrap_or_default(),
             kubelet_accepted: status.start_time.is_some(),
@@ -162,12 +171,15 @@ impl PodView {
 }
 
 fn owner(pod: &Pod) -> Owner {
-    match pod.owner_references().iter().find(|owner| owner.controller == Some(true)) {
-        None => Owner::Nobody,
-        Some(owner) if owner.kind == Allocation::kind(&()) && owner.name.len() <= LONGEST_NAME => {
-            Owner::Allocation(owner.name.clone())
-        }
-        Some(_) => Owner::Other,
+    let owners = pod.owner_references();
+    let allocation =
+        owners.iter().find(|owner| owner.kind == Allocation::kind(&()) && owner.name.len() <= LONGEST_NAME);
+    let controller = owners.iter().find(|owner| owner.controller == Some(true));
+    match (controller, allocation) {
+        (Some(other), _) if other.kind != SET_KIND && controller != allocation => Owner::Other,
+        (_, Some(allocation)) => Owner::Allocation(allocation.name.clone()),
+        (Some(_), None) => Owner::OnlyASet,
+        (None, None) => Owner::Nobody,
     }
 }
 

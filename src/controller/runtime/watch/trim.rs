@@ -22,6 +22,8 @@ pub enum Shape {
     Ours,
     /// A Role or a RoleBinding, which names every pod of its ServiceAccount.
     Rbac,
+    /// A ControllerRevision, whose `data` is most of a spec.
+    Revision,
     Other,
 }
 
@@ -38,6 +40,7 @@ impl Shape {
         match path.split('/').nth(2) {
             Some("cadenza.dev") => Shape::Ours,
             Some("rbac.authorization.k8s.io") => Shape::Rbac,
+            Some("apps") if path.contains("/controllerrevisions") => Shape::Revision,
             _ => Shape::Other,
         }
     }
@@ -50,6 +53,7 @@ impl Shape {
             (Shape::Ours, "", "spec") => of(SPEC_VALUE_LIMIT + 1),
             // These are written back, so they must be whole. They are cheap, or only the controller writes them.
             (Shape::Ours, "", "status") | (Shape::Ours, "metadata", "finalizers") => of(usize::MAX),
+            (Shape::Revision, "", "data") => of(2 * SPEC_VALUE_LIMIT),
             (Shape::Rbac, "", "rules") => of(100_000),
             (_, "", "metadata" | "spec" | "status") => None,
             _ => Some(Allowance { values: SPEC_VALUE_LIMIT + 2000, entries: 256 }),

@@ -1,0 +1,107 @@
+//! What the replicas should be now, and how many of them are.
+
+use super::context::Context;
+use crate::api::set::SetStatus;
+use crate::base::{Deadlines, WallTime};
+use crate::controller::set::view::{Health, MemberView};
+
+pub struct Goal {
+    /// The template's revision, or after a revert the stable one.
+    pub revision: String,
+    pub restart_id: String,
+    /// The stable revision, unless there is none yet or its ControllerRevision has been deleted.
+    pub stable: Option<String>,
+    /// Replicas may get the revision.
+    pub is_proven: bool,
+    /// Replicas that exist may be given it.
+    pub may_update: bool,
+    /// How many replicas may have it, until it is promoted.
+    pub canaries: Option<u32>,
+    pub since: WallTime,
+}
+
+impl Goal {
+    pub fn of(ctx: &Context, status: &SetStatus) -> Self {
+        let (rollout, update) = (&status.rollout, &ctx.policy.update);
+        let is_reverted = rollout.reverted.is_some();
+        let revision = if is_reverted { &status.stable_revision } else { &status.update_revision };
+        let is_stable = !revision.is_empty() && *revision == status.stable_revision;
+        let is_proven = is_stable || rollout.proven;
+        let has_canaries = !is_stable && !rollout.promoted && !status.stable_revision.is_empty();
+        Self {
+            revision: revision.clone(),
+            restart_id: status.restart_id.clone(),
+            stable: Some(status.stable_revision.clone()).filter(|stable| ctx.revisions.contains_key(stable.as_str())),
+            is_proven,
+            may_update: is_reverted || (is_proven && !update.paused && ctx.wanted.is_some()),
+            canaries: Some(update.canary).filter(|count| has_canaries && *count > 0 && ctx.policy.replicas > 0),
+            since: rollout.started_at,
+        }
+    }
+
+    pub fn is_met_by(&self, replica: &MemberView) -> bool {
+        replica.written.revision == self.revision && replica.written.restart_id == self.restart_id
+    }
+}
+
+/// One replica that is to stay.
+#[derive(Clone, Copy)]
+pub struct Counted<'a> {
+    pub index: u32,
+    pub view: &'a MemberView,
+    /// Its index is above `spec.replicas`.
+    pub is_surge: bool,
+    pub is_up_to_date: bool,
+    pub is_available: bool,
+}
+
+/// The replicas that are to stay, a surge included, with the highest index first.
+pub struct Census<'a> {
+    pub replicas: Vec<Counted<'a>>,
+    /// How many there should be.
+    pub size: u32,
+    desired: u32,
+}
+
+impl<'a> Census<'a> {
+    pub fn take(ctx: &Context<'a>, goal: &Goal, surge: u32, deadlines: &mut Deadlines) -> Self {
+        let desired = ctx.policy.replicas;
+        let count = |(index, view)| Counted {
+            index,
+            view,
+            is_surge: index >= desired,
+            is_up_to_date: goal.is_met_by(view),
+            is_available: ctx.is_available(view, deadlines),
+        };
+        Self { replicas: ctx.replicas_below(desired + surge).map(count).collect(), size: desired + surge, desired }
+    }
+
+    pub fn count(&self, is_counted: impl Fn(&Counted) -> bool) -> u32 {
+        self.replicas.iter().filter(|replica| is_counted(replica)).count() as u32
+    }
+
+    /// How many are up to date and available.
+    pub fn done(&self) -> u32 {
+        self.count(|replica| replica.is_up_to_date && replica.is_available)
+    }
+
+    /// How many below `spec.replicas` are not up to date.
+    pub fn outdated(&self) -> u32 {
+        self.count(|replica| !replica.is_surge && !replica.is_up_to_date)
+    }
+
+    /// Whether every index below `spec.replicas` has a replica that is up to date and available.
+    pub fn is_all_available(&self) -> bool {
+        self.count(|replica| !replica.is_surge && replica.is_up_to_date && replica.is_available) == self.desired
+    }
+
+    /// Whether every one of those has a replica that is up to date and Ready.
+    pub fn is_all_ready(&self) -> bool {
+        self.count(|it| !it.is_surge && it.is_up_to_date && it.view.health == Health::Ready) == self.desired
+    }
+
+    /// Whether there are canaries, and all are available.
+    pub fn awaits_promotion(&self, goal: &Goal) -> bool {
+        goal.is_proven && goal.canaries.is_some_and(|canaries| self.done() >= canaries.min(self.desired))
+    }
+}

@@ -1,0 +1,60 @@
+//! Which outdated replicas are updated now. This is where the budgets are kept.
+
+use super::context::Context;
+use super::effects::Effects;
+use super::goal::{Census, Counted, Goal};
+use super::write;
+use crate::base::Deadlines;
+use crate::controller::set::view::Health;
+
+pub fn advance(ctx: &Context, goal: &Goal, census: &Census, deadlines: &mut Deadlines) -> Effects {
+    let chosen = if goal.may_update { choose(ctx, goal, census) } else { Vec::new() };
+    let mut effects = Effects::default();
+    for index in &chosen {
+        effects.add(write::replica(ctx, *index, &goal.revision, &goal.restart_id, deadlines));
+    }
+    for Counted { index, view, .. } in
+        census.replicas.iter().filter(|it| it.view.is_edited && !chosen.contains(&it.index))
+    {
+        let own = Some(&view.written.revision).filter(|own| ctx.revisions.contains_key(own.as_str()));
+        if let Some(revision) = own.or(goal.stable.as_ref()) {
+            effects.add(write::replica(ctx, *index, revision, &view.written.restart_id, deadlines));
+        }
+    }
+    effects
+}
+
+/// The indexes to update: first those that are down anyway, then the highest, as far as the budget allows.
+fn choose(ctx: &Context, goal: &Goal, census: &Census) -> Vec<u32> {
+    let update = &ctx.policy.update;
+    let outdated = || census.replicas.iter().filter(|replica| !replica.is_up_to_date);
+
+    // A stable replica that is drained or fails over must not come back as a release that is itself in doubt.
+    let is_in_doubt =
+        census.count(|it| it.is_up_to_date && !it.is_available) > 0 && goal.stable.as_ref() != Some(&goal.revision);
+    let has_nothing_to_lose = |it: &&Counted| {
+        let is_stable = goal.stable.as_ref() == Some(&it.view.written.revision);
+        it.view.health == Health::Unready && (!is_in_doubt || !is_stable || it.view.health_since <= goal.since)
+    };
+
+    let serving = census.count(|it| if it.is_up_to_date { it.is_available } else { it.view.health == Health::Ready });
+    let spare = serving.saturating_sub(ctx.policy.replicas.saturating_sub(update.max_unavailable));
+    // With a surge there has been no proof of the images, so an extra replica must show first that they work.
+    let is_untried = update.max_surge > 0 && census.done() == 0;
+    let may_go_down = |it: &&Counted| it.view.health == Health::Ready && (it.is_surge || !is_untried);
+
+    let candidates = outdated().filter(has_nothing_to_lose).chain(outdated().filter(may_go_down).take(spare as usize));
+    let is_canary = |it: &Counted| it.view.written.revision == goal.revision;
+    let surge_to_come = (census.size - ctx.policy.replicas) - census.count(|it| it.is_surge);
+    let mut room = goal.canaries.map_or(u32::MAX, |most| most.saturating_sub(census.count(is_canary) + surge_to_come));
+    let mut chosen = Vec::new();
+    for replica in candidates {
+        if is_canary(replica) {
+            chosen.push(replica.index);
+        } else if room > 0 {
+            room -= 1;
+            chosen.push(replica.index);
+        }
+    }
+    chosen
+}
