@@ -1,4 +1,4 @@
-//! The chaos run: Allocations under random faults, checked against their tasks' own trace. It panics if it fails.
+//! The chaos run: Allocations and sets under random faults, checked against their tasks' own trace. It panics if it fails.
 //!
 //! `hack/chaos` gives it a cluster of its own.
 
@@ -13,6 +13,8 @@ pub mod workload;
 
 mod faults;
 mod invariants;
+mod sets;
+mod tasks;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
@@ -21,10 +23,13 @@ use serde_json::{Value, json};
 
 use crate::env::number;
 use crate::faults::{FaultKind, Rng};
-use crate::harness::{ALLOCATION, Alone, Kind, LEASE, POD, Test, eventually, merged};
+use crate::harness::{ALLOCATION, Alone, Kind, LEASE, POD, SET, Test, eventually, merged};
 use crate::meters::{controllers, heap_mib, writes_once_quiet};
-use crate::workload::{POD_UID, Workload, now, seconds_since};
+use crate::sets::Sets;
+use crate::tasks::tasks;
+use crate::workload::{Workload, now, seconds_since};
 
+const REVISION: Kind = Kind("apps/v1", "ControllerRevision");
 const GRANTS: [Kind; 2] =
     [Kind("rbac.authorization.k8s.io/v1", "Role"), Kind("rbac.authorization.k8s.io/v1", "RoleBinding")];
 
@@ -47,10 +52,13 @@ fn run() {
     let manifests = Vec::from_iter((0..count).map(|number| allocation(&test, &work, number)));
     manifests.iter().for_each(|manifest| drop(test.apply(manifest)));
     converge(&test, &manifests);
+    let mut sets = Sets::start(&test, &work);
 
-    let FaultLog { injected, heaps, kubelet_deaths } = inject_faults(&test, &mut Rng(seed), seconds);
+    let FaultLog { injected, heaps, kubelet_deaths } = inject_faults(&test, &mut sets, &mut Rng(seed), seconds);
     println!("Faults: {injected:?}");
     converge(&test, &manifests);
+    sets.converge();
+    sets.check_migrations();
     let calm_at = now();
     for manifest in manifests.iter().filter(|manifest| manifest["spec"]["type"] == "Service") {
         let prefix = format!("{}/", manifest["metadata"]["name"].as_str().unwrap());
@@ -62,8 +70,8 @@ fn run() {
         });
     }
 
-    test.kubectl(&["delete", "allocations", "--all", "--wait=false"]);
-    for kind in [ALLOCATION, POD, LEASE].into_iter().chain(GRANTS) {
+    test.kubectl(&["delete", "allocationsets,allocations", "--all", "--wait=false"]);
+    for kind in [SET, REVISION, ALLOCATION, POD, LEASE].into_iter().chain(GRANTS) {
         eventually(&format!("every {} to go", kind.1), || match test.list(kind, "").first() {
             Some(left) => Err(left["metadata"].to_string()),
             None => Ok(()),
@@ -83,24 +91,7 @@ fn run() {
 /// One in five is a Batch.
 fn allocation(test: &Test, work: &Workload, number: usize) -> Value {
     let (name, is_batch) = (format!("a{number}"), number % 5 == 4);
-    let task = |task, steps, fields| {
-        work.task(&format!("{name}/{POD_UID}"), task, steps, merged(json!({"killTimeout": "1s"}), fields))
-    };
-    let checks = |port: u16| json!([{"name": "open", "tcp": {"port": port}}]);
-    let after = |task: &str, state: &str| json!([{"task": task, "state": state}]);
-    let main = if is_batch { "listen=8080 sleep=20000" } else { "listen=8080 beat" };
-    let tasks = [
-        task("first", "sleep=1000", json!({"hook": "Prestart"})),
-        task("second", "sleep=1000", json!({"hook": "Prestart", "after": after("first", "Succeeded")})),
-        task(
-            "proxy",
-            "sleep=2500 listen=8081 beat",
-            json!({"hook": "Prestart", "sidecar": true, "checks": checks(8081)}),
-        ),
-        task("main", main, json!({"checks": checks(8080), "after": after("proxy", "Healthy")})),
-        task("warm", "sleep=500", json!({"hook": "Poststart", "after": after("main", "Healthy")})),
-        task("last", "sleep=500", json!({"hook": "Poststop", "timeout": "10s"})),
-    ];
+    let tasks = tasks(work, &name, if is_batch { "listen=8080 sleep=20000" } else { "listen=8080 beat" });
     let kind = if is_batch { "Batch" } else { "Service" };
     let reschedule = json!({"delay": "1s", "maxDelay": "10s"});
     let manifest = test.allocation(&name, json!({"type": kind, "reschedule": reschedule, "tasks": tasks}));
@@ -130,7 +121,7 @@ struct FaultLog {
     kubelet_deaths: Vec<f64>,
 }
 
-fn inject_faults(test: &Alone, rng: &mut Rng, seconds: f64) -> FaultLog {
+fn inject_faults(test: &Alone, sets: &mut Sets, rng: &mut Rng, seconds: f64) -> FaultLog {
     let (began_at, mut deck, mut log) = (now(), Vec::new(), FaultLog::default());
     let progress = || seconds_since(began_at) / seconds;
     loop {
@@ -148,6 +139,8 @@ fn inject_faults(test: &Alone, rng: &mut Rng, seconds: f64) -> FaultLog {
             continue;
         }
         println!("{:>5.0} s  {fault:?}", seconds_since(began_at));
+        sets.edit_one();
+        rng.pause(10);
         if fault == FaultKind::RestartKubelet {
             log.kubelet_deaths.push(now());
         }
@@ -155,7 +148,7 @@ fn inject_faults(test: &Alone, rng: &mut Rng, seconds: f64) -> FaultLog {
             Ok(()) => *log.injected.entry(fault).or_default() += 1,
             Err(why) => println!("         missed: {}", why.trim()),
         }
-        rng.pause(20);
+        rng.pause(10);
     }
 }
 

@@ -5,6 +5,17 @@ use std::time::Duration;
 use crate::harness::{Api, CONTROLLER_NAMESPACE, Kind, Process, cluster, eventually};
 
 const NODE_BUSYBOX: &str = "/cadenza-test/bin/busybox";
+const WRITTEN: [&str; 9] = [
+    "allocations",
+    "allocationsets",
+    "controllerrevisions",
+    "jobs",
+    "pods",
+    "leases",
+    "events",
+    "roles",
+    "rolebindings",
+];
 
 /// Runs a busybox applet in a node.
 pub fn on_node(node: &str, command: &[&str]) -> Result<String, String> {
@@ -89,7 +100,7 @@ impl Metrics {
         self.sum(name, |_| true)
     }
 
-    /// Attempts to write anything that an Allocation or a Job involves, by anyone. Nodes and leaders renew their
+    /// Attempts to write anything that an Allocation, a set or a Job involves, by anyone. Nodes and leaders renew their
     /// Leases by PUT, which no Allocation's Lease gets.
     pub fn writes(&self) -> f64 {
         self.writes_where(|_| true)
@@ -107,7 +118,7 @@ impl Metrics {
         self.sum("apiserver_request_total", |series| {
             let (verb, resource) = (series.get("verb"), series.get("resource"));
             ["POST", "PUT", "PATCH", "APPLY", "DELETE"].contains(&verb)
-                && ["allocations", "jobs", "pods", "leases", "events", "roles", "rolebindings"].contains(&resource)
+                && WRITTEN.contains(&resource)
                 && (verb, resource) != ("PUT", "leases")
                 && is_wanted(series)
         })

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use crate::crowd;
 use crate::figures::Target;
-use crate::harness::{ALLOCATION, Alone, Api, CONTROLLER_NAMESPACE, DEPLOYMENT, LEASE, POD, Test, merged, workers};
+use crate::harness::{
+    ALLOCATION, Alone, Api, CONTROLLER_NAMESPACE, DEPLOYMENT, LEASE, POD, SET, Test, merged, workers,
+};
 use crate::image::Image;
 use crate::samples::{Line, Measurement};
 use crate::settings::{number, rounds, size};
@@ -111,6 +113,44 @@ pub fn beside_a_deployment() -> Measurement {
         None => line.beside(format!("a Deployment: not replaced within {patience} s"), &[]),
     };
     Vec::from_iter([line].into_iter().chain(breakdown(&our_parts))).into()
+}
+
+/// Every replica is on the node, and the cut comes as the first of them has been updated.
+pub fn in_mid_rollout() -> Measurement {
+    const REPLICAS: usize = 3;
+    let test = Alone::start();
+    let (work, [victim, refuge]) = (Workload::new(&test), workers());
+    let mut ours = Vec::new();
+    for round in (0..rounds(ROUNDS)).rev() {
+        let name = format!("set-{round}");
+        let apply = |version: &str| {
+            let mut template = fenced(&test, &work, "$(CADENZA_ALLOCATION)")["spec"].take();
+            template["tasks"][0] =
+                merged(template["tasks"][0].take(), json!({"env": [{"name": "VERSION", "value": version}]}));
+            let mut set = test.set(&name, &[], json!({"replicas": REPLICAS, "update": {"minHealthyTime": "4s"}}));
+            set["spec"]["template"]["spec"] = template;
+            test.apply(&set);
+        };
+        await_contact(&test, &work, round, &refuge);
+        let cordon = test.cordon(&refuge);
+        apply("1");
+        test.wait_set(&name, "Ready");
+        apply("2");
+        let first = format!("{name}-{}", REPLICAS - 1);
+        work.nth_time(&format!("{first}/"), "start", 2);
+        cordon.heal();
+        await_turn_to_cut(&test, &first, round);
+        let (cut_at, _cut) = (now(), test.cut(&victim));
+        test.wait_set(&name, "Ready");
+        for index in 0..REPLICAS {
+            let starts = work.times(&format!("{name}-{index}/"), "start");
+            let back_at = starts.into_iter().find(|at| *at > cut_at + STOP_AFTER * 1000.0).expect("it has failed over");
+            ours.push((back_at - cut_at) / 1000.0);
+        }
+        test.delete(SET, &name);
+    }
+    let what = what(&format!(" under all {REPLICAS} replicas of a set in mid-rollout"));
+    vec![Line::new(what, "s", &ours).at_most(Target::Each(TARGET))].into()
 }
 
 /// The registry is gone before the last cut.

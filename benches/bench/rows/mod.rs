@@ -4,6 +4,7 @@ mod failover;
 mod handoff;
 mod memory;
 mod neighbours;
+mod sets;
 mod start;
 mod thousands;
 mod waiting;
@@ -29,8 +30,11 @@ pub const ALL: &[Row] = &[
     Row { name: "failover", measure: failover::beside_a_deployment, crowds: false },
     Row { name: "failover-image", measure: failover::with_a_looked_up_image, crowds: false },
     Row { name: "failover-leader", measure: failover::with_the_leader, crowds: false },
+    Row { name: "failover-set", measure: failover::in_mid_rollout, crowds: false },
+    Row { name: "rollout", measure: sets::rollout, crowds: false },
     Row { name: "failover-burst", measure: failover::during_a_burst, crowds: true },
     Row { name: "burst", measure: thousands::burst, crowds: true },
+    Row { name: "set-scale", measure: sets::scale, crowds: true },
     Row { name: "gates", measure: thousands::gates, crowds: false },
     Row { name: "strangers", measure: thousands::strangers, crowds: true },
     Row { name: "neighbour-memory", measure: neighbours::memory, crowds: true },

@@ -82,13 +82,13 @@ spec:
                 default: 1
                 description: "How many replicas there should be. Replica i is the Allocation NAME-i. Leave it out if an autoscaler sets it. Default: 1."
                 format: int64
-                maximum: 4294967295.0
+                maximum: 1000.0
                 minimum: 0.0
                 type: integer
               revisionHistoryLimit:
                 description: "How many earlier revisions are kept, to go back to. Default: 10."
                 format: int64
-                maximum: 4294967295.0
+                maximum: 100.0
                 minimum: 0.0
                 type: integer
               selector:
@@ -4021,7 +4021,7 @@ spec:
                   canary:
                     description: "How many replicas get a new revision first. The rest wait for its promotion. Default: 0."
                     format: int64
-                    maximum: 4294967295.0
+                    maximum: 1000.0
                     minimum: 0.0
                     type: integer
                   maxSurge:

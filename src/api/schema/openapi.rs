@@ -74,7 +74,7 @@ fn simplify(schema: &mut Map<String, Value>) {
     schema.remove("title");
     if schema.get("format").is_some_and(|format| format == "uint32") {
         schema.insert("format".into(), json!("int64"));
-        schema.insert("maximum".into(), json!(u32::MAX));
+        schema.entry("maximum").or_insert(json!(u32::MAX));
     }
     if let Some(Value::String(description)) = schema.get_mut("description") {
         *description = description.split_whitespace().collect::<Vec<_>>().join(" ");

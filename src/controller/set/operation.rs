@@ -43,7 +43,7 @@ enum Step {
 }
 
 pub enum Progress {
-    Continues(Operation),
+    Continues(Box<Operation>),
     Done,
     /// A revision has been read or made.
     Release(String, Arc<Release>),
@@ -175,7 +175,7 @@ impl Operation {
     }
 
     fn go_to(self, step: Step) -> Progress {
-        Progress::Continues(Self { step, ..self })
+        Progress::Continues(Box::new(Self { step, ..self }))
     }
 }
 

@@ -150,7 +150,7 @@ impl Kind for Sets {
     ) -> Result<Vec<Operation>, Error> {
         let subject = operation.action.subject();
         match operation.handle_response(key, response)? {
-            Progress::Continues(next) => return Ok(vec![next]),
+            Progress::Continues(next) => return Ok(vec![*next]),
             Progress::Refused(refusal) => remembered.refusals.add(subject, refusal, now.moment),
             Progress::Release(revision, release) => {
                 remembered.releases.insert(revision, release);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use prometheus_client::registry::Registry;
 use serde_json::Value;
 
+use super::api::ALLOCATION;
 use super::replica::{Replica, SharedLookups, Stream};
 use super::world::{Bug, SUBJECT, World};
 use crate::api::Target;
@@ -98,6 +99,7 @@ impl World {
         if replica.requests_left == Some(0) {
             self.crash_controller(term);
         }
+        let is_of_a_set = matches!(id, RequestId::Set(_)) && resource == ALLOCATION;
         let respond = move |world: &mut World, response: Result<Arc<Value>, Error>| {
             world.soon(move |world| {
                 let now = world.clock();
@@ -108,7 +110,13 @@ impl World {
         let serve = move |world: &mut World| {
             let story = world.is_traced.then(|| format!("{} {key}: {}", resource.kind, describe(&verb)));
             let is_lost = is_cut_off || world.now < world.api_down_until || world.mishap(40);
-            let response = if is_lost { Err(Error::other("no answer")) } else { world.call(resource, key, verb) };
+            let response = if is_lost {
+                Err(Error::other("no answer"))
+            } else if is_of_a_set {
+                world.serve_set(&key.clone(), &verb.clone(), |world| world.call(resource, key, verb))
+            } else {
+                world.call(resource, key, verb)
+            };
             let result = response.as_ref().map(drop).map_err(|error| error.kind);
             world.trace(|| format!("controller {term}: {} -> {result:?}", story.unwrap_or_default()));
             response
@@ -209,6 +217,9 @@ fn describe(verb: &Verb) -> String {
     match verb {
         Verb::UpdateStatus(body) => {
             ["phase", "epoch", "reason", "message"].map(|field| body["status"][field].to_string()).join(" ")
+        }
+        Verb::Create(body) | Verb::Update(body) if body["kind"] == ALLOCATION.kind => {
+            format!("Write {}", body["metadata"]["annotations"])
         }
         Verb::Create(body) => format!("Create {}", body["note"]),
         Verb::Update(body) => format!("Update {}", body["rules"][1]["resourceNames"]),

@@ -11,10 +11,10 @@ use crate::base::{Millis, Moment};
 use crate::protocol::{AllocationType, Milestone, TaskRole};
 
 /// Longer than every wait that a drawn spec can cause, all in a row.
-const CONVERGENCE_LIMIT: Millis = Millis::seconds(400);
-const QUIET_SPELL: Millis = Millis::seconds(12);
+pub const CONVERGENCE_LIMIT: Millis = Millis::seconds(400);
+pub const QUIET_SPELL: Millis = Millis::seconds(12);
 
-fn require(holds: bool, otherwise: &str) -> Result<(), String> {
+pub fn require(holds: bool, otherwise: &str) -> Result<(), String> {
     if holds { Ok(()) } else { Err(otherwise.to_owned()) }
 }
 
@@ -95,6 +95,7 @@ impl World {
 
     pub fn judge_start(&mut self, id: usize, task: usize) {
         self.trace(|| format!("{}: STARTS", self.name_of(id, task)));
+        self.judge_member_start(id, task);
         let sandbox = &self.sandboxes[id];
         let (role, history) = (sandbox.spec.tasks[task].plan.role, &sandbox.containers[task].history);
         let is_hook = role != TaskRole::Main && !role.is_sidecar();
@@ -202,7 +203,7 @@ impl World {
         self.api.list(resource, Some(owner.namespace)).filter(|(_, child)| is_its(child)).count()
     }
 
-    fn check_match(&self, owner: Owner) -> Result<(), String> {
+    pub fn check_match(&self, owner: Owner) -> Result<(), String> {
         let (pods, leases) = (self.count(Resource::POD, owner), self.count(Resource::LEASE, owner));
         let running: Vec<_> =
             self.sandboxes.iter().filter(|sandbox| sandbox.owner == owner && sandbox.runs_anything()).collect();

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::api::{owner_reference, uid};
 use super::sandbox::{Container, Disk, Keeper, Sandbox};
+use super::set_record::{PROOF, REPLICAS};
 use super::world::{Bug, NEIGHBOURS, NODES, SHELTERED_NODE, SUBJECT, World};
 use crate::api::SUPERVISOR_CONTAINER;
 use crate::base::rest::{Key, Resource, Verb};
@@ -19,6 +20,12 @@ impl Sandbox {
         container.shim.is_none() && (self.kill_at.is_some() || container.last_exit.as_ref().is_some_and(is_final))
     }
 
+    fn lacks_image(&self, task: &TaskPlan) -> bool {
+        let mut images =
+            self.spec.tasks.iter().filter(|it| it.plan.name == task.name).flat_map(|it| &it.container.image);
+        images.any(|image| image.starts_with("missing:"))
+    }
+
     fn has_ended(&self) -> bool {
         matches!(self.keeper, Keeper::Ended(_)) && self.containers.iter().all(|container| self.is_done(container))
     }
@@ -30,6 +37,8 @@ impl Sandbox {
             if let Some((code, message)) = &container.last_exit {
                 let field = if container.shim.is_some() { "lastState" } else { "state" };
                 status[field] = json!({"terminated": {"exitCode": code, "message": message}});
+            } else if self.lacks_image(task) {
+                status["state"] = json!({"waiting": {"reason": "ImagePullBackOff"}});
             } else if task.is_held && !container.is_released {
                 let message = format!("failed to prepare subPath for volumeMount {:?}", podspec::SHARED_VOLUME);
                 status["state"] = json!({"waiting": {"reason": "CreateContainerConfigError", "message": message}});
@@ -82,8 +91,9 @@ impl World {
     fn schedule(&mut self, key: Key) {
         let Some(pod) = self.api.get(Resource::POD, &key).filter(|pod| is_schedulable(pod)) else { return };
         let parent = key.sibling(owner_reference(pod)["name"].as_str().expect("a pod has an owner"));
-        let owner = NEIGHBOURS.into_iter().find(|neighbour| neighbour.is(&parent)).unwrap_or(SUBJECT);
-        let node = if owner == SUBJECT { self.rng.index(SHELTERED_NODE) } else { SHELTERED_NODE };
+        let mut known = NEIGHBOURS.into_iter().chain(REPLICAS).chain([PROOF]);
+        let owner = known.find(|known| known.is(&parent)).unwrap_or(SUBJECT);
+        let node = if NEIGHBOURS.contains(&owner) { SHELTERED_NODE } else { self.rng.index(SHELTERED_NODE) };
         let mut plan = read_plan(pod).expect("a pod carries its plan");
         if self.bug == Some(Bug::PlansLoseAfter) {
             plan.tasks.iter_mut().for_each(|task| task.after.clear());
@@ -98,6 +108,7 @@ impl World {
             key: key.clone(),
             uid: uid(pod).to_owned(),
             lease_uid: annotation(LEASE_UID_ANNOTATION).to_owned(),
+            labels: pod["metadata"]["labels"].clone(),
             node,
             spec: spec.expect("a pod is built from a spec that was applied").clone(),
             containers: plan.tasks.iter().map(|_| Container::default()).collect(),
@@ -157,7 +168,7 @@ impl World {
     }
 
     fn start_pod(&mut self, id: usize) {
-        if self.sandboxes[id].owner == SUBJECT && (self.is_supervisor_unpullable || self.mishap(30)) {
+        if !NEIGHBOURS.contains(&self.sandboxes[id].owner) && (self.is_supervisor_unpullable || self.mishap(30)) {
             self.sandboxes[id].keeper = Keeper::Unpulled;
             let back_off = self.rng.millis(100..15_000);
             self.after(back_off, move |world| {
@@ -187,6 +198,9 @@ impl World {
         let container = &sandbox.containers[task];
         if sandbox.keeper == Keeper::Unstarted || container.shim.is_some() || sandbox.is_done(container) {
             return;
+        }
+        if sandbox.lacks_image(&sandbox.plan.tasks[task]) {
+            return self.sync_soon(id);
         }
         if sandbox.keeper == Keeper::Unpulled {
             let message = format!("exec: {}: no such file or directory", podspec::shim_path());

@@ -13,15 +13,20 @@
 //! ```
 //!
 //! [`world`], [`replica`] and [`sandbox`] hold the state, and each of the files in the picture acts on it.
+//! Some seeds play a scenario of [`sets`] instead.
 
 mod api;
 mod controller;
+mod faults;
 mod invariants;
 mod kubelet;
 mod replica;
 mod rng;
 mod sandbox;
 mod scenario;
+mod set_judge;
+mod set_record;
+mod sets;
 mod shim;
 mod specs;
 mod stories;

@@ -55,6 +55,8 @@ pub struct Sandbox {
     pub key: Key,
     pub uid: String,
     pub lease_uid: String,
+    /// The labels that it was scheduled with.
+    pub labels: Value,
     pub node: usize,
     /// What the pod was built from.
     pub spec: Rc<ValidatedSpec>,
@@ -77,6 +79,13 @@ pub struct Sandbox {
     pub is_sync_due: bool,
     /// When the report that is on its Lease was sent.
     pub report_sent_at: Moment,
+}
+
+impl Sandbox {
+    /// Whether a task's command is this word.
+    pub fn runs(&self, task: usize, word: &str) -> bool {
+        self.spec.tasks[task].container.command.as_ref().is_some_and(|words| words[0] == word)
+    }
 }
 
 /// The state of the supervisor's container.

@@ -1,10 +1,11 @@
 //! The I/O of the shim's real machine, and the make-believe processes that it runs.
 //!
-//! A process does what its task is meant to do, unless its command is `fail` or there is a storm.
+//! A process does what its task is meant to do, unless there is a storm. With the command `fail` it exits at once, and
+//! with `sick` it fails its checks.
 
 use super::sandbox::{Process, Shim, Timer};
 use super::supervisor::connection;
-use super::world::{SUBJECT, World};
+use super::world::{NEIGHBOURS, World};
 use crate::base::{Deadlines, Millis};
 use crate::protocol::{ExecutionOutcome, FromShim, Order};
 use crate::shim::{Effect, ShimMachine};
@@ -117,8 +118,8 @@ impl World {
     fn spawn(&mut self, id: usize, task: usize) {
         let sandbox = &self.sandboxes[id];
         let is_meant_to_end = sandbox.plan.tasks[task].role.is_meant_to_end(sandbox.plan.kind);
-        let is_doomed = sandbox.spec.tasks[task].container.command.as_ref().is_some_and(|words| words[0] == "fail");
-        let misbehaves = sandbox.owner == SUBJECT && self.mishap(6);
+        let (is_doomed, is_sick) = (sandbox.runs(task, "fail"), sandbox.runs(task, "sick"));
+        let misbehaves = !NEIGHBOURS.contains(&sandbox.owner) && self.mishap(6);
         let misdeed = misbehaves.then(|| self.rng.below(8));
         if misdeed == Some(0) {
             let end =
@@ -126,7 +127,8 @@ impl World {
             return self.shim(id, task).into_iter().for_each(|shim| shim.machine.ended(end.clone()));
         }
         self.judge_start(id, task);
-        let process = Process { started_at: self.now, is_sick: matches!(misdeed, Some(1 | 2)), was_signalled: false };
+        let process =
+            Process { started_at: self.now, is_sick: is_sick || matches!(misdeed, Some(1 | 2)), was_signalled: false };
         let Some(shim) = self.shim(id, task) else { return };
         shim.process = Some(process);
         let (span, code) = match misdeed {
@@ -159,6 +161,7 @@ impl World {
             shim.machine.exited();
             let instance = shim.machine.state().instance;
             world.sandboxes[id].containers[task].history.note_exit(code == 0 && !process.was_signalled);
+            world.note_member_exit(id, task, code);
             world.trace(|| format!("{}: EXITS with {code}", world.name_of(id, task)));
             let descendants_take = if world.mishap(8) { world.rng.millis(1..400) } else { Millis(0) };
             world.after(descendants_take, move |world| {

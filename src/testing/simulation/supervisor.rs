@@ -252,9 +252,10 @@ impl World {
     fn probe(&mut self, id: usize, life: Moment, task: usize, answer: impl FnOnce(ProbeResult) -> Input + 'static) {
         let takes = self.rng.millis(1..50);
         self.after(takes, move |world| {
+            let is_always_sick = world.sandboxes[id].runs(task, "sick");
             let container = &mut world.sandboxes[id].containers[task];
             let process = container.shim.as_ref().and_then(|shim| shim.process.as_ref());
-            let passes = process.is_some_and(|process| !(process.is_sick && world.is_stormy));
+            let passes = process.is_some_and(|process| !(process.is_sick && (world.is_stormy || is_always_sick)));
             container.history.was_healthy |= passes;
             let failure = || ProbeFailure::new("connection refused", "");
             world.tell_supervisor(id, Some(life), answer(passes.then_some(()).ok_or_else(failure)));

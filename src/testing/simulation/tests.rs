@@ -1,5 +1,5 @@
 //! `SIMULATION_SEEDS` sets how many seeds are played, and `SIMULATION_FAILURES` after how many failures to stop.
-//! `SIMULATION_SEED` plays that one alone, and prints its story.
+//! `SIMULATION_SEED` plays that one alone, and prints its story. `SIMULATION_SETS=1` plays only the seeds that draw a set.
 
 use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -7,10 +7,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 
 use super::scenario::play;
+use super::sets;
 use super::world::{Bug, Invariant};
 
 const SEEDS: u64 = 2000;
 const MOST_FAILURES: u64 = 20;
+
+fn draws_a_set(seed: u64) -> bool {
+    seed % 8 == 7
+}
 
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
@@ -24,8 +29,9 @@ fn every_invariant_holds_through_random_edits_and_faults() {
     let most_failures = setting("SIMULATION_FAILURES").unwrap_or(MOST_FAILURES) as usize;
     let work = || {
         let ours = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        let ours = ours.filter(|seed| draws_a_set(*seed) || setting("SIMULATION_SETS").is_none());
         for seed in ours.take_while(|seed| seeds.contains(seed) && failures.lock().len() < most_failures) {
-            let failure = match catch_unwind(|| play(seed, None)) {
+            let failure = match catch_unwind(|| if draws_a_set(seed) { sets::play(seed) } else { play(seed, None) }) {
                 Ok(None) => continue,
                 Ok(Some(violation)) => format!("{:?}: {}", violation.invariant, violation.what),
                 Err(_) => "a panic".into(),

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::replica::Replica;
 use super::rng::Rng;
 use super::sandbox::{Owner, Sandbox};
+use super::set_record::SetRecord;
 use crate::api::{Status, ValidatedSpec};
 use crate::base::rest::{Key, Resource};
 use crate::base::{Millis, Moment, Now};
@@ -42,6 +43,8 @@ pub enum Invariant {
     AtMostOne,
     Convergence,
     Containment,
+    Budget,
+    OneForEachIndex,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -102,6 +105,7 @@ pub struct World {
     pub recorded_pods: BTreeMap<String, RecordedPod>,
     /// The subject's status when a story last waited.
     pub status: Status,
+    pub set_record: SetRecord,
     pub violation: Option<Violation>,
 
     /// When each of `acts` is due, with its index.

@@ -99,7 +99,9 @@ fn a_release_that_fails_its_check_takes_down_no_more_than_the_budget_and_is_reve
     let bad = web(&test, "v2", never_ready());
     let fewest = fewest_serving(&test, "shop", || {
         apply(bad.clone(), json!({}));
-        test.trace.wait_for("start v2 shop-2");
+        test.wait_until(SET, "shop", "the check", |set| {
+            set["status"]["message"].to_string().contains("check readiness")
+        });
         let applied = apply(bad.clone(), json!({"progressDeadline": "10s"}));
         let stalled = test.wait_set("shop", "ProgressDeadlineExceeded");
         assert_mentions(&stalled["status"]["message"], "replica shop-2: check readiness");

@@ -94,11 +94,11 @@ pub fn explain_unready(ctx: &Context, tasks: &[TaskStatus], recorded: Recorded, 
         (Reason::Prestart, format!("prestart task {} is running", task.name))
     } else if let Some(task) = with_reason(&[TaskReason::After]) {
         (Reason::WaitingForTask, format!("task {} {}", task.name, task.message))
-    } else if let Some(part) = slow_pod.and_then(|pod| pod.unready_part.clone()) {
-        (Reason::PodNotReady, part)
     } else if slow_pod.is_some_and(|pod| pod.awaits_sandbox) {
         let message = "the kubelet has yet to mount the pod's volumes or set up its network; the pod's Events say why";
         (Reason::PodNotStarted, message.into())
+    } else if let Some(part) = slow_pod.and_then(|pod| pod.unready_part.clone()) {
+        (Reason::PodNotReady, part)
     } else {
         (Reason::Starting, "the pod is starting".into())
     };

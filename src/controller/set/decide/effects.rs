@@ -33,7 +33,7 @@ impl Holdup {
 #[must_use]
 pub struct Effects {
     pub actions: Vec<Action>,
-    pub holdup: Option<Holdup>,
+    pub holdup: Option<Box<Holdup>>,
     /// A revision that must be read before the decision can be made.
     pub unread_revision: Option<String>,
     pub wants_images: bool,
@@ -41,7 +41,7 @@ pub struct Effects {
 
 impl Effects {
     pub fn held_up(holdup: Holdup) -> Self {
-        Self { holdup: Some(holdup), ..Self::default() }
+        Self { holdup: Some(Box::new(holdup)), ..Self::default() }
     }
 
     /// Performs an action, unless it waits out a back-off. Its last refusal holds the set up until it succeeds.
@@ -58,7 +58,7 @@ impl Effects {
         let holdup = Holdup { stall, ..Holdup::new(refused.refusal.message()) };
         Self {
             actions: Vec::from_iter(deadlines.reached(refused.retry_at).then_some(action)),
-            holdup: (!matches!(subject, Subject::ClaimSize(_))).then_some(holdup),
+            holdup: (!matches!(subject, Subject::ClaimSize(_))).then(|| Box::new(holdup)),
             ..Self::default()
         }
     }
@@ -70,7 +70,7 @@ impl Effects {
     }
 
     pub fn add(&mut self, later: Self) {
-        let is_stall = |holdup: &Option<Holdup>| holdup.as_ref().is_some_and(|holdup| holdup.stall.is_some());
+        let is_stall = |holdup: &Option<Box<Holdup>>| holdup.as_ref().is_some_and(|holdup| holdup.stall.is_some());
         if self.holdup.is_none() || (is_stall(&later.holdup) && !is_stall(&self.holdup)) {
             self.holdup = later.holdup;
         }

@@ -100,6 +100,12 @@ impl<'a> Census<'a> {
         self.count(|it| !it.is_surge && it.is_up_to_date && it.view.health == Health::Ready) == self.desired
     }
 
+    /// How many more replicas may get the revision before its promotion.
+    pub fn room_for_canaries(&self, goal: &Goal) -> u32 {
+        goal.canaries
+            .map_or(u32::MAX, |most| most.saturating_sub(self.count(|it| it.view.written.revision == goal.revision)))
+    }
+
     /// Whether there are canaries, and all are available.
     pub fn awaits_promotion(&self, goal: &Goal) -> bool {
         goal.is_proven && goal.canaries.is_some_and(|canaries| self.done() >= canaries.min(self.desired))

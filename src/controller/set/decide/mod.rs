@@ -21,8 +21,6 @@ mod rollout;
 mod scale;
 mod summary;
 mod teardown;
-#[cfg(test)]
-mod tests;
 mod update;
 mod write;
 
@@ -91,6 +89,6 @@ fn advance(ctx: &Context, status: &mut SetStatus, deadlines: &mut Deadlines) -> 
 
     let finalizer = teardown::keep_finalizer(ctx, deadlines);
     let effects = [revision, proof, updates, scaling, claims, pruning].into_iter().fold(finalizer, Effects::then);
-    summary::write(ctx, goal, census, effects.holdup.clone(), status, deadlines);
+    summary::write(ctx, goal, census, effects.holdup.as_deref().cloned(), status, deadlines);
     effects
 }

@@ -22,15 +22,22 @@ pub fn surge(ctx: &Context, goal: &Goal, present: u32, deadlines: &mut Deadlines
 pub fn advance(ctx: &Context, goal: &Goal, census: &Census, deadlines: &mut Deadlines) -> Effects {
     let mut effects = Effects::default();
     let usual = revision_for_new_replicas(goal, census);
+    let mut room = if goal.may_update { census.room_for_canaries(goal) } else { 0 };
     for index in 0..census.size {
-        let is_surge = index >= ctx.policy.replicas;
-        let revision = if is_surge { goal.may_update.then_some(&goal.revision) } else { usual };
-        match (ctx.replicas.get(&index), revision) {
-            (Some(replica), _) if replica.meta.deleting => effects.add(await_removal(replica)),
-            (None, Some(revision)) if is_surge || is_its_turn(ctx, index) => {
-                effects.add(write::replica(ctx, index, revision, &goal.restart_id, deadlines));
+        let revision = match ctx.replicas.get(&index) {
+            Some(replica) if replica.meta.deleting => {
+                effects.add(await_removal(replica));
+                None
             }
-            _ => {}
+            None if index < ctx.policy.replicas => usual.filter(|_| is_its_turn(ctx, index)),
+            None if room > 0 => {
+                room -= 1;
+                Some(&goal.revision)
+            }
+            _ => None,
+        };
+        if let Some(revision) = revision {
+            effects.add(write::replica(ctx, index, revision, &goal.restart_id, deadlines));
         }
     }
     effects.then(remove_from(ctx, census.size, deadlines))

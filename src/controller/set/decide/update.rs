@@ -44,12 +44,11 @@ fn choose(ctx: &Context, goal: &Goal, census: &Census) -> Vec<u32> {
     let may_go_down = |it: &&Counted| it.view.health == Health::Ready && (it.is_surge || !is_untried);
 
     let candidates = outdated().filter(has_nothing_to_lose).chain(outdated().filter(may_go_down).take(spare as usize));
-    let is_canary = |it: &Counted| it.view.written.revision == goal.revision;
     let surge_to_come = (census.size - ctx.policy.replicas) - census.count(|it| it.is_surge);
-    let mut room = goal.canaries.map_or(u32::MAX, |most| most.saturating_sub(census.count(is_canary) + surge_to_come));
+    let mut room = census.room_for_canaries(goal).saturating_sub(surge_to_come);
     let mut chosen = Vec::new();
     for replica in candidates {
-        if is_canary(replica) {
+        if replica.view.written.revision == goal.revision {
             chosen.push(replica.index);
         } else if room > 0 {
             room -= 1;

@@ -1,0 +1,8 @@
+//! Sets in the simulation. Their replicas are real Allocations in the same world, so every invariant of those holds too.
+
+mod invariants;
+mod scenario;
+mod stories;
+mod user;
+
+pub use self::scenario::play;

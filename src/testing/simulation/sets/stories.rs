@@ -1,0 +1,203 @@
+//! Plain stories of a set, with no faults but those that they name.
+
+use serde_json::{Value, json};
+
+use super::user::{self, Flaw};
+use crate::api::set::RequestKind;
+use crate::base::Millis;
+use crate::base::rest::Resource;
+use crate::testing::simulation::set_judge::{MIGRATION, revision_of};
+use crate::testing::simulation::set_record::{PROOF, REPLICAS};
+use crate::testing::simulation::world::World;
+
+struct Story {
+    world: World,
+    spec: Value,
+}
+
+impl Story {
+    /// A set that is Ready at version 1.
+    fn begin(replicas: u64, mut update: Value) -> Self {
+        for (field, usual) in [("maxUnavailable", json!(1)), ("minHealthyTime", json!("0s"))] {
+            update.as_object_mut().unwrap().entry(field).or_insert(usual);
+        }
+        let mut story = Self { world: World::new(1), spec: user::spec(replicas, update) };
+        story.world.start_controller();
+        story.release(1, Flaw::None);
+        story.wait_for("Ready");
+        story
+    }
+
+    fn release(&mut self, version: u64, flaw: Flaw) {
+        self.spec["template"]["spec"]["tasks"] = user::tasks(version, flaw, !self.spec["update"]["runOnce"].is_null());
+        self.world.apply_set(&self.spec);
+    }
+
+    fn edit(&mut self, change: impl FnOnce(&mut Value)) {
+        change(&mut self.spec);
+        self.world.apply_set(&self.spec);
+    }
+
+    /// Returns how many seconds it took.
+    #[track_caller]
+    fn wait_for(&mut self, reason: &str) -> u64 {
+        for tenths in 0..10_000 {
+            self.world.pass(Millis(100));
+            assert_eq!(self.world.violation, None);
+            if self.world.set_reason() == reason {
+                return tenths / 10;
+            }
+        }
+        panic!("it is not {reason}: {}", self.world.set()["status"]);
+    }
+
+    /// The image of each replica.
+    fn images(&self) -> Vec<&str> {
+        let replicas = REPLICAS.iter().filter_map(|replica| self.world.allocation(*replica));
+        replicas.map(|replica| replica["spec"]["tasks"][0]["image"].as_str().unwrap()).collect()
+    }
+
+    fn migrations(&self) -> usize {
+        let tasks = self.world.sandboxes.iter().flat_map(|sandbox| sandbox.plan.tasks.iter().zip(&sandbox.containers));
+        tasks.filter(|(task, _)| task.name == MIGRATION).map(|(_, container)| container.history.starts).sum()
+    }
+}
+
+#[test]
+fn the_migration_runs_once_whichever_request_the_controller_dies_at() {
+    for requests in 1.. {
+        let mut story = Story::begin(2, json!({"runOnce": [MIGRATION]}));
+        story.world.replicas[0].as_mut().unwrap().requests_left = Some(requests);
+        story.release(2, Flaw::None);
+        story.wait_for("Ready");
+        story.world.wait(10);
+        assert_eq!((story.migrations(), story.images()), (2, vec!["app:2"; 2]), "at request {requests}");
+        if story.world.replicas[0].is_some() {
+            return assert!(requests > 40, "a rollout takes more requests than {requests}");
+        }
+    }
+}
+
+#[test]
+fn a_settled_set_causes_no_request_and_a_new_controller_writes_nothing() {
+    let mut story = Story::begin(3, json!({"runOnce": [MIGRATION], "minHealthyTime": "10s"}));
+    story.world.wait(30);
+    let (requests, version) = (story.world.requests, story.world.api.resource_version());
+    story.world.wait(1200);
+    story.world.crash_controller(0);
+    story.world.wait(30);
+    assert_eq!((story.world.requests, story.world.api.resource_version()), (requests, version));
+}
+
+#[test]
+fn each_replica_is_healthy_for_the_minimum_time_before_the_next_goes_or_the_set_is_ready() {
+    let mut story = Story::begin(3, json!({"minHealthyTime": "60s", "progressDeadline": "30s"}));
+    story.release(2, Flaw::None);
+    for expected in [["app:1", "app:1", "app:2"], ["app:1", "app:2", "app:2"], ["app:2"; 3]] {
+        story.world.wait(55);
+        assert_eq!((story.images(), story.world.set_reason()), (expected.into(), "RollingOut"));
+        story.world.wait(8);
+    }
+    story.wait_for("Ready");
+}
+
+#[test]
+fn the_deadline_covers_a_canary_that_cannot_start_and_survives_the_controller() {
+    let mut story =
+        Story::begin(2, json!({"canary": 1, "maxSurge": 1, "progressDeadline": "100s", "autoRevert": true}));
+    story.release(2, Flaw::MistypedTag);
+    story.wait_for("ReplicaFailed");
+    story.world.wait(40);
+    story.world.crash_controller(0);
+    assert!((35..45).contains(&story.wait_for("Reverted")));
+    assert_eq!((story.images(), story.world.sandboxes.len()), (vec!["app:1"; 2], 3));
+}
+
+#[test]
+fn a_revert_needs_no_proof_and_no_promotion_and_holds_until_the_template_changes() {
+    let mut story = Story::begin(3, json!({"canary": 2, "runOnce": [MIGRATION]}));
+    story.release(2, Flaw::None);
+    story.wait_for("AwaitingPromotion");
+    story.world.wait(900);
+    story.edit(|spec| spec["replicas"] = 4.into());
+    story.world.wait(10);
+    assert_eq!(
+        (story.images(), story.world.set_reason()),
+        (vec!["app:1", "app:2", "app:2", "app:1"], "AwaitingPromotion")
+    );
+
+    story.world.ask_set(RequestKind::Abort);
+    story.wait_for("Reverted");
+    story.edit(|spec| spec["replicas"] = 2.into());
+    story.world.ask_set(RequestKind::Promote);
+    story.world.wait(900);
+    assert_eq!((story.images(), story.world.set_reason(), story.migrations()), (vec!["app:1"; 2], "Reverted", 2));
+
+    story.release(3, Flaw::None);
+    story.wait_for("AwaitingPromotion");
+    story.world.ask_set(RequestKind::Promote);
+    story.wait_for("Ready");
+    assert_eq!((story.images(), story.migrations()), (vec!["app:3"; 2], 3));
+}
+
+#[test]
+fn a_pause_holds_the_rollout_and_its_deadline_but_not_scaling() {
+    let mut story = Story::begin(2, json!({"progressDeadline": "30s", "runOnce": [MIGRATION]}));
+    story.edit(|spec| spec["update"]["paused"] = true.into());
+    story.release(2, Flaw::None);
+    story.edit(|spec| spec["replicas"] = 3.into());
+    story.world.wait(300);
+    assert_eq!((story.images(), story.world.set_reason(), story.migrations()), (vec!["app:1"; 3], "Paused", 1));
+    story.edit(|spec| spec["update"]["paused"] = false.into());
+    story.wait_for("RollingOut");
+    story.wait_for("Ready");
+    assert_eq!(story.images(), ["app:2"; 3]);
+}
+
+#[test]
+fn every_replica_of_a_revision_runs_one_digest_though_the_tag_moves() {
+    let mut story = Story::begin(1, json!({}));
+    story.edit(|spec| spec["template"]["spec"]["tasks"][0]["command"] = Value::Null);
+    story.wait_for("Ready");
+    story.world.registry = Some("sha256:2");
+    story.world.crash_controller(0);
+    story.edit(|spec| spec["replicas"] = 3.into());
+    story.world.ask_set(RequestKind::Restart);
+    story.wait_for("Ready");
+    assert_eq!(story.images(), ["app:1@sha256:1"; 3]);
+
+    story.world.registry = None;
+    story.edit(|spec| spec["template"]["spec"]["pod"] = json!({"labels": {"a": "b"}}));
+    story.wait_for("ImageLookupFailed");
+    assert_eq!(story.world.set()["status"]["readyReplicas"], 3);
+}
+
+#[test]
+fn a_failed_proof_is_kept_to_read_and_goes_with_the_edit_that_is_undone() {
+    let mut story = Story::begin(1, json!({"runOnce": [MIGRATION], "autoRevert": true, "progressDeadline": "30s"}));
+    story.release(2, Flaw::FailingMigration);
+    story.wait_for("ProofFailed");
+    story.world.wait(600);
+    let failed = story.world.allocation(PROOF).map(revision_of);
+    assert_eq!(
+        (story.world.set_reason(), failed),
+        ("ProofFailed", story.world.set()["status"]["updateRevision"].as_str())
+    );
+    story.release(1, Flaw::None);
+    story.wait_for("Ready");
+    story.world.wait(10);
+    assert_eq!((story.world.allocation(PROOF), story.world.api.list(Resource::POD, None).count()), (None, 1));
+}
+
+#[test]
+fn replicas_that_were_down_before_a_release_get_it_at_once() {
+    let mut story = Story::begin(0, json!({}));
+    story.release(2, Flaw::FailingCheck);
+    story.wait_for("Ready");
+    story.edit(|spec| spec["replicas"] = 3.into());
+    story.world.wait(30);
+    story.release(3, Flaw::None);
+    story.wait_for("RollingOut");
+    story.world.wait(1);
+    assert_eq!(story.images(), ["app:3"; 3]);
+}
