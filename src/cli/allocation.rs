@@ -26,13 +26,14 @@ pub struct Allocation {
     stored_status: Option<Value>,
 }
 
+/// An object of either kind, before its status is read.
 #[derive(Deserialize)]
-struct Stored {
-    metadata: ObjectMeta,
+pub(super) struct Stored {
+    pub metadata: ObjectMeta,
     #[serde(default)]
-    spec: Value,
+    pub spec: Value,
     #[serde(default)]
-    status: Value,
+    pub status: Value,
 }
 
 type IsKnown = fn(&Value) -> bool;

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use clap::Parser;
 
+use super::target::Target;
 use crate::api;
 use crate::base::{Millis, escaped, is_unsafe_to_show};
 
@@ -18,12 +19,32 @@ pub fn parse<T: Parser>() -> T {
     })
 }
 
-/// An Allocation's name, bare or as `kubectl get -o name` prints it.
+/// An Allocation's name, bare or with its kind, or a set's with its kind. `kubectl get -o name` prints those forms.
+pub fn target(text: &str) -> Result<Target, String> {
+    let Some((kind, rest)) = text.split_once('/') else { return name(text).map(Target::Allocation) };
+    match kind.to_lowercase().trim_end_matches(".cadenza.dev") {
+        "alloc" | "allocation" | "allocations" => name(rest).map(Target::Allocation),
+        "allocset" | "allocationset" | "allocationsets" => name(rest).map(Target::Set),
+        _ => Err("the kind before the '/' must be alloc or allocset".into()),
+    }
+}
+
+/// An Allocation's name, bare or with its kind.
 pub fn allocation_name(text: &str) -> Result<String, String> {
-    let is_ours = |kind: &str| {
-        matches!(kind.to_lowercase().trim_end_matches(".cadenza.dev"), "alloc" | "allocation" | "allocations")
-    };
-    name(text.split_once('/').filter(|(kind, _)| is_ours(kind)).map_or(text, |(_, name)| name))
+    match target(text)? {
+        Target::Allocation(name) => Ok(name),
+        Target::Set(set) => Err(format!(
+            "this verb takes one Allocation; name a replica, such as {set}-0, or see `kubectl alloc rollout --help`"
+        )),
+    }
+}
+
+/// A set's name, bare or with its kind.
+pub fn set_name(text: &str) -> Result<String, String> {
+    match target(text)? {
+        Target::Allocation(_) if text.contains('/') => Err("only a set has rollouts; write allocset/NAME".into()),
+        Target::Allocation(name) | Target::Set(name) => Ok(name),
+    }
 }
 
 /// An object's name. It goes into paths and selectors, where any other character could mean something.
@@ -54,6 +75,16 @@ mod tests {
         for text in ["shop", "alloc/shop", "Allocation/shop", "allocation.cadenza.dev/shop"] {
             assert_eq!(allocation_name(text).as_deref(), Ok("shop"), "{text}");
         }
+    }
+
+    #[test]
+    fn a_set_needs_its_kind_only_where_an_allocation_could_be_meant() {
+        for text in ["allocset/shop", "AllocationSet/shop", "allocationsets/shop", "allocationset.cadenza.dev/shop"] {
+            assert_eq!((target(text), set_name(text)), (Ok(Target::Set("shop".into())), Ok("shop".into())), "{text}");
+            assert!(allocation_name(text).unwrap_err().contains("such as shop-0"), "{text}");
+        }
+        assert_eq!((target("shop"), set_name("shop")), (Ok(Target::Allocation("shop".into())), Ok("shop".into())));
+        assert!(["alloc/shop", "allocset/", "allocset/a,b", "deploy/shop"].iter().all(|text| set_name(text).is_err()));
     }
 
     #[test]

@@ -1,12 +1,25 @@
 //! One namespace of a cluster. Every request has a time limit, and its error is put in the user's terms.
 
+use std::fmt::Debug;
+
 use anyhow::{Error, Result, anyhow};
 use kube::core::NamespaceResourceScope;
 use kube::{Api, Client, Resource};
+use serde::de::DeserializeOwned;
 
 use super::allocation::Allocation;
 use super::scope::ListScope;
+use super::set::Set;
 use crate::base::Millis;
+
+/// One of Cadenza's kinds, as the plugin reads it.
+pub trait Kind:
+    Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static
+{
+}
+
+impl Kind for Allocation {}
+impl Kind for Set {}
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -42,13 +55,28 @@ impl Cluster {
         }
     }
 
+    pub async fn get<K: Kind>(&self, name: &str) -> Result<K> {
+        self.request_object(self.api().get(name)).await
+    }
+
+    /// Gets an Allocation. If there is none but a set has the name, the error says so.
     pub async fn allocation(&self, name: &str) -> Result<Allocation> {
-        self.request(self.api().get(name)).await
+        match self.get(name).await {
+            Err(error) if code_of(&error) == Some(404) && self.get::<Set>(name).await.is_ok() => {
+                Err(anyhow!("{error}, but there is a set; write allocset/{name}, or name a replica such as {name}-0"))
+            }
+            answer => answer,
+        }
+    }
+
+    /// Makes a request for one of our objects. If the cluster lacks its kind, the error names that kind.
+    pub async fn request_object<K: Kind>(&self, request: impl Future<Output = kube::Result<K>>) -> Result<K> {
+        self.with_timeout(request).await?.map_err(|error| self.user_error::<K>(error))
     }
 
     /// Makes a request, within the time limit.
     pub async fn request<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
-        self.with_timeout(request).await?.map_err(|error| self.user_error(error))
+        self.with_timeout(request).await?.map_err(|error| self.user_error::<Allocation>(error))
     }
 
     /// Makes a request that the user may lack the right to. None if it is forbidden.
@@ -67,8 +95,8 @@ impl Cluster {
         }
     }
 
-    /// Puts an error in the user's terms.
-    pub fn user_error(&self, error: kube::Error) -> Error {
+    /// Puts the error of a request about `K` in the user's terms.
+    pub fn user_error<K: Kind>(&self, error: kube::Error) -> Error {
         let status = match error {
             kube::Error::Api(status) => status,
             kube::Error::Service(_) | kube::Error::HyperError(_) => {
@@ -78,10 +106,12 @@ impl Cluster {
         };
         let about = status.details.as_ref().filter(|details| !details.name.is_empty());
         let message = match (status.code, about) {
-            (404, Some(about)) if about.kind == "allocations" => {
-                format!("there is no Allocation {} in namespace {}", about.name, self.namespace)
+            (404, Some(about)) if about.kind == K::plural(&()) => {
+                format!("there is no {} {} in namespace {}", K::kind(&()), about.name, self.namespace)
             }
-            (404, None) => format!("{} does not know Allocations; install Cadenza's chart", self.server),
+            (404, None) => {
+                format!("{} does not know {}s; install or upgrade Cadenza's chart", self.server, K::kind(&()))
+            }
             (401, _) => format!("{} does not accept your credentials; log in again", self.server),
             _ => status.message,
         };

@@ -4,9 +4,9 @@ use clap::{Parser, Subcommand};
 
 use super::connection::Connection;
 use super::output::Format;
-use super::{exec, logs, patch, plan, restart, status, timeline, validate, wait};
+use super::{exec, logs, patch, plan, restart, rollout, status, timeline, validate, wait};
 
-/// Inspect and control Cadenza Allocations
+/// Inspect and control Cadenza Allocations and AllocationSets
 #[derive(Parser)]
 #[command(name = "kubectl-alloc", bin_name = "kubectl alloc", version, max_term_width = 100)]
 pub struct CommandLine {
@@ -21,13 +21,13 @@ pub struct CommandLine {
 
 #[derive(Subcommand)]
 pub enum Verb {
-    /// Show what holds an Allocation up, and its tasks, checks and gates
+    /// Show what holds an Allocation or a set up, and its tasks or replicas
     Status(status::Args),
     /// Print the logs of all tasks, merged in time order
     Logs(logs::Args),
     /// Chart when each task waited, ran and stopped
     Timeline(timeline::Args),
-    /// Wait until Allocations are ready, complete, stopped or deleted
+    /// Wait until Allocations or sets are ready, complete, stopped or deleted
     Wait(wait::Args),
     /// Run a command in a task's container
     Exec(exec::ExecArgs),
@@ -39,6 +39,9 @@ pub enum Verb {
     Stop(patch::Args),
     /// Run a stopped Allocation anew
     Start(patch::Args),
+    /// Follow and steer the rollouts of an AllocationSet
+    #[command(subcommand)]
+    Rollout(rollout::Verb),
     /// Check manifests, with no cluster
     Validate(validate::Files),
     /// Show the start and stop order, or with -o the pod, with no cluster

@@ -13,9 +13,12 @@ use kube::{Api, ResourceExt};
 
 use super::allocation::Allocation;
 use super::args;
+use super::cluster::{Cluster, Kind};
 use super::command_line::CommandLine;
 use super::connection::Connection;
 use super::output;
+use super::set::Set;
+use super::target::Target;
 use super::tasks::declared;
 use crate::base::is_unsafe_to_show;
 
@@ -31,10 +34,16 @@ enum Candidates {
     /// Fixed words, each with its description.
     Words(Vec<(String, String)>),
     Files,
-    Allocations {
-        except: Vec<String>,
+    Allocations,
+    /// Allocations, and sets with their kind.
+    Targets {
+        except: Vec<Target>,
     },
-    TasksOf(String),
+    /// Sets, each after the kind that has been typed, if one has.
+    Sets {
+        kind: String,
+    },
+    TasksOf(Target),
     Namespaces,
     Contexts,
     Clusters,
@@ -95,16 +104,32 @@ async fn look_up(candidates: Candidates, flags: Vec<String>) -> Result<Vec<Strin
             let api = Api::<Namespace>::all(connection.open().await?.client);
             api.list_metadata(&everything).await?.iter().map(ResourceExt::name_any).collect()
         }
-        Candidates::Allocations { except } => {
-            let found = connection.open().await?.api::<Allocation>().list_metadata(&everything).await?;
-            found.iter().map(ResourceExt::name_any).filter(|name| !except.contains(name)).collect()
+        Candidates::Allocations => names_of::<Allocation>(&connection.open().await?).await.collect(),
+        Candidates::Sets { kind } => {
+            names_of::<Set>(&connection.open().await?).await.map(|name| format!("{kind}{name}")).collect()
         }
-        Candidates::TasksOf(name) => {
-            let allocation = connection.open().await?.allocation(&name).await?;
+        Candidates::Targets { except } => {
+            let cluster = connection.open().await?;
+            let (allocations, sets) = tokio::join!(names_of::<Allocation>(&cluster), names_of::<Set>(&cluster));
+            let targets = allocations.map(Target::Allocation).chain(sets.map(Target::Set));
+            targets.filter(|target| !except.contains(target)).map(|target| target.to_string()).collect()
+        }
+        Candidates::TasksOf(Target::Set(name)) => {
+            let set: Set = connection.open().await?.get(&name).await?;
+            set.task_names().filter_map(|task| args::name(task).ok()).collect()
+        }
+        Candidates::TasksOf(Target::Allocation(name)) => {
+            let allocation = connection.open().await?.get(&name).await?;
             declared(&allocation).filter_map(|(task, _)| args::name(task).ok()).collect()
         }
         Candidates::Words(_) | Candidates::Files => Vec::new(),
     })
+}
+
+/// The names of one kind. There are none if the cluster lacks the kind or the user the right, which hides no other.
+async fn names_of<K: Kind>(cluster: &Cluster) -> impl Iterator<Item = String> + use<K> {
+    let found = cluster.api::<K>().list_metadata(&ListParams::default()).await;
+    found.into_iter().flatten().map(|object| object.name_any())
 }
 
 /// Reads the words against the command line's own definition, so that the two cannot drift apart.
@@ -124,7 +149,7 @@ fn query(words: &[String]) -> Query {
             (None, None) => {
                 match command.find_subcommand(word) {
                     Some(verb) => command = verb,
-                    None => names.extend(args::allocation_name(word)),
+                    None => names.extend(args::target(word)),
                 }
                 None
             }
@@ -152,13 +177,13 @@ fn flag<'a>(command: &'a Command, word: &'a str) -> Option<(&'a Arg, Option<&'a 
     Some((command.get_arguments().find(|arg| arg.get_short() == Some(short))?, value))
 }
 
-fn values_of(arg: &Arg, allocation: Option<&String>) -> Candidates {
-    match (arg.get_id().as_str(), allocation) {
+fn values_of(arg: &Arg, target: Option<&Target>) -> Candidates {
+    match (arg.get_id().as_str(), target) {
         ("namespace", _) => Candidates::Namespaces,
         ("context", _) => Candidates::Contexts,
         ("cluster", _) => Candidates::Clusters,
         ("user", _) => Candidates::Users,
-        ("task", Some(name)) => Candidates::TasksOf(name.clone()),
+        ("task", Some(target)) => Candidates::TasksOf(target.clone()),
         _ if arg.get_value_names().is_some_and(|names| names.iter().any(|name| name == "FILE")) => Candidates::Files,
         _ => Candidates::Words(
             arg.get_possible_values().iter().map(|value| (value.get_name().into(), String::new())).collect(),
@@ -166,15 +191,19 @@ fn values_of(arg: &Arg, allocation: Option<&String>) -> Candidates {
     }
 }
 
-fn next_word(command: &Command, prefix: &str, names: Vec<String>) -> Candidates {
+fn next_word(command: &Command, prefix: &str, names: Vec<Target>) -> Candidates {
     let about = |text: Option<&clap::builder::StyledStr>| text.map(ToString::to_string).unwrap_or_default();
-    let room = command.get_positionals().next().and_then(Arg::get_num_args).map(|count| count.max_values());
+    let has_room = |arg: &&Arg| arg.get_num_args().is_some_and(|count| names.len() < count.max_values());
     if prefix.starts_with('-') {
         let flags =
             command.get_arguments().filter_map(|arg| Some((format!("--{}", arg.get_long()?), about(arg.get_help()))));
         Candidates::Words(flags.collect())
-    } else if room.is_some_and(|room| names.len() < room) {
-        Candidates::Allocations { except: names }
+    } else if let Some(positional) = command.get_positionals().next().filter(has_room) {
+        match positional.get_id().as_str() {
+            "target" | "targets" => Candidates::Targets { except: names },
+            "set" => Candidates::Sets { kind: prefix.rfind('/').map_or("", |slash| &prefix[..=slash]).into() },
+            _ => Candidates::Allocations,
+        }
     } else {
         Candidates::Words(
             command.get_subcommands().map(|verb| (verb.get_name().into(), about(verb.get_about()))).collect(),
@@ -206,15 +235,33 @@ mod tests {
 
     #[test]
     fn names_are_offered_while_the_verb_takes_more() {
-        assert_eq!(read("logs -f ").candidates, Candidates::Allocations { except: vec![] });
-        assert_eq!(read("wait --timeout 5m a ").candidates, Candidates::Allocations { except: vec!["a".into()] });
+        assert_eq!(read("logs -f ").candidates, Candidates::Targets { except: vec![] });
+        assert_eq!(
+            read("wait --timeout 5m a ").candidates,
+            Candidates::Targets { except: vec![Target::Allocation("a".into())] }
+        );
+        assert_eq!(read("stop ").candidates, Candidates::Allocations);
         assert_eq!(words("status shop "), [""; 0]);
+    }
+
+    #[test]
+    fn rollout_has_verbs_of_its_own_which_take_one_set() {
+        assert_eq!(words("rollout p"), ["promote", "pause"]);
+        assert_eq!(words("rollout undo shop --to"), ["--to-revision", "--token"]);
+        assert_eq!(words("rollout status shop --watch=f"), ["false"]);
+        assert_eq!(read("rollout status -w ").candidates, Candidates::Sets { kind: String::new() });
+        assert_eq!(read("rollout undo allocset/s").candidates, Candidates::Sets { kind: "allocset/".into() });
+        assert_eq!(words("rollout abort shop "), [""; 0]);
+        assert_eq!(read("logs allocset/shop --task ").candidates, Candidates::TasksOf(Target::Set("shop".into())));
     }
 
     #[test]
     fn a_look_up_uses_the_connection_flags_typed_so_far() {
         let query = read("--context=two logs -nprod shop --as dev --tail 5 --task=w");
-        assert_eq!((query.candidates, query.prefix.as_str()), (Candidates::TasksOf("shop".into()), "w"));
+        assert_eq!(
+            (query.candidates, query.prefix.as_str()),
+            (Candidates::TasksOf(Target::Allocation("shop".into())), "w")
+        );
         assert_eq!(query.flags, ["--context=two", "--namespace=prod", "--as=dev"]);
     }
 }

@@ -15,6 +15,7 @@ mod exec;
 mod logs;
 mod plan;
 mod restart;
+mod rollout;
 mod run;
 mod start;
 mod status;
@@ -33,7 +34,10 @@ mod error;
 mod output;
 pub mod page;
 mod patch;
+mod replicas;
 mod scope;
+pub mod set;
+mod target;
 mod tasks;
 mod watch;
 

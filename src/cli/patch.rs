@@ -7,11 +7,14 @@ use tokio::time::Instant;
 
 use super::allocation::Allocation;
 use super::args;
-use super::cluster::Cluster;
-use super::output::Format;
+use super::cluster::{Cluster, Kind};
+use super::output::{self, Format};
+use super::set::owning_set;
+use super::target::Target;
 use super::wait::{self, Goal, Subject};
 use crate::base::Millis;
 
+pub const FIELD_MANAGER: &str = "kubectl-alloc";
 const ACKNOWLEDGEMENT_WAIT: Millis = Millis::seconds(60);
 
 #[derive(clap::Args)]
@@ -35,11 +38,24 @@ pub struct Goals {
     pub effect: Goal,
 }
 
+/// An ID that no earlier request has had.
+pub fn request_id() -> String {
+    format!("{:.6}", jiff::Timestamp::now())
+}
+
+/// Makes a merge patch, and gives the object as it then is.
+pub async fn merge<K: Kind>(cluster: &Cluster, name: &str, patch: &Value) -> Result<K> {
+    let options = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
+    cluster.request_object(cluster.api().patch(name, &options, &Patch::Merge(patch))).await
+}
+
 pub async fn send(cluster: &Cluster, args: &Args, patch: Value, goals: Goals, format: Option<Format>) -> Result<()> {
     let began = Instant::now();
-    let options = PatchParams { field_manager: Some("kubectl-alloc".into()), ..PatchParams::default() };
-    let patched: Allocation = cluster.request(cluster.api().patch(&args.name, &options, &Patch::Merge(patch))).await?;
-    let subject = |goal| vec![Subject::new(&args.name, patched.metadata.uid.clone(), goal)];
+    let patched: Allocation = merge(cluster, &args.name, &patch).await?;
+    if let Some((set, _)) = owning_set(&patched).filter(|_| patch.get("spec").is_some()) {
+        output::remark(&format!("warning: allocset/{set} puts back any edit of {}; scale the set instead", args.name));
+    }
+    let subject = |goal| vec![Subject::new(Target::Allocation(args.name.clone()), patched.metadata.uid.clone(), goal)];
     wait::until(cluster, subject(goals.acknowledgement), args.timeout.unwrap_or(ACKNOWLEDGEMENT_WAIT), format).await?;
     if !args.wait {
         return Ok(());

@@ -32,7 +32,7 @@ pub async fn run(cluster: &Cluster, args: &Args, format: Option<Format>) -> Resu
         None if args.new_pod => RestartScope::NewPod,
         None => RestartScope::RunningTasks,
     };
-    let request = RestartAnnotation { id: format!("{:.6}", jiff::Timestamp::now()), scope };
+    let request = RestartAnnotation { id: patch::request_id(), scope };
     let patch = json!({"metadata": {"annotations": {RESTART_ANNOTATION: request.to_string()}}});
     patch::send(
         cluster,

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::error::Exit;
 use super::output::{self, Format};
 use super::page::{Page, Tone};
+use super::target::Target;
 use crate::api::ValidatedSpec;
 use crate::manifest::{self, Contents, Diagnostic, Manifest};
 
@@ -71,9 +72,14 @@ impl Validation {
             };
             diagnostics.iter().map(data).collect()
         };
-        let valid: Vec<_> = self.valid.iter().map(|(manifest, _)| manifest.name()).collect();
+        let valid: Vec<_> = self.valid.iter().map(|(manifest, _)| target_of(manifest).to_string()).collect();
         json!({"valid": valid, "errors": list(&self.errors), "warnings": list(&self.warnings)})
     }
+}
+
+pub fn target_of(manifest: &Manifest) -> Target {
+    let name = manifest.name().to_owned();
+    if manifest.is_set { Target::Set(name) } else { Target::Allocation(name) }
 }
 
 pub fn run(files: &Files, format: Option<Format>) -> Result<()> {
@@ -81,7 +87,7 @@ pub fn run(files: &Files, format: Option<Format>) -> Result<()> {
     let shown = output::show(format, &validation.data(), |page| {
         validation.render_findings(page);
         for (manifest, _) in &validation.valid {
-            page.line([format!("{}:", manifest.name()).into(), Tone::Good.of("valid")]);
+            page.line([format!("{}:", target_of(manifest)).into(), Tone::Good.of("valid")]);
         }
     });
     validation.require_valid().and(shown)

@@ -1,7 +1,7 @@
 //! The one reader of users' files. It reads what `kubectl apply -f` reads, and gives each problem its line.
 //!
 //! ```text
-//! bytes ── source ──► text ── json or yaml ──► documents ── select ──► Allocations ── api::check ──► specs
+//! bytes ── source ──► text ── json or yaml ──► documents ── select ──► manifests ── check ──► specs
 //! ```
 
 mod data;
@@ -28,13 +28,15 @@ use self::diagnostic::ParseError;
 use self::node::Node;
 pub use self::select::Kind;
 pub use self::variables::Variables;
+use crate::api::set::{self, ValidatedSet};
 use crate::api::{self, Problem, ValidatedSpec};
 
-/// An Allocation as it stands in a file.
+/// An Allocation or an AllocationSet as it stands in a file.
 #[derive(Debug)]
 pub struct Manifest {
     /// The whole object.
     pub object: Value,
+    pub is_set: bool,
     file: String,
     node: Rc<Node>,
     /// What kubectl would read without a word, but is probably a slip.
@@ -44,13 +46,14 @@ pub struct Manifest {
 /// What some files hold.
 #[derive(Debug, Default)]
 pub struct Contents {
+    /// The Allocations and the sets of them, in the order of the files.
     pub allocations: Vec<Manifest>,
     pub data: Vec<DataObject>,
     /// What could not be read.
     pub errors: Vec<Diagnostic>,
 }
 
-/// Reads files, the files of folders, and for `-` standard input. Together they give an Allocation or an error.
+/// Reads files, the files of folders, and for `-` standard input. Together they give a manifest or an error.
 pub fn read(paths: &[impl AsRef<Path>]) -> Contents {
     let mut all = Contents::default();
     for path in paths {
@@ -69,7 +72,7 @@ pub fn read(paths: &[impl AsRef<Path>]) -> Contents {
         }
     }
     if all.allocations.is_empty() && all.errors.is_empty() {
-        let message = "has no Allocation; one needs apiVersion: cadenza.dev/v1alpha1 and kind: Allocation";
+        let message = "has no Allocation or AllocationSet; one needs that kind, and apiVersion: cadenza.dev/v1alpha1";
         all.errors.extend(paths.iter().map(|path| Diagnostic::new(&source::name(path.as_ref()), None, message)));
     }
     all
@@ -79,7 +82,7 @@ pub fn read(paths: &[impl AsRef<Path>]) -> Contents {
 pub fn contents(file: &str, bytes: &[u8]) -> Result<Contents, Diagnostic> {
     let mut found = Contents::default();
     let mut keep = |kind, node| match kind {
-        Kind::Allocation => found.allocations.push(Manifest::new(file, node)),
+        Kind::Allocation | Kind::AllocationSet => found.allocations.push(Manifest::new(kind, file, node)),
         Kind::ConfigMap | Kind::Secret => found.data.push(DataObject::new(kind, file, node)),
     };
     match source::decode(bytes).and_then(|text| documents(&text, &mut |document| select::objects(&document, &mut keep)))
@@ -110,10 +113,10 @@ fn documents(text: &str, take: &mut dyn FnMut(Rc<Node>) -> Result<(), ParseError
 }
 
 impl Manifest {
-    fn new(file: &str, node: Rc<Node>) -> Self {
+    fn new(kind: Kind, file: &str, node: Rc<Node>) -> Self {
         let mut slips = Vec::new();
         let object = node.to_value(&mut |line, message| slips.push(Diagnostic::new(file, Some(line), message)));
-        Self { object, file: file.into(), node, slips }
+        Self { object, is_set: kind == Kind::AllocationSet, file: file.into(), node, slips }
     }
 
     /// Its name, or what its `generateName` would begin one with.
@@ -123,16 +126,39 @@ impl Manifest {
         metadata["name"].as_str().or_else(prefix).unwrap_or_default()
     }
 
-    /// The validated spec, or every error in the order of the file.
+    /// The Allocation's spec as it is written, or the set's template, if it has one.
+    pub fn spec_mut(&mut self) -> Option<&mut Value> {
+        self.object.pointer_mut(if self.is_set { "/spec/template/spec" } else { "/spec" })
+    }
+
+    /// The validated spec, or every error in the order of the file. For a set it is the template, with all its warnings.
     pub fn check(&self) -> Result<ValidatedSpec, Vec<Diagnostic>> {
+        if self.is_set {
+            return self.check_set().map(|set| ValidatedSpec { warnings: set.warnings, ..set.template });
+        }
+        self.check_whole(api::check(self.name(), &self.object["spec"]), |spec| spec)
+    }
+
+    /// The whole of a validated set, or every error in the order of the file.
+    pub fn check_set(&self) -> Result<ValidatedSet, Vec<Diagnostic>> {
+        self.check_whole(set::check(self.name(), &self.object["spec"]), |set| &set.template)
+    }
+
+    /// Adds to the check of a spec those that only a file needs.
+    fn check_whole<T>(
+        &self,
+        checked: Result<T, Vec<Problem>>,
+        spec_of: fn(&T) -> &ValidatedSpec,
+    ) -> Result<T, Vec<Diagnostic>> {
         let mut problems = api::check_envelope(&self.object);
-        match api::check(self.name(), &self.object["spec"]) {
-            Ok(spec) => {
-                let tasks = spec.tasks.iter().enumerate();
-                problems
-                    .extend(tasks.filter_map(|(index, task)| Variables::UNKNOWN.check(index, &task.container).err()));
+        match checked {
+            Ok(valid) => {
+                for (index, task) in spec_of(&valid).tasks.iter().enumerate() {
+                    let too_long = Variables::UNKNOWN.check(index, &task.container).err();
+                    problems.extend(too_long.map(|problem| self.rooted(&problem)));
+                }
                 if problems.is_empty() {
-                    return Ok(spec);
+                    return Ok(valid);
                 }
             }
             Err(mut more) => {
@@ -146,6 +172,16 @@ impl Manifest {
     /// The warnings about the spec and about the way it is written, in the order of the file.
     pub fn warnings(&self, spec: &ValidatedSpec) -> Vec<Diagnostic> {
         by_line(spec.warnings.iter().map(|problem| self.locate(problem)).chain(self.slips.iter().cloned()))
+    }
+
+    /// As [`locate`](Self::locate), for a field that is named as in an Allocation. In a set it is in the template.
+    pub fn locate_in_spec(&self, problem: &Problem) -> Diagnostic {
+        self.locate(&self.rooted(problem))
+    }
+
+    fn rooted(&self, problem: &Problem) -> Problem {
+        let root = if self.is_set { "spec.template." } else { "" };
+        Problem { field: format!("{root}{}", problem.field), message: problem.message.clone() }
     }
 
     /// Gives `problem` the line of its field or, if that is missing, of what should hold it.

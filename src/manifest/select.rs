@@ -1,4 +1,4 @@
-//! Finds the Allocations, ConfigMaps and Secrets in a document, which may be a list, or an object of some other kind.
+//! Finds our kinds, ConfigMaps and Secrets in a document, which may be a list, or an object of some other kind.
 
 use std::rc::Rc;
 
@@ -7,10 +7,12 @@ use kube::Resource;
 use super::diagnostic::ParseError;
 use super::node::{Content, Node};
 use crate::api::Allocation;
+use crate::api::set::SET_KIND;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Allocation,
+    AllocationSet,
     ConfigMap,
     Secret,
 }
@@ -50,11 +52,12 @@ fn search(
     }
     let misspelt = |field, right| Err(ParseError(node.line_of(field), format!("{field}: is not known; write {right}")));
     let is_our_group = version.split('/').next() == Some(&Allocation::group(&()));
-    match (is_our_group, kind == Allocation::kind(&())) {
-        (true, false) => return misspelt("kind", Allocation::kind(&())),
+    match (is_our_group, kind == Allocation::kind(&()) || kind == SET_KIND) {
+        (true, false) => return misspelt("kind", format!("{} or {SET_KIND}", Allocation::kind(&())).into()),
         (true, true) if version != Allocation::api_version(&()) => {
             return misspelt("apiVersion", Allocation::api_version(&()));
         }
+        (true, true) if kind == SET_KIND => take(Kind::AllocationSet, node.clone()),
         (true, true) => take(Kind::Allocation, node.clone()),
         _ if (version, kind) == ("v1", "ConfigMap") => take(Kind::ConfigMap, node.clone()),
         _ if (version, kind) == ("v1", "Secret") => take(Kind::Secret, node.clone()),

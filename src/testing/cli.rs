@@ -1,12 +1,14 @@
-//! Allocations for the plugin's tests, on a clock that started at the Unix epoch.
+//! Allocations and sets for the plugin's tests, on a clock that started at the Unix epoch.
 
 use std::time::Duration;
 
+use k8s_openapi::api::apps::v1::ControllerRevision;
 use serde_json::{Value, json};
 
 use crate::base::WallTime;
 use crate::cli::allocation::Allocation;
 use crate::cli::page::{Page, Style};
+use crate::cli::set::Set;
 
 pub fn at(seconds: u64) -> WallTime {
     WallTime::default().plus(Duration::from_secs(seconds))
@@ -37,6 +39,44 @@ pub fn shop(changes: Value) -> Allocation {
     });
     merge(&mut object, changes);
     serde_json::from_value(object).unwrap()
+}
+
+/// A set of three on its way from revision `aaa` to `bbb`, with `changes` merged in.
+pub fn shop_set(changes: Value) -> Set {
+    let mut object = json!({
+        "metadata": {"name": "shop", "namespace": "prod", "uid": "s1", "generation": 1, "creationTimestamp": at(0)},
+        "spec": {"replicas": 3, "template": {"spec": {"tasks": [
+            {"name": "web", "image": "shop:2", "command": ["shop"]},
+            {"name": "migrate", "image": "shop:2", "command": ["migrate"], "hook": "Prestart"},
+        ]}}},
+        "status": {
+            "observedGeneration": 1, "replicas": 3, "readyReplicas": 2, "availableReplicas": 2, "updatedReplicas": 1,
+            "stableRevision": "aaa", "updateRevision": "bbb", "reason": "RollingOut", "message": "1 of 3 are updated",
+        },
+    });
+    merge(&mut object, changes);
+    serde_json::from_value(object).unwrap()
+}
+
+/// The metadata of something that [`shop_set`] has made for a revision.
+fn made_by_the_set(name: &str, revision: &str) -> Value {
+    let owner = json!({"apiVersion": "cadenza.dev/v1alpha1", "kind": "AllocationSet", "name": "shop", "uid": "s1",
+        "controller": true});
+    json!({"name": name, "uid": name, "creationTimestamp": at(0), "labels": {"cadenza.dev/revision": revision},
+        "ownerReferences": [owner]})
+}
+
+/// An Allocation of [`shop_set`] at revision `bbb`: a replica by its index, or the proof by `"once"`.
+pub fn replica(suffix: impl std::fmt::Display, changes: Value) -> Allocation {
+    let mut object = json!({"metadata": made_by_the_set(&format!("shop-{suffix}"), "bbb")});
+    merge(&mut object, changes);
+    shop(object)
+}
+
+pub fn stored_revision(number: i64, revision: &str, release: Value) -> ControllerRevision {
+    let mut metadata = made_by_the_set(&format!("shop-{revision}"), revision);
+    metadata["annotations"] = json!({"kubernetes.io/change-cause": format!("release {number}")});
+    serde_json::from_value(json!({"metadata": metadata, "revision": number, "data": release})).unwrap()
 }
 
 fn merge(base: &mut Value, changes: Value) {

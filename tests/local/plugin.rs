@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 const PLUGIN: &str = env!("CARGO_BIN_EXE_kubectl-alloc");
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples");
-const VALID: &str = "\
+pub const VALID: &str = "\
 apiVersion: cadenza.dev/v1alpha1
 kind: Allocation
 metadata: {name: shop}
@@ -20,7 +20,7 @@ spec:
 ";
 
 /// With no kubeconfig, and no pod's ServiceAccount to fall back on.
-fn command(line: &str) -> Command {
+pub fn command(line: &str) -> Command {
     let mut command = Command::new(PLUGIN);
     command.args(line.split(' ')).env_clear().env("KUBECONFIG", "/dev/null").current_dir(EXAMPLES);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -28,7 +28,7 @@ fn command(line: &str) -> Command {
 }
 
 /// The exit code, the output and the errors.
-fn run(command: &mut Command, input: &str) -> (i32, String, String) {
+pub fn run(command: &mut Command, input: &str) -> (i32, String, String) {
     let mut child = command.spawn().unwrap();
     child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
     let Output { status, stdout, stderr } = child.wait_with_output().unwrap();
@@ -40,7 +40,7 @@ fn broken() -> String {
 }
 
 /// Gives these answers in turn, and the last for ever. Returns its URL.
-fn server(answers: Vec<(u16, Value)>) -> String {
+pub fn server(answers: Vec<(u16, Value)>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {

@@ -2,16 +2,17 @@
 
 use crate::base::Millis;
 use crate::cli::args;
+use crate::cli::target::Target;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Allocation
-    #[arg(value_parser = args::allocation_name)]
-    pub name: String,
+    /// The Allocation, or a set as allocset/NAME
+    #[arg(value_name = "NAME", value_parser = args::target)]
+    pub target: Target,
     /// Only this task; may be repeated. "cadenza" is the supervisor
     #[arg(long, short_alias = 'c', alias = "container", value_parser = args::name)]
     pub task: Vec<String>,
-    /// Keep printing, across restarts and new pods, until the Allocation ends
+    /// Keep printing, across restarts and new pods, until the Allocation ends or the set is deleted
     #[arg(short, long)]
     pub follow: bool,
     /// The pod of this epoch [default: the latest]
@@ -26,4 +27,7 @@ pub struct Args {
     /// Put the time before each line
     #[arg(long)]
     pub timestamps: bool,
+    /// The most logs of a set to begin with, since each takes a connection
+    #[arg(long, value_name = "N", default_value_t = 200)]
+    pub max_log_requests: usize,
 }

@@ -8,7 +8,8 @@ use kube::ResourceExt;
 use kube::api::LogParams;
 
 use super::line::{Cursor, Line, Origin};
-use crate::api::EPOCH_LABEL;
+use super::source::Source;
+use crate::api::{ALLOCATION_LABEL, ALLOCATION_UID_LABEL, EPOCH_LABEL};
 use crate::cli::cluster::Cluster;
 use crate::podspec::is_task;
 
@@ -24,6 +25,12 @@ pub struct ContainerLog {
 
 pub fn epoch_of(pod: &Pod) -> u32 {
     pod.labels().get(EPOCH_LABEL).and_then(|epoch| epoch.parse().ok()).unwrap_or(0)
+}
+
+/// The source that a pod belongs to.
+pub fn source_of<'a>(pod: &Pod, sources: &'a [Source]) -> Option<&'a Source> {
+    let uid = pod.labels().get(ALLOCATION_UID_LABEL)?;
+    sources.iter().find(|source| source.uid == *uid)
 }
 
 /// The containers that run under the shim, in start order.
@@ -42,8 +49,9 @@ impl ContainerLog {
         let has_ended_before = container.last_state.as_ref().is_some_and(|state| state.terminated.is_some());
         // While it waits to be restarted, its last log counts as the current one.
         let has_current = state.waiting.is_none();
+        let allocation = pod.labels().get(ALLOCATION_LABEL).cloned().unwrap_or_default();
         (has_current || has_ended_before).then(|| ContainerLog {
-            origin: Origin { epoch: epoch_of(pod), pod: pod.name_any(), task: task.into() },
+            origin: Origin { allocation, epoch: epoch_of(pod), pod: pod.name_any(), task: task.into() },
             restarts: container.restart_count,
             is_running: state.running.is_some(),
             has_previous: has_current && has_ended_before,

@@ -1,22 +1,20 @@
 //! `logs -f`: catches up with each container that appears or comes back, then streams it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::Result;
 use futures::stream::{self, LocalBoxStream, SelectAll, StreamExt};
-use kube::ResourceExt;
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
-use super::container::{ContainerLog, epoch_of};
+use super::container::{ContainerLog, epoch_of, source_of};
 use super::line::{Line, Origin, Window};
 use super::reader::{Reader, report};
-use crate::cli::allocation::Allocation;
+use super::source::Source;
 use crate::cli::cluster::code_of;
 use crate::cli::error::explain;
 use crate::cli::output;
-use crate::cli::tasks::{is_observed, status_of};
-use crate::cli::watch::{self, Update};
+use crate::cli::watch::{Update, Updates};
 
 /// How long live lines are held, to be put in order.
 const TURN: Duration = Duration::from_millis(100);
@@ -25,69 +23,59 @@ const SEARCH_PERIOD: Duration = Duration::from_secs(1);
 
 struct Follower<'a> {
     reader: Reader<'a>,
-    first_epoch: u32,
+    /// The epoch to begin with, by the UID of each source that was there at the start. Any other is read whole.
+    first_epochs: BTreeMap<String, u32>,
     /// The lines of every open log. None marks the end of one.
     streams: SelectAll<LocalBoxStream<'a, (Origin, Option<Line>)>>,
     open: BTreeSet<Origin>,
     /// Containers that had ended before they were read.
     exhausted: Vec<ContainerLog>,
     window: Window<Origin>,
-    /// The epoch whose tasks all have streams.
-    attached: Option<u32>,
+    /// The sources whose tasks all have streams, by name, each as it then was.
+    attached: BTreeMap<String, Source>,
     warning: String,
 }
 
-/// Follows the logs until the Allocation has ended or been deleted, or the chosen epoch has ended.
-pub async fn run(reader: Reader<'_>, mut allocation: Allocation) -> Result<()> {
-    let (only_epoch, status) = (reader.args.epoch, status_of(&allocation));
-    let mut updates = watch::follow(reader.cluster, &allocation.name_any());
+/// Follows the logs of `sources`, and of those that take their place, until `changes` ends.
+pub async fn run(reader: Reader<'_>, mut sources: Vec<Source>, mut changes: Updates<Vec<Source>>) -> Result<()> {
     let mut follower = Follower {
         reader,
-        first_epoch: only_epoch.unwrap_or(status.epoch),
+        first_epochs: sources.iter().map(|source| (source.uid.clone(), source.epoch)).collect(),
         streams: SelectAll::new(),
         open: BTreeSet::new(),
         exhausted: Vec::new(),
         window: Window::new(),
-        attached: None,
+        attached: BTreeMap::new(),
         warning: String::new(),
     };
     let (mut turns, mut search_at) = (interval(TURN), Instant::now());
     turns.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut epoch = only_epoch.unwrap_or(status.epoch);
-    while !is_over(&allocation, only_epoch) {
+    loop {
         tokio::select! {
-            Some(update) = updates.next() => match update? {
-                Update::Object(Some(latest)) if latest.uid() == allocation.uid() => {
-                    allocation = *latest;
-                    epoch = only_epoch.unwrap_or(status_of(&allocation).epoch);
-                }
-                Update::Object(_) => break,
-                Update::Disconnected(trouble) => follower.warn(trouble),
+            change = changes.next() => match change.transpose()? {
+                Some(Update::Seen(latest)) => sources = latest,
+                Some(Update::Disconnected(trouble)) => follower.warn(trouble),
+                None => return follower.finish(&sources).await,
             },
             Some(item) = follower.streams.next() => follower.take(item),
             _ = turns.tick() => {
                 follower.turn()?;
-                if follower.attached != Some(epoch) && Instant::now() >= search_at {
-                    follower.attach(epoch).await?;
+                let is_loose = |source: &&Source| follower.attached.get(&source.name) != Some(source);
+                let loose: Vec<_> = sources.iter().filter(is_loose).cloned().collect();
+                if !loose.is_empty() && Instant::now() >= search_at {
+                    follower.attach(&loose).await?;
                     search_at = Instant::now() + SEARCH_PERIOD;
                 }
             }
         }
     }
-    follower.finish(epoch).await
-}
-
-fn is_over(allocation: &Allocation, only_epoch: Option<u32>) -> bool {
-    let status = status_of(allocation);
-    let has_ended = |epoch| status.epoch > epoch || (status.epoch == epoch && status.pod.iter().any(|pod| pod.ended));
-    (status.phase.is_final() && is_observed(allocation)) || only_epoch.is_some_and(has_ended)
 }
 
 impl Follower<'_> {
     fn take(&mut self, (origin, line): (Origin, Option<Line>)) {
         let Some(line) = line else {
             self.open.remove(&origin);
-            self.attached = None;
+            self.attached.remove(&origin.allocation);
             return;
         };
         self.reader.cursor(&origin).advance(&line);
@@ -117,32 +105,45 @@ impl Follower<'_> {
         Ok(())
     }
 
-    /// The containers up to `epoch` that have more to say, and whether that epoch has all of its own.
-    async fn search(&mut self, epoch: u32) -> Result<(Vec<ContainerLog>, bool)> {
-        let mut pods = self.reader.pods().await?;
-        pods.retain(|pod| (self.first_epoch..=epoch).contains(&epoch_of(pod)));
-        let mut logs: Vec<_> = pods.iter().flat_map(|pod| self.reader.logs(pod)).collect();
-        let running = logs.iter().filter(|log| log.origin.epoch == epoch && log.is_running).count();
-        let is_whole = pods.iter().any(|pod| epoch_of(pod) == epoch && self.reader.tasks(pod).len() == running);
+    /// The containers of `sources` that have more to say, and the sources that have no container yet to start.
+    async fn search(&mut self, sources: &[Source]) -> Result<(Vec<ContainerLog>, Vec<Source>)> {
+        let mut whole: Vec<_> = sources.iter().filter(|source| source.has_ended).cloned().collect();
+        let mut logs = Vec::new();
+        for pod in self.reader.pods(sources).await? {
+            let Some(source) = source_of(&pod, sources) else { continue };
+            let first_epoch = self.first_epochs.get(&source.uid).copied().unwrap_or(0);
+            if !(first_epoch..=source.epoch).contains(&epoch_of(&pod)) {
+                continue;
+            }
+            let own = self.reader.logs(&pod);
+            let running = own.iter().filter(|log| log.is_running).count();
+            if epoch_of(&pod) == source.epoch && self.reader.tasks(&pod).len() == running {
+                whole.push(source.clone());
+            }
+            logs.extend(own);
+        }
         logs.retain(|log| !self.open.contains(&log.origin) && !self.exhausted.contains(log));
         if !logs.is_empty() {
             self.turn()?;
             self.turn()?;
         }
-        Ok((logs, is_whole))
+        Ok((logs, whole))
     }
 
-    async fn attach(&mut self, epoch: u32) -> Result<()> {
-        let (logs, is_whole) = match self.search(epoch).await {
+    async fn attach(&mut self, sources: &[Source]) -> Result<()> {
+        let (logs, mut whole) = match self.search(sources).await {
             Ok(found) => found,
             Err(error) => return self.tolerate(error),
         };
         let mut failures = self.reader.catch_up(&logs).await?;
-        self.attached = (is_whole && failures.is_empty()).then_some(epoch);
+        whole.retain(|source| failures.keys().all(|origin| origin.allocation != source.name));
+        self.attached.extend(whole.into_iter().map(|source| (source.name.clone(), source)));
         for log in logs {
             let failure = failures.remove(&log.origin);
+            let is_old =
+                sources.iter().any(|source| source.name == log.origin.allocation && log.origin.epoch < source.epoch);
             // An old pod on a dead node must not hold up its successor's lines again and again.
-            if log.origin.epoch < epoch || (failure.is_none() && !log.is_running) {
+            if is_old || (failure.is_none() && !log.is_running) {
                 self.exhausted.push(log);
             } else if failure.is_none() {
                 self.stream(log);
@@ -163,7 +164,7 @@ impl Follower<'_> {
     }
 
     /// Reads what the streams still hold, since a deleted pod has no log to ask for, and then whatever they missed.
-    async fn finish(mut self, epoch: u32) -> Result<()> {
+    async fn finish(mut self, sources: &[Source]) -> Result<()> {
         let drain = async {
             while let Some(item) = self.streams.next().await {
                 self.take(item);
@@ -174,7 +175,7 @@ impl Follower<'_> {
         self.open.clear();
         self.turn()?;
         self.turn()?;
-        let (logs, _) = self.search(epoch).await?;
+        let (logs, _) = self.search(sources).await?;
         let mut failures = self.reader.catch_up(&logs).await?;
         failures.retain(|_, error| !matches!(code_of(error), Some(400 | 404)));
         report(failures)

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 /// Whose log a line is from.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Origin {
+    pub allocation: String,
     pub epoch: u32,
     pub pod: String,
     pub task: String,

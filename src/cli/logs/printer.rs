@@ -12,25 +12,47 @@ pub struct Printer {
     pub format: Option<Format>,
     pub style: Style,
     pub timestamps: bool,
-    /// The width of the task's name before each line. None for no prefix.
-    pub prefix_width: Option<usize>,
+    pub prefix: Prefix,
+    /// The width of the widest prefix so far.
+    pub prefix_width: usize,
+}
+
+/// What stands before each line, to tell it from those of other logs.
+#[derive(Clone, Copy)]
+pub enum Prefix {
+    Nothing,
+    Task,
+    Replica,
+    ReplicaAndTask,
+}
+
+impl Prefix {
+    pub fn of(self, allocation: &str, task: &str) -> Option<String> {
+        match self {
+            Prefix::Nothing => None,
+            Prefix::Task => Some(task.into()),
+            Prefix::Replica => Some(allocation.into()),
+            Prefix::ReplicaAndTask => Some(format!("{allocation}/{task}")),
+        }
+    }
 }
 
 impl Printer {
     /// Writes one line. A pipe gets a task's bytes as they are. A terminal gets only their text.
-    pub fn write(&self, out: &mut Vec<u8>, origin: &Origin, line: &Line) -> Result<()> {
-        let Origin { epoch, pod, task } = origin;
+    pub fn write(&mut self, out: &mut Vec<u8>, origin: &Origin, line: &Line) -> Result<()> {
+        let Origin { allocation, epoch, pod, task } = origin;
         if let Some(format) = self.format {
             let text = String::from_utf8_lossy(&line.text);
-            let data = json!({"time": line.time, "epoch": epoch, "pod": pod, "task": task, "line": text});
+            let data = json!({"time": line.time, "allocation": allocation, "epoch": epoch, "pod": pod, "task": task, "line": text});
             out.extend(format.item(&data)?.bytes());
             return Ok(());
         }
         if self.timestamps {
             out.extend(Tone::Faint.paint(&format!("{:.3} ", line.time), self.style).bytes());
         }
-        if let Some(width) = self.prefix_width {
-            out.extend(Tone::Accent.paint(&format!("{task:width$} | "), self.style).bytes());
+        if let Some(prefix) = self.prefix.of(allocation, task) {
+            self.prefix_width = self.prefix_width.max(prefix.len());
+            out.extend(Tone::Accent.paint(&format!("{prefix:0$} | ", self.prefix_width), self.style).bytes());
         }
         if self.style.width.is_some() {
             out.extend(terminal_text(&line.text).bytes());
@@ -47,12 +69,17 @@ mod tests {
     use super::*;
 
     fn printed(format: Option<Format>, width: Option<usize>) -> Vec<u8> {
-        let printer =
-            Printer { format, style: Style { width, color: false }, timestamps: false, prefix_width: Some(5) };
+        printed_with(Prefix::Task, format, width)
+    }
+
+    fn printed_with(prefix: Prefix, format: Option<Format>, width: Option<usize>) -> Vec<u8> {
+        let mut printer =
+            Printer { format, style: Style { width, color: false }, timestamps: false, prefix, prefix_width: 5 };
         let line =
             Line { time: jiff::Timestamp::UNIX_EPOCH, text: b"\x1b[31mred\x1b[0m\t\xff\rx\xe2\x80\xaey".to_vec() };
         let mut out = Vec::new();
-        printer.write(&mut out, &Origin { epoch: 2, pod: "p".into(), task: "web".into() }, &line).unwrap();
+        let origin = Origin { allocation: "shop-0".into(), epoch: 2, pod: "p".into(), task: "web".into() };
+        printer.write(&mut out, &origin, &line).unwrap();
         out
     }
 
@@ -60,6 +87,12 @@ mod tests {
     fn a_terminal_gets_text_and_a_pipe_gets_bytes() {
         assert_eq!(printed(None, Some(80)), "web   | red\t\u{fffd} x y\n".as_bytes());
         assert_eq!(printed(None, None), b"web   | \x1b[31mred\x1b[0m\t\xff\rx\xe2\x80\xaey\n");
+    }
+
+    #[test]
+    fn a_sets_lines_name_their_replica() {
+        assert!(printed_with(Prefix::ReplicaAndTask, None, Some(80)).starts_with(b"shop-0/web | red"));
+        assert!(printed_with(Prefix::Replica, None, Some(80)).starts_with(b"shop-0 | red"));
     }
 
     #[test]

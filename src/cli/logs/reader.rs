@@ -13,15 +13,19 @@ use kube::api::ListParams;
 use super::args::Args;
 use super::container::{ContainerLog, epoch_of, tasks_of};
 use super::line::{Cursor, Line, Origin};
-use super::printer::Printer;
+use super::printer::{Prefix, Printer};
+use super::source::Source;
 use crate::api::{ALLOCATION_UID_LABEL, SUPERVISOR_CONTAINER};
 use crate::cli::allocation::Allocation;
 use crate::cli::cluster::Cluster;
 use crate::cli::error::{Exit, explain};
 use crate::cli::output::{self, Format};
+use crate::cli::target::Target;
 use crate::cli::tasks::by_stage;
 
 const FLUSH_BYTES: usize = 32 * 1024;
+/// How many Allocations' pods one request asks for. Their UIDs are in its URL.
+const SOURCES_AT_ONCE: usize = 100;
 
 /// The logs that could not be read, and why.
 pub type Failures = BTreeMap<Origin, Error>;
@@ -30,46 +34,66 @@ pub type Failures = BTreeMap<Origin, Error>;
 pub struct Reader<'a> {
     pub cluster: &'a Cluster,
     pub args: &'a Args,
-    selector: ListParams,
     printer: Printer,
     unwritten: Vec<u8>,
     start: Cursor,
     cursors: BTreeMap<Origin, Cursor>,
     /// `--tail`, until it has been used.
     tail: Option<u32>,
-    last_epoch: Option<u32>,
+    /// The latest epoch that each Allocation has had a line of.
+    last_epochs: BTreeMap<String, u32>,
 }
 
 /// Tells of the failures, and fails if there are any.
 pub fn report(failures: Failures) -> Result<()> {
     for (origin, error) in &failures {
-        output::remark(&format!("error: cannot read the log of task {}: {}", origin.task, explain(error)));
+        let Origin { allocation, task, .. } = origin;
+        output::remark(&format!("error: cannot read the log of task {task} of {allocation}: {}", explain(error)));
     }
     if failures.is_empty() { Ok(()) } else { Err(Exit::Failed.into()) }
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(cluster: &'a Cluster, args: &'a Args, allocation: &Allocation, format: Option<Format>) -> Result<Self> {
-        let widest = args.task.iter().map(String::len).max();
-        let widest = widest.or_else(|| by_stage(allocation).iter().map(|(_, task)| task.name.len()).max());
-        let (style, prefix_width) = (output::style_of(&io::stdout()), widest.filter(|_| args.task.len() != 1));
+    /// `allocations` are those that it begins with.
+    pub fn new(
+        cluster: &'a Cluster,
+        args: &'a Args,
+        allocations: &[&Allocation],
+        format: Option<Format>,
+    ) -> Result<Self> {
+        let prefix = match (&args.target, args.task.len()) {
+            (Target::Allocation(_), 1) => Prefix::Nothing,
+            (Target::Allocation(_), _) => Prefix::Task,
+            (Target::Set(_), 1) => Prefix::Replica,
+            (Target::Set(_), _) => Prefix::ReplicaAndTask,
+        };
+        let widest = |allocation: &&Allocation| {
+            let all = || by_stage(allocation).into_iter().map(|(_, task)| task.name).collect();
+            let tasks = if args.task.is_empty() { all() } else { args.task.clone() };
+            tasks.iter().filter_map(|task| Some(prefix.of(&allocation.name_any(), task)?.len())).max()
+        };
+        let (style, prefix_width) =
+            (output::style_of(&io::stdout()), allocations.iter().filter_map(widest).max().unwrap_or(0));
         let since = args.since.map(|span| jiff::Timestamp::now().checked_sub(span.duration())).transpose()?;
-        let label = format!("{ALLOCATION_UID_LABEL}={}", allocation.uid().unwrap_or_default());
         Ok(Self {
             cluster,
             args,
-            selector: ListParams::default().labels(&label),
-            printer: Printer { format, style, timestamps: args.timestamps, prefix_width },
+            printer: Printer { format, style, timestamps: args.timestamps, prefix, prefix_width },
             unwritten: Vec::new(),
             start: since.map(Cursor::before).unwrap_or_default(),
             cursors: BTreeMap::new(),
             tail: args.tail,
-            last_epoch: None,
+            last_epochs: BTreeMap::new(),
         })
     }
 
-    pub async fn pods(&self) -> Result<Vec<Pod>> {
-        let mut pods = self.cluster.request(self.cluster.api::<Pod>().list(&self.selector)).await?.items;
+    pub async fn pods(&self, sources: &[Source]) -> Result<Vec<Pod>> {
+        let mut pods = Vec::new();
+        for sources in sources.chunks(SOURCES_AT_ONCE) {
+            let uids: Vec<_> = sources.iter().map(|source| source.uid.as_str()).collect();
+            let theirs = ListParams::default().labels(&format!("{ALLOCATION_UID_LABEL} in ({})", uids.join(",")));
+            pods.extend(self.cluster.request(self.cluster.api::<Pod>().list(&theirs)).await?);
+        }
         pods.sort_by_key(epoch_of);
         Ok(pods)
     }
@@ -99,10 +123,12 @@ impl<'a> Reader<'a> {
         let mut streams: Vec<_> = logs.iter().map(open).collect();
         let mut heads = join_all(streams.iter_mut().map(StreamExt::next)).await;
         let mut failures = Failures::new();
+        // The epochs of one Allocation have an order whatever the nodes' clocks say. Those of two replicas have none.
+        let is_by_epoch = matches!(self.args.target, Target::Allocation(_));
         loop {
             // Errors have no time, and so come first.
             let place = |head: &Result<Line>, index: usize| {
-                head.as_ref().ok().map(|line| (logs[index].origin.epoch, line.time))
+                head.as_ref().ok().map(|line| (is_by_epoch.then_some(logs[index].origin.epoch), line.time))
             };
             let next = heads.iter().enumerate().filter_map(|(index, head)| Some((place(head.as_ref()?, index), index)));
             let Some((index, head)) = next.min().and_then(|(_, index)| Some((index, heads[index].take()?))) else {
@@ -123,11 +149,13 @@ impl<'a> Reader<'a> {
     }
 
     pub fn print(&mut self, origin: &Origin, line: &Line) -> Result<()> {
-        if self.last_epoch.is_some_and(|last| origin.epoch > last) && self.printer.format.is_none() {
+        let last = self.last_epochs.entry(origin.allocation.clone()).or_insert(origin.epoch);
+        let is_new_pod = origin.epoch > *last;
+        *last = origin.epoch.max(*last);
+        if is_new_pod && self.printer.format.is_none() {
             self.flush()?;
             output::remark(&format!("--- epoch {}, pod {}", origin.epoch, origin.pod));
         }
-        self.last_epoch = self.last_epoch.max(Some(origin.epoch));
         self.printer.write(&mut self.unwritten, origin, line)?;
         if self.unwritten.len() >= FLUSH_BYTES { self.flush() } else { Ok(()) }
     }

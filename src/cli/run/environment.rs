@@ -88,6 +88,6 @@ impl Sources<'_> {
     }
 
     fn refuse(&self, field: &str, message: String) -> Diagnostic {
-        self.allocation.locate(&Problem { field: field.into(), message })
+        self.allocation.locate_in_spec(&Problem { field: field.into(), message })
     }
 }

@@ -3,15 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::args::Args;
 use super::environment::{Found, Sources};
+use crate::api::set::{SET_VARIABLES, replica_name};
 use crate::api::{Problem, ValidatedSpec, ValidatedTask};
+use crate::cli::validate::target_of;
 use crate::manifest::{self, Contents, Diagnostic, Manifest, Variables};
 use crate::podspec;
 use crate::protocol::Plan;
 
+/// The replica of a set that runs.
+const INDEX: u32 = 0;
 /// The fields that `cadenza run` acts on. Any other field that a manifest sets is named as ignored.
 const HONOURED: [&str; 4] = ["type", "stop", "restart", "tasks"];
 const HONOURED_IN_TASK: [&str; 22] = [
@@ -39,7 +43,7 @@ const HONOURED_IN_TASK: [&str; 22] = [
     "onChange",
 ];
 
-/// An Allocation as it runs on this machine.
+/// An Allocation, or the first replica of a set, as it runs on this machine.
 pub struct LocalPod {
     pub name: String,
     pub plan: Plan,
@@ -63,9 +67,9 @@ pub fn local_pod(args: &Args) -> Result<LocalPod, Vec<Diagnostic>> {
         return Err(errors);
     }
     let mut manifest = choose(allocations, args.name.as_deref()).map_err(|diagnostic| vec![diagnostic])?;
-    let written = manifest.object["spec"].clone();
+    let written = manifest.spec_mut().cloned().unwrap_or_default();
     // Only a cluster needs an image.
-    let tasks = manifest.object.pointer_mut("/spec/tasks").and_then(|tasks| tasks.as_array_mut());
+    let tasks = manifest.spec_mut().and_then(|spec| spec.get_mut("tasks")?.as_array_mut());
     for task in tasks.into_iter().flatten().filter(|task| task.is_object()) {
         if task["image"].is_null() {
             task["image"] = json!("none");
@@ -74,38 +78,47 @@ pub fn local_pod(args: &Args) -> Result<LocalPod, Vec<Diagnostic>> {
     let spec = manifest.check()?;
     let problems = unsupported_fields(&spec, args);
     if !problems.is_empty() {
-        return Err(problems.iter().map(|problem| manifest.locate(problem)).collect());
+        return Err(problems.iter().map(|problem| manifest.locate_in_spec(problem)).collect());
     }
 
     let mut plan = Plan { disconnect: None, restarts_shims: false, ..podspec::plan(&spec) };
     plan.tasks.iter_mut().for_each(|task| (task.has_wait_for, task.is_held) = (false, false));
     let uid =
         std::fs::read_to_string("/proc/sys/kernel/random/uuid").unwrap_or_else(|_| std::process::id().to_string());
+    let set = manifest.is_set.then(|| manifest.name());
+    let name = set.map_or_else(|| manifest.name().to_owned(), |set| replica_name(set, INDEX));
     let (sources, mut unanswered) = (Sources { allocation: &manifest, objects: &data }, Vec::new());
     let process = |task: &ValidatedTask| {
         let index = spec.tasks.iter().take_while(|other| other.plan.name != task.plan.name).count();
         let mut found = sources.find(&task.container, &format!("spec.tasks[{index}]")).map_err(|error| vec![error])?;
         unanswered.append(&mut found.unanswered);
-        process(index, task, found, manifest.name(), uid.trim()).map_err(|problem| vec![manifest.locate(&problem)])
+        if let Some(set) = set {
+            found.variables.extend(SET_VARIABLES.map(String::from).into_iter().zip([set.into(), INDEX.to_string()]));
+        }
+        process(index, task, found, &name, uid.trim()).map_err(|problem| vec![manifest.locate_in_spec(&problem)])
     };
     let processes = podspec::start_order(&spec).into_iter().flatten().map(process).collect::<Result<_, _>>()?;
     let mut warnings = manifest.warnings(&spec);
-    warnings.extend(ignored_fields(&written, unanswered).iter().map(|problem| manifest.locate(problem)));
+    warnings.extend(ignored_fields(&written, unanswered).iter().map(|problem| manifest.locate_in_spec(problem)));
+    if manifest.is_set {
+        warnings.extend(ignored_fields_of_set(&manifest.object["spec"]).iter().map(|problem| manifest.locate(problem)));
+    }
     warnings.sort_by_key(|diagnostic| diagnostic.line);
-    Ok(LocalPod { name: manifest.name().into(), plan, processes, is_stopped: spec.stop, warnings })
+    Ok(LocalPod { name, plan, processes, is_stopped: spec.stop, warnings })
 }
 
 fn choose(mut manifests: Vec<Manifest>, name: Option<&str>) -> Result<Manifest, Diagnostic> {
-    let names = manifests.iter().map(Manifest::name).collect::<Vec<_>>().join(", ");
-    // As with kubectl apply, the last of two with one name counts.
-    let wanted = name.unwrap_or(manifests[0].name());
-    let chosen = manifests.iter().rposition(|manifest| manifest.name() == wanted);
+    let names: Vec<_> = manifests.iter().map(|manifest| target_of(manifest).to_string()).collect();
+    let wanted = name.unwrap_or(&names[0]);
+    // As with kubectl apply, the last of two with one name counts. A set needs its kind only beside such an Allocation.
+    let chosen = names.iter().rposition(|name| name == wanted);
+    let chosen = chosen.or_else(|| manifests.iter().rposition(|manifest| manifest.name() == wanted));
     let message = match chosen {
-        Some(index) if name.is_some() || manifests.iter().all(|other| other.name() == wanted) => {
+        Some(index) if name.is_some() || names.iter().all(|other| other == wanted) => {
             return Ok(manifests.swap_remove(index));
         }
-        Some(_) => format!("has several Allocations; choose one with --name: {names}"),
-        None => format!("has no Allocation called {wanted}; choose one with --name: {names}"),
+        Some(_) => format!("has several Allocations; choose one with --name: {}", names.join(", ")),
+        None => format!("has no Allocation called {wanted}; choose one with --name: {}", names.join(", ")),
     };
     Err(Diagnostic { line: None, ..manifests[0].locate(&Problem { field: String::new(), message }) })
 }
@@ -149,21 +162,14 @@ fn process(index: usize, task: &ValidatedTask, found: Found, allocation: &str, u
 }
 
 /// One warning for each kind of field, at its first use. `unanswered` has the sources of variables that were not found.
-fn ignored_fields(spec: &serde_json::Value, unanswered: Vec<String>) -> Vec<Problem> {
-    let keys = |object: &serde_json::Value, honoured: &[&str]| -> Vec<String> {
-        let fields = object.as_object().into_iter().flatten();
-        fields
-            .filter(|(key, value)| !value.is_null() && !honoured.contains(&key.as_str()))
-            .map(|(key, _)| key.clone())
-            .collect()
-    };
+fn ignored_fields(spec: &Value, unanswered: Vec<String>) -> Vec<Problem> {
     let mut uses: BTreeMap<String, Vec<String>> = BTreeMap::new();
     let mut note = |owner: &str, key: String| uses.entry(key.clone()).or_default().push(format!("{owner}.{key}"));
-    keys(spec, &HONOURED).into_iter().filter(|key| key != "pod").for_each(|key| note("spec", key));
-    keys(&spec["pod"], &["terminationGracePeriodSeconds"]).into_iter().for_each(|key| note("spec.pod", key));
+    other_keys(spec, &HONOURED).into_iter().filter(|key| key != "pod").for_each(|key| note("spec", key));
+    other_keys(&spec["pod"], &["terminationGracePeriodSeconds"]).into_iter().for_each(|key| note("spec.pod", key));
     for (index, task) in spec["tasks"].as_array().into_iter().flatten().enumerate() {
         let path = format!("spec.tasks[{index}]");
-        keys(task, &HONOURED_IN_TASK).into_iter().for_each(|key| note(&path, key));
+        other_keys(task, &HONOURED_IN_TASK).into_iter().for_each(|key| note(&path, key));
         let ports = task["ports"].as_array().into_iter().flatten().enumerate();
         for (index, _) in ports.filter(|(_, port)| !port["hostPort"].is_null()) {
             note(&format!("{path}.ports[{index}]"), "hostPort".into());
@@ -180,15 +186,33 @@ fn ignored_fields(spec: &serde_json::Value, unanswered: Vec<String>) -> Vec<Prob
     uses.into_iter().map(warning).collect()
 }
 
+/// One warning for each field of a set's spec but its template.
+fn ignored_fields_of_set(spec: &Value) -> Vec<Problem> {
+    let warning =
+        |key: String| Problem { field: format!("spec.{key}"), message: format!("is ignored: {}", consequence(&key)) };
+    other_keys(spec, &["template"]).into_iter().map(warning).collect()
+}
+
+/// The fields that `object` sets, besides those that are `honoured`.
+fn other_keys(object: &Value, honoured: &[&str]) -> Vec<String> {
+    let fields = object.as_object().into_iter().flatten();
+    fields
+        .filter(|(key, value)| !value.is_null() && !honoured.contains(&key.as_str()))
+        .map(|(key, _)| key.clone())
+        .collect()
+}
+
 fn consequence(key: &str) -> &'static str {
     match key {
         "image" => "commands run on this machine",
-        "volumes" | "volumeMounts" => "tasks see this machine's files",
+        "volumes" | "volumeMounts" | "volumeClaimTemplates" => "tasks see this machine's files",
         "valueFrom" | "envFrom" => {
             "what it names is not in the files, so such variables come from your own environment"
         }
         "securityContext" => "tasks run as you, with all your rights",
         "reschedule" => "cadenza run never reschedules",
+        "replicas" | "startOrder" => "cadenza run runs one replica",
+        "update" => "nothing rolls out, and any runOnce task runs as an ordinary prestart",
         "waitFor" => "every gate counts as open",
         _ => "it needs a cluster",
     }

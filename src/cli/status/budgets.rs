@@ -1,7 +1,8 @@
 //! PodDisruptionBudgets that can never allow an Allocation's pod to be evicted.
 //!
 //! For `maxUnavailable` or a percentage, Kubernetes asks each pod's owner for its number of replicas. An Allocation has
-//! none, so the budget allows no disruption, and a drain hangs. A whole `minAvailable` only counts pods.
+//! none, so the budget allows no disruption, and a drain hangs. A whole `minAvailable` only counts pods. The pod of a
+//! replica has its set for that owner, so any budget works for it.
 
 use std::collections::HashMap;
 
@@ -18,6 +19,7 @@ use super::facts::Budget;
 use crate::cli::allocation::Allocation;
 use crate::cli::cluster::Cluster;
 use crate::cli::scope::ListScope;
+use crate::cli::set::owning_set;
 
 const REQUESTS_AT_ONCE: usize = 8;
 const REMEDY: &str = "Give the budget a whole minAvailable, below the number of pods that it selects.";
@@ -48,7 +50,7 @@ pub async fn find(cluster: &Cluster, scope: ListScope) -> Budgets {
     found
 }
 
-/// A blocking budget and the UIDs of its pods. None for one that allows a disruption or needs no owner's scale.
+/// A blocking budget and the UIDs of its pods that are in no set. None for one that allows a disruption or needs no owner's scale.
 async fn selected_pods(cluster: &Cluster, budget: PodDisruptionBudget) -> Option<(Budget, Vec<String>)> {
     let is_shut = budget.status.as_ref().is_none_or(|status| status.disruptions_allowed.unwrap_or(0) == 0);
     let spec = budget.spec.as_ref().filter(|spec| is_shut && scaled_field(spec).is_some())?;
@@ -56,9 +58,9 @@ async fn selected_pods(cluster: &Cluster, budget: PodDisruptionBudget) -> Option
     let live = ListParams::default().labels_from(&selector).fields("status.phase!=Succeeded,status.phase!=Failed");
     let api = Api::<Pod>::namespaced(cluster.client.clone(), &budget.namespace()?);
     let pods = cluster.request(api.list_metadata(&live)).await.ok()?;
-    let pods = pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
-    let uids: Vec<_> = pods.filter_map(ResourceExt::uid).collect();
-    Some((advise(&budget, uids.len())?, uids))
+    let pods: Vec<_> = pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none()).collect();
+    let uids = pods.iter().filter(|pod| owning_set(**pod).is_none()).filter_map(|pod| pod.uid()).collect();
+    Some((advise(&budget, pods.len())?, uids))
 }
 
 /// The field that needs the owners' scale, and its value.

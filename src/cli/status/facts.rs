@@ -1,17 +1,30 @@
-//! All that `status` gathers about one Allocation. Pure.
+//! All that `status` gathers about one Allocation or one set. Pure.
 
 use serde::Serialize;
 
 use crate::base::WallTime;
 use crate::cli::allocation::Allocation;
+use crate::cli::replicas::Replica;
+use crate::cli::set::Set;
 
 pub struct Facts {
     pub allocation: Allocation,
     pub controller: ControllerState,
     /// The latest Warning Events about its pod, oldest first, while it is not ready.
-    pub warnings: Vec<Warning>,
+    pub warnings: Vec<Notice>,
     /// The budgets that let nobody evict its pod.
     pub budgets: Vec<Budget>,
+}
+
+pub struct SetFacts {
+    pub set: Set,
+    pub controller: ControllerState,
+    /// None if the user may not list Allocations.
+    pub replicas: Option<Vec<Replica>>,
+    /// The Allocation that `status.waitingFor` names.
+    pub awaited: Option<Facts>,
+    /// The latest Events about the set, oldest first.
+    pub events: Vec<Notice>,
 }
 
 /// Whether a controller is running.
@@ -23,8 +36,9 @@ pub enum ControllerState {
     Unknown,
 }
 
+/// An Event.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Warning {
+pub struct Notice {
     pub time: WallTime,
     pub reason: String,
     pub message: String,

@@ -5,6 +5,7 @@
 use std::time::Duration;
 
 use kube::ResourceExt;
+use kube::api::ObjectMeta;
 use serde::Serialize;
 
 use super::facts::{ControllerState, Facts};
@@ -12,6 +13,7 @@ use crate::api::{ConditionType, Phase, Reason, SUPERVISOR_CONTAINER, Status};
 use crate::base::WallTime;
 use crate::cli::allocation::Allocation;
 use crate::cli::page::age;
+use crate::cli::set::owning_set;
 use crate::cli::tasks::{is_observed, status_of};
 use crate::protocol::{AllocationType, CheckState, TaskOutcome, TaskState, TaskStatus};
 
@@ -47,37 +49,56 @@ pub enum Cause {
 
 /// What holds the Allocation up. None if it is ready or complete.
 pub fn diagnose(facts: &Facts, now: WallTime) -> Option<Holdup> {
-    let status = status_of(&facts.allocation);
-    let (reason, message) = cause(facts, &status, now)?;
-    let (remedy, command) = remedy(&reason, &message, &facts.allocation, &status);
-    Some(Holdup { reason, message, remedy, command })
+    let (allocation, status) = (&facts.allocation, status_of(&facts.allocation));
+    of_the_controller(facts.controller, &allocation.metadata, is_observed(allocation), now).or_else(|| {
+        let (reason, message) = cause(facts, &status)?;
+        let (remedy, command) = remedy(&reason, &message, allocation, &status);
+        Some(Holdup { reason, message, remedy, command })
+    })
 }
 
-fn cause(facts: &Facts, status: &Status, now: WallTime) -> Option<(Cause, String)> {
-    let unseen_for = (!is_observed(&facts.allocation)).then(|| now.since(last_change(&facts.allocation)));
-    let is_starting = matches!(status.reason, Reason::Starting | Reason::PodNotStarted);
-    let ours = |cause: Cause, message: String| Some((cause, message));
-    match (facts.controller, unseen_for) {
+/// What keeps an object's status from being up to date, if anything does.
+pub fn of_the_controller(
+    controller: ControllerState,
+    metadata: &ObjectMeta,
+    is_observed: bool,
+    now: WallTime,
+) -> Option<Holdup> {
+    const IS_IT_RUNNING: &str = "Check that the controller is running. Tasks that have started run on without it.";
+    let unseen_for = (!is_observed).then(|| now.since(last_change(metadata)));
+    let (reason, message, remedy) = match (controller, unseen_for) {
         (ControllerState::Down, _) => {
-            ours(Cause::ControllerDown, "no controller is running, so this status may be out of date".into())
+            (Cause::ControllerDown, "no controller is running, so this status may be out of date".into(), IS_IT_RUNNING)
         }
+        (_, None) => return None,
         (_, Some(wait)) if wait < REACTION_TIME => {
-            ours(Cause::NotObservedYet, "the controller has yet to see the latest change".into())
+            (Cause::NotObservedYet, "the controller has yet to see the latest change".into(), "")
         }
-        (ControllerState::Running, Some(_)) => {
-            ours(Cause::NotServed, "a controller is running, but has not acted on the latest change".into())
-        }
-        (ControllerState::Unknown, Some(wait)) => ours(
+        (ControllerState::Running, Some(_)) => (
+            Cause::NotServed,
+            "a controller is running, but has not acted on the latest change".into(),
+            "Check that the chart's `namespaces` has this one, and read the controller's log.",
+        ),
+        (ControllerState::Unknown, Some(wait)) => (
             Cause::ControllerSilent,
             format!("no controller has acted on a change made over {} ago", age(roughly(wait))),
+            IS_IT_RUNNING,
         ),
-        _ if status.phase == Phase::Complete || status.reason == Reason::Ready => None,
-        // Only the kubelet knows of a volume that will not mount, or a network that will not come up.
-        _ => match facts.warnings.iter().rfind(|event| is_starting && keeps_from_starting(&event.reason)) {
-            Some(warning) => ours(Cause::PodNotStarting, format!("the pod is not starting: {}", warning.message)),
-            None => ours(Cause::Reported(status.reason.clone()), status.message.clone()),
-        },
+    };
+    let command = if remedy.is_empty() { "" } else { "kubectl get pods -A -l app.kubernetes.io/name=cadenza" };
+    Some(Holdup { reason, message, remedy, command: command.into() })
+}
+
+fn cause(facts: &Facts, status: &Status) -> Option<(Cause, String)> {
+    if status.phase == Phase::Complete || status.reason == Reason::Ready {
+        return None;
     }
+    let is_starting = matches!(status.reason, Reason::Starting | Reason::PodNotStarted);
+    // Only the kubelet knows of a volume that will not mount, or a network that will not come up.
+    Some(match facts.warnings.iter().rfind(|event| is_starting && keeps_from_starting(&event.reason)) {
+        Some(warning) => (Cause::PodNotStarting, format!("the pod is not starting: {}", warning.message)),
+        None => (Cause::Reported(status.reason.clone()), status.message.clone()),
+    })
 }
 
 /// Whether a Warning with this reason keeps a pod from starting. Others, such as those about DNS, come from pods that
@@ -91,9 +112,8 @@ fn roughly(wait: Duration) -> Duration {
     Duration::from_secs(wait.as_secs() / 60 * 60).max(REACTION_TIME)
 }
 
-fn last_change(allocation: &Allocation) -> WallTime {
-    let edits = allocation.managed_fields().iter().filter(|entry| entry.subresource.is_none());
-    let metadata = &allocation.metadata;
+fn last_change(metadata: &ObjectMeta) -> WallTime {
+    let edits = metadata.managed_fields.iter().flatten().filter(|entry| entry.subresource.is_none());
     let times = edits.map(|entry| &entry.time).chain([&metadata.creation_timestamp, &metadata.deletion_timestamp]);
     times.flatten().map(|time| WallTime(time.0)).max().unwrap_or_default()
 }
@@ -114,23 +134,14 @@ fn remedy(cause: &Cause, message: &str, allocation: &Allocation, status: &Status
         plugin("logs", &task.map(|task| format!(" --task {}", task.name)).unwrap_or_default())
     };
     let describe_pod = kubectl(&format!("describe pod {}", status.pod_name));
-    let controllers = "kubectl get pods -A -l app.kubernetes.io/name=cadenza".to_owned();
     let has_failed = |task: &TaskStatus| task.outcome == Some(TaskOutcome::Failed);
     let lacks_something = "Provide what the pod lacks, or correct the spec.";
-    let reason = match cause {
-        Cause::ControllerDown | Cause::ControllerSilent => {
-            return ("Check that the controller is running. Tasks that have started run on without it.", controllers);
-        }
-        Cause::NotServed => {
-            return ("Check that the chart's `namespaces` has this one, and read the controller's log.", controllers);
-        }
-        Cause::PodNotStarting => return (lacks_something, describe_pod),
-        Cause::NotObservedYet => &Reason::Unset,
-        Cause::Reported(reason) => reason,
-    };
+    let Cause::Reported(reason) = cause else { return (lacks_something, describe_pod) };
+    // A set puts back any edit of its Allocations.
+    let source = owning_set(allocation).map_or_else(|| format!("alloc {name}"), |(set, _)| format!("allocset {set}"));
     match reason {
         Reason::InvalidSpec | Reason::InvalidPod => {
-            ("Correct the spec. A running pod is left alone.", kubectl(&format!("edit alloc {name}")))
+            ("Correct the spec. A running pod is left alone.", kubectl(&format!("edit {source}")))
         }
         // Admission has one reason, and only the API server's words say which plugin refused.
         Reason::PodRefused if message.contains("quota") => {
@@ -223,8 +234,8 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::cli::status::facts::Warning;
-    use crate::testing::cli::{at, shop};
+    use crate::cli::status::facts::Notice;
+    use crate::testing::cli::{at, replica, shop};
 
     impl PartialEq<&str> for Cause {
         fn eq(&self, word: &&str) -> bool {
@@ -261,6 +272,12 @@ mod tests {
     }
 
     #[test]
+    fn a_replicas_spec_is_corrected_in_its_set() {
+        let facts = Facts::new(replica(0, json!({"status": {"reason": "InvalidPod"}})), ControllerState::Running);
+        assert_eq!(diagnose(&facts, at(0)).unwrap().command, "kubectl -n prod edit allocset shop");
+    }
+
+    #[test]
     fn a_quota_and_an_admission_policy_get_different_remedies() {
         assert_eq!(held_by("PodRefused", "forbidden: exceeded quota: small").command, "kubectl -n prod describe quota");
         assert!(held_by("PodRefused", "violates PodSecurity \"restricted\"").remedy.contains("securityContext"));
@@ -270,9 +287,9 @@ mod tests {
     #[test]
     fn the_kubelets_warning_explains_a_pod_that_is_only_said_to_be_starting() {
         let mut facts = facts(ControllerState::Running, json!({"status": {"reason": "Starting"}}));
-        facts.warnings.push(Warning { time: at(1), reason: "FailedMount".into(), message: "no ConfigMap x".into() });
+        facts.warnings.push(Notice { time: at(1), reason: "FailedMount".into(), message: "no ConfigMap x".into() });
         for harmless in ["MissingClusterDNS", "FailedScheduling"] {
-            facts.warnings.push(Warning { time: at(2), reason: harmless.into(), message: String::new() });
+            facts.warnings.push(Notice { time: at(2), reason: harmless.into(), message: String::new() });
         }
         let holdup = diagnose(&facts, at(2)).unwrap();
         assert_eq!(holdup.message, "the pod is not starting: no ConfigMap x");

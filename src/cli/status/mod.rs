@@ -1,59 +1,64 @@
-//! `status`: gathers the facts about an Allocation, once or as they change.
+//! `status`: gathers the facts about an Allocation or a set, once or as they change.
 
 mod budgets;
 mod facts;
+mod gather;
 mod holdup;
 mod render;
+mod screen;
+mod set;
+mod set_holdup;
+mod set_render;
 
-use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::Result;
 use futures::stream::{self, StreamExt};
-use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::Event;
+use kube::ResourceExt;
 use kube::api::ListParams;
-use kube::{Api, ResourceExt};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::sleep;
 
-use self::facts::{ControllerState, Facts, Warning};
+use self::facts::{ControllerState, Facts};
+use self::gather::{RENEWAL_WAIT, find_controller, warnings};
+use self::render::data;
+use self::screen::Screen;
 use super::allocation::Allocation;
 use super::args;
 use super::cluster::Cluster;
-use super::output::{self, Format, Live};
-use super::page::{Page, Tone};
+use super::output::{self, Format};
 use super::scope::ListScope;
-use super::tasks::status_of;
-use super::watch::{self, Update};
-use crate::api::{ConditionType, LEADER_LEASE};
-use crate::base::WallTime;
+use super::target::Target;
+use super::watch;
 use crate::base::clock;
-
-/// How long to wait for the leader's Lease to change. It is longer than a leader takes between renewals.
-const RENEWAL_WAIT: Duration = Duration::from_secs(4);
-const WARNINGS_SHOWN: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Allocation [default: a line for each]
-    #[arg(value_parser = args::allocation_name)]
-    name: Option<String>,
+    /// The Allocation, or a set as allocset/NAME [default: a line for each Allocation]
+    #[arg(value_name = "NAME", value_parser = args::target)]
+    target: Option<Target>,
     /// Keep showing it as it changes
-    #[arg(short, long, requires = "name")]
+    #[arg(short, long, requires = "target")]
     watch: bool,
     /// List the Allocations of every namespace
-    #[arg(short = 'A', long, conflicts_with = "name")]
+    #[arg(short = 'A', long, conflicts_with = "target")]
     all_namespaces: bool,
     /// List only those with these labels, such as team=shop,tier!=test
-    #[arg(short = 'l', long, conflicts_with = "name")]
+    #[arg(short = 'l', long, conflicts_with = "target")]
     selector: Option<String>,
 }
 
 pub async fn run(cluster: &Cluster, args: &Args, format: Option<Format>) -> Result<()> {
     let scope = if args.all_namespaces { ListScope::AllNamespaces } else { ListScope::Namespace };
-    let Some(name) = &args.name else { return list(cluster, scope, args.selector.as_deref(), format).await };
+    let name = match &args.target {
+        Some(Target::Allocation(name)) => name,
+        Some(Target::Set(name)) if args.watch => {
+            return output::while_read(set::keep_showing(cluster, name, format)).await;
+        }
+        Some(Target::Set(name)) => return set::show(cluster, name, format).await,
+        None => return list(cluster, scope, args.selector.as_deref(), format).await,
+    };
     let allocation = cluster.allocation(name).await?;
     let (controller, warnings) = tokio::try_join!(find_controller(cluster), warnings(cluster, &allocation))?;
     let budgets = budgets::find(cluster, ListScope::Namespace).await.of(&allocation);
@@ -62,19 +67,6 @@ pub async fn run(cluster: &Cluster, args: &Args, format: Option<Format>) -> Resu
         return output::while_read(keep_showing(cluster, facts, format)).await;
     }
     output::show(format, &data(&facts, now), |page| render::one(page, &facts, now))
-}
-
-/// What `-o` prints.
-fn data(facts: &Facts, now: WallTime) -> Value {
-    json!({
-        "name": facts.allocation.name_any(),
-        "namespace": facts.allocation.namespace(),
-        "controller": facts.controller,
-        "holdup": holdup::diagnose(facts, now),
-        "warnings": facts.warnings,
-        "blockingBudgets": facts.budgets,
-        "status": facts.allocation.status_data(),
-    })
 }
 
 async fn list(cluster: &Cluster, scope: ListScope, selector: Option<&str>, format: Option<Format>) -> Result<()> {
@@ -96,7 +88,7 @@ async fn list(cluster: &Cluster, scope: ListScope, selector: Option<&str>, forma
     output::show(format, &data, |page| render::many(page, &all, scope, now))
 }
 
-/// Redraws on a terminal, and elsewhere prints again after each change. It ends when the Allocation is deleted.
+/// Shows the Allocation as it changes, until it is deleted.
 async fn keep_showing(cluster: &Cluster, mut facts: Facts, format: Option<Format>) -> Result<()> {
     let name = facts.allocation.name_any();
     let mut updates = watch::follow(cluster, &name);
@@ -104,35 +96,15 @@ async fn keep_showing(cluster: &Cluster, mut facts: Facts, format: Option<Format
         sleep(RENEWAL_WAIT).await;
         (find_controller(cluster).await, budgets::find(cluster, ListScope::Namespace).await)
     }));
-    let mut live = Live::on(io::stdout()).filter(|_| format.is_none());
-    let (mut shown, mut trouble) = (Value::Null, String::new());
+    let mut screen = Screen::new(format);
     loop {
         let now = clock::now().wall;
-        let data = data(&facts, now);
-        match (&mut live, format) {
-            (Some(live), _) => live.draw(|page| {
-                page.field("Warning", Tone::Bad.of(&trouble));
-                render::one(page, &facts, now);
-            })?,
-            _ if data == shown => {}
-            (None, Some(format)) => output::print(format.item(&data)?)?,
-            (None, None) => {
-                let page = Page::render(output::style_of(&io::stdout()), |page| render::one(page, &facts, now));
-                output::print(format!("--- {now}\n{page}"))?;
-            }
-        }
-        shown = data;
+        screen.show(data(&facts, now), now, |page| render::one(page, &facts, now))?;
         tokio::select! {
-            Some(update) = updates.next() => match update? {
-                Update::Object(Some(allocation)) => (facts.allocation, trouble) = (*allocation, String::new()),
-                Update::Object(None) => break,
-                Update::Disconnected(words) => {
-                    if live.is_none() && words != trouble {
-                        output::remark(&format!("warning: {words}; trying again"));
-                    }
-                    trouble = words;
-                    continue;
-                }
+            Some(update) = updates.next() => match screen.note_contact(update?) {
+                Some(Some(allocation)) => facts.allocation = *allocation,
+                Some(None) => break,
+                None => continue,
             },
             Some((controller, budgets)) = polls.next() => {
                 facts.controller = controller.unwrap_or(ControllerState::Unknown);
@@ -145,42 +117,4 @@ async fn keep_showing(cluster: &Cluster, mut facts: Facts, format: Option<Format
     }
     output::remark(&format!("{name} was deleted"));
     Ok(())
-}
-
-/// Whether a controller is running. A Lease that looks old may only show that clocks differ, so it gets time to change.
-async fn find_controller(cluster: &Cluster) -> Result<ControllerState> {
-    let api = Api::<Lease>::all(cluster.client.clone());
-    let named = ListParams::default().fields(&format!("metadata.name={LEADER_LEASE}"));
-    let renewal = |lease: Lease| lease.spec.filter(|spec| spec.holder_identity.is_some())?.renew_time;
-    let (began, mut first) = (tokio::time::Instant::now(), None);
-    while began.elapsed() < RENEWAL_WAIT {
-        let Some(leases) = cluster.request_if_allowed(api.list(&named)).await? else {
-            return Ok(ControllerState::Unknown);
-        };
-        let latest = leases.into_iter().filter_map(renewal).map(|time| WallTime(time.0)).max();
-        let is_fresh = |time: WallTime| clock::now().wall.0.duration_since(time.0).unsigned_abs() < RENEWAL_WAIT;
-        if latest.is_some_and(is_fresh) || latest > *first.get_or_insert(latest) {
-            return Ok(ControllerState::Running);
-        }
-        sleep(RENEWAL_WAIT / 8).await;
-    }
-    Ok(ControllerState::Down)
-}
-
-async fn warnings(cluster: &Cluster, allocation: &Allocation) -> Result<Vec<Warning>> {
-    let status = status_of(allocation);
-    let Some(pod) = status.pod.as_ref().filter(|pod| !pod.ended && status.holds(ConditionType::Ready).is_none()) else {
-        return Ok(Vec::new());
-    };
-    let about_pod = ListParams::default().fields(&format!("involvedObject.uid={},type=Warning", pod.uid));
-    let events = cluster.request_if_allowed(cluster.api::<Event>().list(&about_pod)).await?;
-    // The supervisor's probe fails whenever the Allocation is not ready, which is no news.
-    let events = events.into_iter().flatten().filter(|event| event.reason.as_deref() != Some("Unhealthy"));
-    let warning = |event: Event| {
-        let time = event.last_timestamp.or(event.metadata.creation_timestamp)?;
-        Some(Warning { time: WallTime(time.0), reason: event.reason?, message: event.message? })
-    };
-    let mut warnings: Vec<_> = events.filter_map(warning).collect();
-    warnings.sort_by_key(|warning| warning.time);
-    Ok(warnings.split_off(warnings.len().saturating_sub(WARNINGS_SHOWN)))
 }

@@ -1,6 +1,7 @@
 //! The status page. Pure.
 
 use kube::ResourceExt;
+use serde_json::{Value, json};
 
 use super::facts::Facts;
 use super::holdup::{Cause, Holdup, diagnose, first_failed_epoch};
@@ -12,10 +13,23 @@ use crate::cli::scope::ListScope;
 use crate::cli::tasks::{by_stage, is_silent, phase_cell, stage_name, state_cell, status_of};
 use crate::protocol::{CheckState, TaskEventReason, TaskRole, TaskState, TaskStatus};
 
+/// What `-o` prints.
+pub fn data(facts: &Facts, now: WallTime) -> Value {
+    json!({
+        "name": facts.allocation.name_any(),
+        "namespace": facts.allocation.namespace(),
+        "controller": facts.controller,
+        "holdup": diagnose(facts, now),
+        "warnings": facts.warnings,
+        "blockingBudgets": facts.budgets,
+        "status": facts.allocation.status_data(),
+    })
+}
+
 pub fn one(page: &mut Page, facts: &Facts, now: WallTime) {
     let (allocation, status) = (&facts.allocation, status_of(&facts.allocation));
     let since = |time: Option<WallTime>| Cell::from(time.map(|time| age(now.since(time))).unwrap_or_default());
-    headline(page, facts, &status, diagnose(facts, now));
+    headline(page, facts, now);
     page.gap();
     pod(page, allocation, &status, now);
     failures(page, allocation, &status, now);
@@ -109,7 +123,9 @@ pub fn many(page: &mut Page, all: &[Facts], scope: ListScope, now: WallTime) {
     page.table(["NAME", "PHASE", "TASKS", "RESTARTS", "DETAIL"], rows);
 }
 
-fn headline(page: &mut Page, facts: &Facts, status: &Status, holdup: Option<Holdup>) {
+/// The first lines: its phase, and what holds it up.
+pub fn headline(page: &mut Page, facts: &Facts, now: WallTime) {
+    let status = status_of(&facts.allocation);
     let mut title = vec![Tone::Strong.of(facts.allocation.name_any()), "is".into(), phase_cell(&facts.allocation)];
     if status.phase == Phase::Running {
         title.push(
@@ -125,10 +141,14 @@ fn headline(page: &mut Page, facts: &Facts, status: &Status, holdup: Option<Hold
         title.push(Tone::Busy.of("(being deleted)"));
     }
     page.line(title);
-    let Some(holdup) = holdup else { return page.field("Why", &status.message) };
+    let Some(holdup) = diagnose(facts, now) else { return page.field("Why", &status.message) };
     let is_under_way =
         !matches!(status.phase, Phase::Pending | Phase::Running) && matches!(holdup.reason, Cause::Reported(_));
-    page.field(if is_under_way { "Why" } else { "Held up" }, &holdup.message);
+    explain(page, if is_under_way { "Why" } else { "Held up" }, &holdup);
+}
+
+pub fn explain(page: &mut Page, label: &str, holdup: &Holdup) {
+    page.field(label, &holdup.message);
     page.field("To do", holdup.remedy);
     if !holdup.command.is_empty() {
         page.command(&holdup.command);
@@ -207,8 +227,6 @@ fn join(first: &str, separator: &str, second: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
-
     use super::*;
     use crate::cli::status::facts::ControllerState;
     use crate::testing::cli::{at, screen, shop};

@@ -2,6 +2,7 @@
 
 use kube::ResourceExt;
 
+use crate::api::set::RequestKind;
 use crate::api::{ConditionType, Phase, RESTART_ANNOTATION, Reason, RestartAnnotation, RestartState, Status};
 use crate::cli::allocation::Allocation;
 use crate::cli::tasks::{declared, is_observed, role_of, status_of};
@@ -22,6 +23,10 @@ pub enum Goal {
     StopSeen,
     /// The controller has acted on `spec.stop` being cleared.
     StartSeen,
+    /// A set has accepted the request of this kind with this ID.
+    Answered(RequestKind, String),
+    /// The controller has acted on a set's spec, and these words say what that means.
+    EditSeen(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,18 +37,28 @@ pub enum GoalState {
 }
 
 /// Where a goal stands, and the words for that.
-type Evaluation = (GoalState, String);
+pub type Evaluation = (GoalState, String);
 
-fn pending(words: impl Into<String>) -> Evaluation {
+pub fn pending(words: impl Into<String>) -> Evaluation {
     (GoalState::Pending, words.into())
 }
 
-fn reached(words: impl Into<String>) -> Evaluation {
+pub fn reached(words: impl Into<String>) -> Evaluation {
     (GoalState::Reached, words.into())
 }
 
-fn impossible(words: impl Into<String>) -> Evaluation {
+pub fn impossible(words: impl Into<String>) -> Evaluation {
     (GoalState::Impossible, words.into())
+}
+
+/// Where a goal stands when the object with `uid` is not there. `namesake` is the kind of one that has its name.
+pub fn absent(goal: &Goal, uid: Option<&str>, namesake: Option<&str>) -> Evaluation {
+    match namesake {
+        _ if *goal == Goal::Deleted => reached("deleted"),
+        Some(kind) => impossible(format!("was deleted, and another {kind} has its name")),
+        None if uid.is_some() => impossible("was deleted"),
+        None => impossible("does not exist"),
+    }
 }
 
 impl Goal {
@@ -62,20 +77,19 @@ impl Goal {
             Goal::Complete => "complete",
             Goal::Stopped => "stopped",
             Goal::Deleted => "deleted",
-            Goal::RestartAccepted(_) | Goal::StopSeen | Goal::StartSeen => "acknowledged",
+            Goal::RestartAccepted(_) | Goal::StopSeen | Goal::StartSeen | Goal::Answered(..) | Goal::EditSeen(_) => {
+                "acknowledged"
+            }
         }
     }
 
     /// Says where the goal stands. `uid` is that of the Allocation which had the name when the wait began.
     pub fn evaluate(&self, uid: Option<&str>, now: Option<&Allocation>) -> Evaluation {
         let same = now.filter(|allocation| allocation.metadata.uid.as_deref() == uid);
-        match (self, same, now) {
-            (Goal::Deleted, None, _) => reached("deleted"),
-            (_, None, Some(_)) => impossible("was deleted, and another Allocation has its name"),
-            (_, None, None) if uid.is_some() => impossible("was deleted"),
-            (_, None, None) => impossible("does not exist"),
-            (Goal::RestartAccepted(id), Some(allocation), _) => evaluate_restart(id, allocation),
-            (_, Some(allocation), _) => self.resolved_for(same).evaluate_status(allocation),
+        match (self, same) {
+            (_, None) => absent(self, uid, now.map(|_| "Allocation")),
+            (Goal::RestartAccepted(id), Some(allocation)) => evaluate_restart(id, allocation),
+            (_, Some(allocation)) => self.resolved_for(same).evaluate_status(allocation),
         }
     }
 

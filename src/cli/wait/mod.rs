@@ -1,7 +1,8 @@
-//! `wait`, and the waiting that `restart`, `stop` and `start` do.
+//! `wait`, and the waiting that `restart`, `stop`, `start` and `rollout` do.
 
 mod goal;
 mod progress;
+mod set_goal;
 mod waiter;
 
 use std::collections::BTreeSet;
@@ -9,32 +10,39 @@ use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use futures::stream::{StreamExt, select_all};
+use futures::stream::{self, StreamExt, select_all};
 use kube::ResourceExt;
 use kube::api::ListParams;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::goal::Goal;
+use self::goal::GoalState;
 use self::progress::Progress;
 pub use self::waiter::Subject;
-use self::waiter::{WaitEventKind, Waiter};
+use self::waiter::{Object, WaitEventKind, Waiter};
 use super::allocation::Allocation;
 use super::args;
 use super::cluster::{Cluster, expiry};
 use super::error::{Exit, explain};
-use super::output::Format;
-use super::watch::{self, Update};
+use super::output::{self, Format};
+use super::set::Set;
+use super::target::Target;
+use super::watch::{self, Update, Updates};
+use crate::api::set::selector;
 use crate::base::Millis;
+
+/// The most changes of a set's replicas that one redraw takes in.
+const CHANGES_AT_ONCE: usize = 256;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Allocations
-    #[arg(value_name = "NAME", required_unless_present = "selector", value_parser = args::allocation_name)]
-    names: Vec<String>,
-    /// Wait for all that have these labels now, such as team=shop,tier!=test
-    #[arg(short = 'l', long, conflicts_with = "names")]
+    /// The Allocations, and sets as allocset/NAME
+    #[arg(value_name = "NAME", required_unless_present = "selector", value_parser = args::target)]
+    targets: Vec<Target>,
+    /// Wait for all Allocations that have these labels now, such as team=shop,tier!=test
+    #[arg(short = 'l', long, conflicts_with = "targets")]
     selector: Option<String>,
-    /// What to wait for [default: ready for a Service, complete for a Batch]
+    /// What to wait for [default: ready for a Service or a set, complete for a Batch]
     #[arg(long = "for", value_name = "GOAL", ignore_case = true)]
     goal: Option<GoalArg>,
     /// When to give up; 0 means never
@@ -64,8 +72,8 @@ pub async fn run(cluster: &Cluster, args: &Args, format: Option<Format>) -> Resu
         Some(selector) => select(cluster, selector, &goal).await?,
         None => {
             let mut seen = BTreeSet::new();
-            let names = args.names.iter().filter(|name| seen.insert(*name));
-            names.map(|name| Subject::new(name, None, goal.clone())).collect()
+            let targets = args.targets.iter().filter(|target| seen.insert(*target));
+            targets.map(|target| Subject::new(target.clone(), None, goal.clone())).collect()
         }
     };
     until(cluster, subjects, args.timeout, format).await
@@ -80,17 +88,44 @@ async fn select(cluster: &Cluster, selector: &str, goal: &Goal) -> Result<Vec<Su
         matches!(goal, Goal::Deleted) || !found.is_empty(),
         "no Allocation in namespace {namespace} matches {selector}"
     );
-    Ok(found.iter().map(|found| Subject::new(&found.name_any(), found.uid(), goal.clone())).collect())
+    Ok(found
+        .iter()
+        .map(|found| Subject::new(Target::Allocation(found.name_any()), found.uid(), goal.clone()))
+        .collect())
+}
+
+fn follow(cluster: &Cluster, target: &Target) -> Updates<Option<Object>> {
+    match target {
+        Target::Allocation(name) => watch::converted(watch::follow(cluster, name), |seen| seen.map(Object::Allocation)),
+        Target::Set(name) => watch::converted(watch::follow(cluster, name), |seen| seen.map(Object::Set)),
+    }
+}
+
+/// Says where a set's rollout stands, and fails only if it cannot succeed.
+pub fn look_once(set: Set, format: Option<Format>) -> Result<()> {
+    let mut waiter = Waiter { subjects: vec![Subject::new(set.target(), None, Goal::Ready)] };
+    let verdict = waiter.observe(0, Some(Object::Set(set.into()))).pop();
+    let Subject { target, state, words, .. } = &waiter.subjects[0];
+    output::show(format, &verdict, |page| page.line([format!("{target}: {words}").into()]))?;
+    if *state == GoalState::Impossible { Err(Exit::Failed.into()) } else { Ok(()) }
 }
 
 /// Waits for all `subjects`. However it ends, it closes its watches and says where each one stood.
 pub async fn until(cluster: &Cluster, subjects: Vec<Subject>, timeout: Millis, format: Option<Format>) -> Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let watches = subjects.iter().enumerate();
-    let mut updates = select_all(
-        watches.map(|(index, subject)| watch::follow(cluster, &subject.name).map(move |update| (index, update))),
-    );
+    let mut updates =
+        select_all(watches.map(|(index, subject)| follow(cluster, &subject.target).map(move |update| (index, update))));
     let (mut waiter, mut progress) = (Waiter { subjects }, Progress::new(format));
+    let mut replicas = match &waiter.subjects[..] {
+        [Subject { target: Target::Set(name), .. }] if progress.is_live() => {
+            watch::follow_all(cluster, &selector(name))
+        }
+        _ => stream::empty().boxed(),
+    }
+    // The table is an extra, which a user with no right to the replicas does without.
+    .take_while(|update| std::future::ready(update.is_ok()))
+    .ready_chunks(CHANGES_AT_ONCE);
     let mut deadline = pin!(expiry(timeout));
     let (result, message, exit) = loop {
         if let Some(result) = waiter.result() {
@@ -98,10 +133,16 @@ pub async fn until(cluster: &Cluster, subjects: Vec<Subject>, timeout: Millis, f
         }
         let events = tokio::select! {
             Some((index, update)) = updates.next() => match update {
-                Ok(Update::Object(latest)) => [progress.trouble(String::new()), waiter.observe(index, latest)].concat(),
+                Ok(Update::Seen(latest)) => [progress.trouble(String::new()), waiter.observe(index, latest)].concat(),
                 Ok(Update::Disconnected(trouble)) => progress.trouble(trouble),
                 Err(error) => break (WaitEventKind::Failed, explain(&error), Exit::Failed),
             },
+            Some(mut changes) = replicas.next() => {
+                if let Some(Ok(Update::Seen(latest))) = changes.pop() {
+                    progress.replicas = latest;
+                }
+                Vec::new()
+            }
             () = tokio::time::sleep(Duration::from_secs(1)) => Vec::new(),
             () = &mut deadline => break (WaitEventKind::TimedOut, format!("timed out after {timeout}"), Exit::Failed),
             _ = interrupt.recv() => break (WaitEventKind::Interrupted, "interrupted".into(), Exit::Interrupted),
@@ -109,7 +150,7 @@ pub async fn until(cluster: &Cluster, subjects: Vec<Subject>, timeout: Millis, f
         };
         progress.show(&waiter, &events)?;
     };
-    drop(updates);
+    drop((updates, replicas));
     progress.finish(&waiter, &waiter.finish(result, &message), &message)?;
     if result == WaitEventKind::Reached { Ok(()) } else { Err(exit.into()) }
 }

@@ -1,6 +1,7 @@
 //! Shows a wait's progress: as a stream of data, as a live table on a terminal, or else as a line for each change.
 
 use std::io::{self, Stderr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,8 +12,10 @@ use super::goal::GoalState;
 use super::waiter::{WaitEvent, WaitEventKind, Waiter};
 use crate::base::WallTime;
 use crate::base::clock;
+use crate::cli::allocation::Allocation;
 use crate::cli::output::{self, Format, Live};
 use crate::cli::page::{Page, Tone, age, clean};
+use crate::cli::replicas::{self, replicas_of};
 use crate::cli::tasks::{by_stage, is_silent, state_cell};
 
 pub struct Progress {
@@ -20,6 +23,8 @@ pub struct Progress {
     live: Option<Live<Stderr>>,
     began: Instant,
     trouble: String,
+    /// The replicas for the live table, if one set is waited for.
+    pub replicas: Vec<Arc<Allocation>>,
 }
 
 #[derive(Serialize)]
@@ -32,7 +37,11 @@ struct Stamped<'a> {
 impl Progress {
     pub fn new(format: Option<Format>) -> Self {
         let live = Live::on(io::stderr()).filter(|_| format.is_none());
-        Self { format, live, began: Instant::now(), trouble: String::new() }
+        Self { format, live, began: Instant::now(), trouble: String::new(), replicas: Vec::new() }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.live.is_some()
     }
 
     /// Says once that contact is lost. An empty text means that it is back.
@@ -44,7 +53,7 @@ impl Progress {
 
     pub fn show(&mut self, waiter: &Waiter, events: &[WaitEvent]) -> Result<()> {
         if let Some(live) = &mut self.live {
-            return live.draw(|page| render(page, waiter, self.began.elapsed(), &self.trouble));
+            return live.draw(|page| render(page, waiter, &self.replicas, self.began.elapsed(), &self.trouble));
         }
         for event in events {
             match (self.format, event.event, &event.name) {
@@ -59,7 +68,7 @@ impl Progress {
         Ok(())
     }
 
-    /// Shows the last `events`, takes the live table away, and leaves a line for each Allocation.
+    /// Shows the last `events`, takes the live table away, and leaves a line for each subject.
     pub fn finish(mut self, waiter: &Waiter, events: &[WaitEvent], message: &str) -> Result<()> {
         match &mut self.live {
             Some(live) => live.draw(|_| {})?,
@@ -69,7 +78,7 @@ impl Progress {
             output::remark(&format!("error: {message}"));
         }
         for subject in &waiter.subjects {
-            let (name, words) = (&subject.name, &subject.words);
+            let (name, words) = (&subject.target, &subject.words);
             match subject.state {
                 GoalState::Reached if self.format.is_none() => output::print(format!("{name}: {}\n", clean(words)))?,
                 GoalState::Impossible => output::remark(&format!("error: {name}: {words}")),
@@ -81,15 +90,15 @@ impl Progress {
     }
 }
 
-/// Each Allocation, and the tasks too if there is only one.
-fn render(page: &mut Page, waiter: &Waiter, elapsed: Duration, trouble: &str) {
+/// Each subject, and its tasks or replicas too if there is only one.
+fn render(page: &mut Page, waiter: &Waiter, replicas: &[Arc<Allocation>], elapsed: Duration, trouble: &str) {
     let rows = waiter.subjects.iter().map(|subject| {
         let tone = if subject.state == GoalState::Reached { Tone::Good } else { Tone::Busy };
-        [subject.name.as_str().into(), age(elapsed).into(), tone.of(&subject.words)]
+        [subject.target.to_string().into(), age(elapsed).into(), tone.of(&subject.words)]
     });
     page.table(["NAME", "WAITED", "STATE"], rows);
     if let [subject] = &waiter.subjects[..]
-        && let Some(allocation) = &subject.latest
+        && let Some(allocation) = subject.allocation()
     {
         let tasks = by_stage(allocation);
         let rows =
@@ -98,4 +107,39 @@ fn render(page: &mut Page, waiter: &Waiter, elapsed: Duration, trouble: &str) {
         page.table(["TASK", state, "DETAIL"], rows);
     }
     page.field("Warning", Tone::Bad.of(trouble));
+    // Last, since a page that is taller than the screen is cut.
+    if let [subject] = &waiter.subjects[..]
+        && let Some(set) = subject.set()
+    {
+        replicas::table(page, set, &replicas_of(set, replicas));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::cli::wait::goal::Goal;
+    use crate::cli::wait::waiter::{Object, Subject};
+    use crate::testing::cli::{replica, screen, shop_set};
+
+    #[test]
+    fn a_rollout_is_drawn_with_a_line_for_each_replica() {
+        let set = shop_set(json!({}));
+        let mut waiter = Waiter { subjects: vec![Subject::new(set.target(), None, Goal::Ready)] };
+        waiter.observe(0, Some(Object::Set(set.into())));
+        let replicas = [0, 1].map(|index| Arc::new(replica(index, json!({"status": {"reason": "Starting"}}))));
+        assert_eq!(
+            screen(|page| render(page, &waiter, &replicas, Duration::from_secs(5), "")),
+            "\
+NAME           WAITED  STATE
+allocset/shop  5s      RollingOut: 1 of 3 are updated
+
+INDEX  REVISION  READY  RESTARTS  NODE      REASON
+0      bbb       no     0         worker-1  Starting
+1      bbb       no     0         worker-1  Starting
+"
+        );
+    }
 }

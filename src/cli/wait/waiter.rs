@@ -1,4 +1,4 @@
-//! One wait for a set of Allocations: updates go in, and events come out. Pure.
+//! One wait for some Allocations and sets: updates go in, and events come out. Pure.
 //!
 //! Nothing is evaluated until every watch has synced. The wait succeeds when all have reached their goals at once, so
 //! one that falls back is awaited again. It fails as soon as one cannot reach its goal.
@@ -6,7 +6,11 @@
 use serde::Serialize;
 
 use super::goal::{Goal, GoalState};
+use super::set_goal;
+use crate::api::Reason;
 use crate::cli::allocation::Allocation;
+use crate::cli::set::Set;
+use crate::cli::target::Target;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum WaitEventKind {
@@ -31,6 +35,9 @@ pub struct WaitEvent {
     pub goal: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub phase: Option<String>,
+    /// The step that a set is at. A set has no phase.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// How the wait ended, on Finished: Reached, Failed, TimedOut or Interrupted.
@@ -40,38 +47,67 @@ pub struct WaitEvent {
 
 impl WaitEvent {
     pub fn new(event: WaitEventKind, message: impl Into<String>) -> Self {
-        Self { event, name: None, goal: None, phase: None, message: message.into(), result: None }
+        Self { event, name: None, goal: None, phase: None, reason: None, message: message.into(), result: None }
     }
 }
 
-/// One Allocation that is waited for.
+pub enum Object {
+    Allocation(Box<Allocation>),
+    Set(Box<Set>),
+}
+
+impl Object {
+    fn uid(&self) -> Option<String> {
+        match self {
+            Object::Allocation(allocation) => allocation.metadata.uid.clone(),
+            Object::Set(set) => set.metadata.uid.clone(),
+        }
+    }
+}
+
+/// One Allocation or set that is waited for.
 pub struct Subject {
-    pub name: String,
+    pub target: Target,
     goal: Goal,
     uid: Option<String>,
     has_synced: bool,
-    pub latest: Option<Box<Allocation>>,
+    pub latest: Option<Object>,
     pub state: GoalState,
     pub words: String,
 }
 
 impl Subject {
-    /// A subject that has not been seen yet. With no `uid`, the wait is for whichever Allocation has the name when it
+    /// A subject that has not been seen yet. With no `uid`, the wait is for whichever object has the name when it
     /// begins.
-    pub fn new(name: &str, uid: Option<String>, goal: Goal) -> Self {
+    pub fn new(target: Target, uid: Option<String>, goal: Goal) -> Self {
         let words = "waits for the API server".into();
-        Self { name: name.into(), goal, uid, has_synced: false, latest: None, state: GoalState::Pending, words }
+        Self { target, goal, uid, has_synced: false, latest: None, state: GoalState::Pending, words }
+    }
+
+    pub fn allocation(&self) -> Option<&Allocation> {
+        if let Some(Object::Allocation(allocation)) = &self.latest { Some(allocation) } else { None }
+    }
+
+    pub fn set(&self) -> Option<&Set> {
+        if let Some(Object::Set(set)) = &self.latest { Some(set) } else { None }
     }
 
     fn event(&self, event: WaitEventKind, message: &str) -> WaitEvent {
-        let phase = self.latest.as_ref().filter(|latest| latest.status.is_some()).map(|latest| latest.phase_word());
-        let goal = self.goal.resolved_for(self.latest.as_deref()).name();
-        WaitEvent { name: Some(self.name.clone()), goal: Some(goal), phase, ..WaitEvent::new(event, message) }
+        WaitEvent {
+            name: Some(self.target.to_string()),
+            goal: Some(self.goal.resolved_for(self.allocation()).name()),
+            phase: self.allocation().filter(|latest| latest.status.is_some()).map(Allocation::phase_word),
+            reason: self.set().map(|set| set.status.reason.clone()).filter(|reason| *reason != Reason::Unset),
+            ..WaitEvent::new(event, message)
+        }
     }
 
     /// Evaluates the goal again, and returns an event if there is news.
     fn evaluate(&mut self) -> Option<WaitEvent> {
-        let (state, words) = self.goal.evaluate(self.uid.as_deref(), self.latest.as_deref());
+        let (state, words) = match self.target {
+            Target::Allocation(_) => self.goal.evaluate(self.uid.as_deref(), self.allocation()),
+            Target::Set(_) => set_goal::evaluate(&self.goal, self.uid.as_deref(), self.set()),
+        };
         if (state, &words) == (self.state, &self.words) {
             return None;
         }
@@ -90,11 +126,11 @@ pub struct Waiter {
 }
 
 impl Waiter {
-    pub fn observe(&mut self, index: usize, latest: Option<Box<Allocation>>) -> Vec<WaitEvent> {
+    pub fn observe(&mut self, index: usize, latest: Option<Object>) -> Vec<WaitEvent> {
         let had_synced = self.has_synced();
         let subject = &mut self.subjects[index];
         if !subject.has_synced {
-            subject.uid = subject.uid.take().or_else(|| latest.as_ref()?.metadata.uid.clone());
+            subject.uid = subject.uid.take().or_else(|| latest.as_ref()?.uid());
         }
         (subject.latest, subject.has_synced) = (latest, true);
         if had_synced {
@@ -122,7 +158,7 @@ impl Waiter {
         states().all(|state| state == GoalState::Reached).then_some(WaitEventKind::Reached)
     }
 
-    /// The last events: one for each Allocation that was still awaited, then Finished.
+    /// The last events: one for each subject that was still awaited, then Finished.
     pub fn finish(&self, result: WaitEventKind, message: &str) -> Vec<WaitEvent> {
         let cut_short = if result == WaitEventKind::TimedOut { result } else { WaitEventKind::Interrupted };
         let pending = self.subjects.iter().filter(|subject| subject.state == GoalState::Pending);
@@ -140,7 +176,9 @@ mod tests {
     use crate::testing::cli::{condition, shop};
 
     fn two() -> Waiter {
-        Waiter { subjects: ["a", "b"].map(|name| Subject::new(name, None, Goal::Usual)).into() }
+        Waiter {
+            subjects: ["a", "b"].map(|name| Subject::new(Target::Allocation(name.into()), None, Goal::Usual)).into(),
+        }
     }
 
     fn see(waiter: &mut Waiter, index: usize, state: &str) -> Vec<WaitEventKind> {
@@ -148,7 +186,11 @@ mod tests {
             "Ready" => json!({"conditions": [condition("Ready", "Ready", "")]}),
             phase => json!({"phase": phase}),
         };
-        waiter.observe(index, Some(shop(json!({"status": status})).into())).iter().map(|event| event.event).collect()
+        waiter
+            .observe(index, Some(Object::Allocation(shop(json!({"status": status})).into())))
+            .iter()
+            .map(|event| event.event)
+            .collect()
     }
 
     #[test]

@@ -1,18 +1,26 @@
 //! `plan`: what a manifest would do, from the same code that the controller builds pods with.
 
+mod rollout;
+
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use k8s_openapi::api::core::v1::Pod;
 
 use super::output::{self, Format};
 use super::page::{Cell, Page, Tone};
 use super::tasks::stage_name;
 use super::validate::{Files, Validation};
-use crate::api::{Gate, Until, ValidatedSpec, ValidatedTask};
+use crate::api::set::{ValidatedSet, replica_name, replica_spec};
+use crate::api::{self, Gate, Until, ValidatedSpec, ValidatedTask};
 use crate::base::Millis;
+use crate::manifest::Manifest;
 use crate::podspec::{self, Identity, SupervisorConfig};
 use crate::protocol::TaskRole;
+
+/// Stands for the UIDs that only a cluster gives.
+const NO_UID: &str = "00000000-0000-0000-0000-000000000000";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,20 +36,53 @@ pub fn run(args: &Args, namespace: Option<&str>, format: Option<Format>) -> Resu
     let findings = Page::render(output::style_of(&io::stderr()), |page| validation.render_findings(page));
     let _ = io::stderr().write_all(findings.as_bytes());
     validation.require_valid()?;
+    let plans = validation.valid.into_iter().map(|(manifest, spec)| Plan::of(manifest, spec));
+    let plans = plans.collect::<Result<Vec<_>>>()?;
     let Some(format) = format else {
-        let write =
-            |page: &mut Page| validation.valid.iter().for_each(|(manifest, spec)| render(page, manifest.name(), spec));
+        let write = |page: &mut Page| plans.iter().for_each(|plan| plan.render(page));
         return output::print(Page::render(output::style_of(&io::stdout()), write));
     };
     let supervisor = SupervisorConfig { image: args.supervisor_image.clone(), ..SupervisorConfig::default() };
-    for (manifest, spec) in &validation.valid {
-        let namespace = manifest.object["metadata"]["namespace"].as_str().or(namespace).unwrap_or("default");
-        let uid = "00000000-0000-0000-0000-000000000000";
-        let identity = Identity { namespace, allocation: manifest.name(), uid, epoch: 1 };
-        let pod = podspec::pod(identity, spec, &supervisor, &BTreeMap::new(), &[]);
-        output::print(if validation.valid.len() == 1 { format.document(&pod)? } else { format.item(&pod)? })?;
+    for plan in &plans {
+        let pod = plan.pod(namespace, &supervisor);
+        output::print(if plans.len() == 1 { format.document(&pod)? } else { format.item(&pod)? })?;
     }
     Ok(())
+}
+
+/// The Allocation that a manifest makes. For a set, that is its first replica.
+struct Plan {
+    manifest: Manifest,
+    set: Option<ValidatedSet>,
+    name: String,
+    spec: ValidatedSpec,
+}
+
+impl Plan {
+    /// `manifest` is valid, and `spec` is what its check gave.
+    fn of(manifest: Manifest, spec: ValidatedSpec) -> Result<Self> {
+        if !manifest.is_set {
+            return Ok(Self { set: None, name: manifest.name().into(), spec, manifest });
+        }
+        let set = manifest.check_set().map_err(|mut errors| errors.remove(0))?;
+        let name = replica_name(manifest.name(), 0);
+        let spec = api::check(&name, &replica_spec(&set.release, manifest.name(), 0))
+            .map_err(|problems| anyhow!("the replica {name} would be refused: {}", problems[0]))?;
+        Ok(Self { manifest, set: Some(set), name, spec })
+    }
+
+    fn render(&self, page: &mut Page) {
+        if let Some(set) = &self.set {
+            rollout::render(page, self.manifest.name(), set);
+        }
+        render(page, &self.name, &self.spec);
+    }
+
+    fn pod(&self, namespace: Option<&str>, supervisor: &SupervisorConfig) -> Pod {
+        let namespace = self.manifest.object["metadata"]["namespace"].as_str().or(namespace).unwrap_or("default");
+        let identity = Identity { namespace, allocation: &self.name, uid: NO_UID, epoch: 1 };
+        podspec::pod(identity, &self.spec, supervisor, &BTreeMap::new(), &[])
+    }
 }
 
 fn render(page: &mut Page, name: &str, spec: &ValidatedSpec) {
