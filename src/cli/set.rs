@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::allocation::Stored;
 use super::target::Target;
+use crate::api::Reason;
 use crate::api::set::{AllocationSet, RequestKind, SetRequest, SetStatus, controlling_set};
 
 #[derive(Clone, Debug, Deserialize, kube::Resource)]
@@ -51,7 +52,9 @@ impl Set {
     /// Whether the status describes the present spec and every request, since those change no generation.
     pub fn is_up_to_date(&self) -> bool {
         let is_settled = |kind| self.request_id(kind).is_none_or(|id| self.has_answered(kind, &id));
-        self.is_observed() && RequestKind::ALL.into_iter().all(is_settled)
+        // No request can mend a spec, and one that cannot be read keeps the controller from answering.
+        self.is_observed()
+            && (self.status.reason == Reason::InvalidSpec || RequestKind::ALL.into_iter().all(is_settled))
     }
 
     /// The ID in the annotation for this kind of request.

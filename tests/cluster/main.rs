@@ -26,6 +26,7 @@ mod on_change;
 mod operations;
 mod parity;
 mod plugin;
+mod plugin_sets;
 mod portability;
 mod refusals;
 mod reschedule;

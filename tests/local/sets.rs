@@ -68,6 +68,7 @@ fn plan_shows_the_rollout_and_a_replica_without_what_runs_once() {
 
     let pod: Value = serde_json::from_str(&run(&mut command("plan -f - -o json"), SET).1).unwrap();
     assert_eq!(pod["spec"]["hostname"], "shop-0");
+    assert_eq!(pod["metadata"]["labels"]["cadenza.dev/set"], "shop");
     assert_eq!(pod["spec"]["volumes"][0]["persistentVolumeClaim"]["claimName"], "data-shop-0");
 }
 

@@ -12,7 +12,7 @@ use super::output::{self, Format};
 use super::page::{Cell, Page, Tone};
 use super::tasks::stage_name;
 use super::validate::{Files, Validation};
-use crate::api::set::{ValidatedSet, replica_name, replica_spec};
+use crate::api::set::{Membership, ValidatedSet, replica_name, replica_spec};
 use crate::api::{self, Gate, Until, ValidatedSpec, ValidatedTask};
 use crate::base::Millis;
 use crate::manifest::Manifest;
@@ -81,7 +81,13 @@ impl Plan {
     fn pod(&self, namespace: Option<&str>, supervisor: &SupervisorConfig) -> Pod {
         let namespace = self.manifest.object["metadata"]["namespace"].as_str().or(namespace).unwrap_or("default");
         let identity = Identity { namespace, allocation: &self.name, uid: NO_UID, epoch: 1 };
-        podspec::pod(identity, &self.spec, supervisor, &BTreeMap::new(), &[])
+        let mut pod = podspec::pod(identity, &self.spec, supervisor, &BTreeMap::new(), &[]);
+        if let Some(set) = &self.set {
+            let (set, revision) = (self.manifest.name().into(), set.release.revision(NO_UID));
+            let member = Membership { set, set_uid: NO_UID.into(), index: Some(0), revision, ..Membership::default() };
+            podspec::join_set(&mut pod, &member);
+        }
+        pod
     }
 }
 

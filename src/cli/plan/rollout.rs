@@ -1,6 +1,6 @@
 //! How a set's revisions reach its replicas, in words. Pure.
 
-use crate::api::set::{Retention, StartOrder, UpdatePolicy, ValidatedSet, claim_name, proof_name, replica_name};
+use crate::api::set::{Retention, StartOrder, ValidatedSet, claim_name, proof_name, replica_name};
 use crate::cli::page::{Page, Tone};
 use crate::cli::target::Target;
 
@@ -18,16 +18,15 @@ pub fn render(page: &mut Page, name: &str, set: &ValidatedSet) {
         let promotion = if update.auto_promote { "once those are available" } else { "after `rollout promote`" };
         page.field("Canaries", format!("{} first, and the rest {promotion}", update.canary));
     }
-    let UpdatePolicy { max_unavailable, max_surge, min_healthy_time, progress_deadline, .. } = update;
     page.field(
         "Rollout",
         format!(
-            "at most {max_unavailable} down and {max_surge} extra at once; \
-             a replica is available once it has been ready for {min_healthy_time}"
+            "at most {} down and {} extra at once; a replica is available once it has been ready for {}",
+            update.max_unavailable, update.max_surge, update.min_healthy_time
         ),
     );
     let then = if update.auto_revert { "goes back to the stable revision" } else { "stays where it is" };
-    page.field("Stalls", format!("after {progress_deadline} with no progress, and then {then}"));
+    page.field("Stalls", format!("after {} with no progress, and then {then}", update.progress_deadline));
     if update.paused {
         page.field("Paused", Tone::Busy.of("no edit rolls out until the set is resumed"));
     }

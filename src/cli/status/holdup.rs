@@ -9,6 +9,7 @@ use kube::api::ObjectMeta;
 use serde::Serialize;
 
 use super::facts::{ControllerState, Facts};
+use crate::api::set::PROOF_LABEL;
 use crate::api::{ConditionType, Phase, Reason, SUPERVISOR_CONTAINER, Status};
 use crate::base::WallTime;
 use crate::cli::allocation::Allocation;
@@ -93,12 +94,19 @@ fn cause(facts: &Facts, status: &Status) -> Option<(Cause, String)> {
     if status.phase == Phase::Complete || status.reason == Reason::Ready {
         return None;
     }
+    if status.reason == Reason::PodNotReady && is_proof(&facts.allocation) {
+        return Some((Cause::Reported(Reason::Proving), "its tasks are running, and a proof is never ready".into()));
+    }
     let is_starting = matches!(status.reason, Reason::Starting | Reason::PodNotStarted);
     // Only the kubelet knows of a volume that will not mount, or a network that will not come up.
     Some(match facts.warnings.iter().rfind(|event| is_starting && keeps_from_starting(&event.reason)) {
         Some(warning) => (Cause::PodNotStarting, format!("the pod is not starting: {}", warning.message)),
         None => (Cause::Reported(status.reason.clone()), status.message.clone()),
     })
+}
+
+fn is_proof(allocation: &Allocation) -> bool {
+    allocation.labels().contains_key(PROOF_LABEL)
 }
 
 /// Whether a Warning with this reason keeps a pod from starting. Others, such as those about DNS, come from pods that
@@ -203,8 +211,11 @@ fn remedy(cause: &Cause, message: &str, allocation: &Allocation, status: &Status
         Reason::TaskRestarting => {
             ("Read the task's log.", logs(&|task| task.restarts > 0 && task.state == TaskState::Waiting))
         }
-        Reason::Prestart | Reason::WaitingForTask => ("Wait, or follow the logs.", plugin("logs", " -f")),
+        Reason::Prestart | Reason::WaitingForTask | Reason::Proving => {
+            ("Wait, or follow the logs.", plugin("logs", " -f"))
+        }
         Reason::Rescheduling if status.epoch > 0 => ("Read the last pod's logs.", logs(&has_failed)),
+        Reason::TaskFailed if is_proof(allocation) => ("Read the task's log.", logs(&has_failed)),
         Reason::TaskFailed if !status.tasks.iter().any(has_failed) => {
             ("Mend what the kubelet names; then edit the spec, or use `restart --new-pod`.", describe_pod)
         }
@@ -275,6 +286,16 @@ mod tests {
     fn a_replicas_spec_is_corrected_in_its_set() {
         let facts = Facts::new(replica(0, json!({"status": {"reason": "InvalidPod"}})), ControllerState::Running);
         assert_eq!(diagnose(&facts, at(0)).unwrap().command, "kubectl -n prod edit allocset shop");
+    }
+
+    #[test]
+    fn nobody_is_told_to_mend_the_readiness_gate_of_a_proof() {
+        let proof = replica(
+            "once",
+            json!({"metadata": {"labels": {PROOF_LABEL: "shop"}}, "status": {"reason": "PodNotReady"}}),
+        );
+        let holdup = diagnose(&Facts::new(proof, ControllerState::Running), at(0)).unwrap();
+        assert_eq!(holdup.command, "kubectl alloc logs shop-once -n prod -f");
     }
 
     #[test]

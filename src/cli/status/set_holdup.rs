@@ -30,6 +30,7 @@ fn remedy(set: &Set) -> (&'static str, String) {
         Reason::InvalidSpec => ("Correct the spec. The replicas that run are left alone.", edit),
         Reason::ImageLookupFailed => ("Set the task's command, or check the image's name and pull secret.", edit),
         Reason::NameTaken => ("Delete that object if nothing needs it; it is tried again.", String::new()),
+        Reason::Refused => ("Raise the quota, or change the spec or the policy; it is tried again.", String::new()),
         Reason::AwaitingPromotion => {
             ("Promote the canaries if they do well, or else use `rollout abort`.", set.rollout_command("promote"))
         }

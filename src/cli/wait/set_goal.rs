@@ -39,7 +39,7 @@ fn evaluate_rollout(set: &Set) -> Evaluation {
         Reason::AwaitingPromotion => {
             format!("{step}; run `{}`, or `{}`", set.rollout_command("promote"), set.rollout_command("abort"))
         }
-        _ if set.spec["update"]["paused"] == true => format!("{step}; run `{}`", set.rollout_command("resume")),
+        Reason::Paused => format!("{step}; run `{}`", set.rollout_command("resume")),
         _ => step,
     })
 }
@@ -98,10 +98,17 @@ mod tests {
     }
 
     #[test]
+    fn an_invalid_spec_fails_a_rollout_though_a_request_is_unanswered() {
+        let status = json!({"reason": "InvalidSpec", "conditions": [condition("Stalled", "InvalidSpec", "")]});
+        let metadata = json!({"annotations": {"cadenza.dev/restart": "id=1"}});
+        assert_eq!(towards(Goal::Ready, json!({"metadata": metadata, "status": status})).0, Impossible);
+    }
+
+    #[test]
     fn a_rollout_that_waits_for_the_user_says_what_to_type() {
         let canary = towards(Goal::Ready, json!({"status": {"reason": "AwaitingPromotion"}}));
         assert!(canary.0 == Pending && canary.1.contains("`kubectl alloc rollout promote shop -n prod`"), "{canary:?}");
-        let paused = towards(Goal::Ready, json!({"spec": {"update": {"paused": true}}}));
+        let paused = towards(Goal::Ready, json!({"status": {"reason": "Paused"}}));
         assert!(paused.0 == Pending && paused.1.contains("`kubectl alloc rollout resume shop -n prod`"), "{paused:?}");
     }
 
