@@ -80,6 +80,8 @@ fn a_canary_is_followed_promoted_and_undone_while_the_logs_go_on() {
     release(&test, "first", &[web(&test, "one")], json!({}));
     let logs = Running::start(&test, "logs allocset/shop -f --task web");
     says(&test, "wait allocset/shop", 0, &["allocset/shop: ready\n"]);
+    let replica_logs = Running::start(&test, "logs shop-1 -f");
+    replica_logs.prints("web | one here");
     says(&test, "rollout undo shop", 1, &["has no earlier revision"]);
     says(&test, "rollout promote shop", 1, &["promotion refused: no canary"]);
     says(&test, "status shop", 1, &["write allocset/shop"]);
@@ -110,6 +112,7 @@ fn a_canary_is_followed_promoted_and_undone_while_the_logs_go_on() {
     logs.prints("shop-2 | one here");
     test.delete(SET, "shop");
     says(&test, "wait allocset/shop --for deleted", 0, &["deleted"]);
+    assert_eq!(replica_logs.exits(0).matches("web | ").count(), 3);
     let followed = logs.exits(0);
     for replica in ["shop-0 | ", "shop-1 | "] {
         let lines: Vec<_> = followed.lines().filter_map(|line| line.strip_prefix(replica)).collect();
@@ -152,16 +155,20 @@ fn a_failed_migration_is_explained_and_a_restart_tries_it_again() {
     release(&test, "first", &[migrate, web(&test, "one")], json!({"update": {"runOnce": ["migrate"]}}));
     says(&test, "wait allocset/shop", 1, &["ProofFailed", "exited with code 3"]);
     says(&test, "status allocset/shop", 0, &["rollout restart", "shop-once is Failed", "--task migrate"]);
+    let follower = Running::start(&test, "logs allocset/shop -f");
+    follower.prints("no database");
     says(&test, "logs allocset/shop", 0, &["shop-once/migrate | no database\n"]);
 
     test.trace.touch("db");
     says(&test, "rollout restart shop", 0, &["restart accepted"]);
     says(&test, "rollout status shop", 0, &[]);
-    let follower = Running::start(&test, "logs allocset/shop -f");
-    follower.prints("shop-0/web | one here");
-    follower.prints("shop-1/web | one here");
+    follower.prints("shop-once/migrate | migrated");
+    eventually("the replicas' lines", || {
+        let printed = follower.printed();
+        if printed.matches("| one here").count() == 2 { Ok(()) } else { Err(printed) }
+    });
     let logs = says(&test, "logs allocset/shop", 0, &[]);
-    assert_eq!(logs.lines().count(), 2, "{logs}");
+    assert!(logs.lines().count() == 2 && logs.contains("shop-1/web | one here\n"), "{logs}");
     says(&test, "logs allocset/shop --task wbe", 1, &["its tasks are migrate, web"]);
     says(&test, "logs allocset/shop --max-log-requests 1", 1, &["has 2 logs"]);
 }

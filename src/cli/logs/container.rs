@@ -13,6 +13,9 @@ use crate::api::{ALLOCATION_LABEL, ALLOCATION_UID_LABEL, EPOCH_LABEL};
 use crate::cli::cluster::Cluster;
 use crate::podspec::is_task;
 
+/// What the kubelet sends in place of the log of a container that it has removed.
+const REMOVED: &[u8] = b"unable to retrieve container logs";
+
 /// A container that has a log.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ContainerLog {
@@ -21,16 +24,25 @@ pub struct ContainerLog {
     pub restarts: i32,
     pub is_running: bool,
     has_previous: bool,
+    /// Its pod is being deleted, so the kubelet may remove the log at any moment.
+    is_leaving: bool,
 }
 
 pub fn epoch_of(pod: &Pod) -> u32 {
     pod.labels().get(EPOCH_LABEL).and_then(|epoch| epoch.parse().ok()).unwrap_or(0)
 }
 
-/// The source that a pod belongs to.
-pub fn source_of<'a>(pod: &Pod, sources: &'a [Source]) -> Option<&'a Source> {
-    let uid = pod.labels().get(ALLOCATION_UID_LABEL)?;
-    sources.iter().find(|source| source.uid == *uid)
+pub fn belongs_to(pod: &Pod, source: &Source) -> bool {
+    pod.labels().get(ALLOCATION_UID_LABEL) == Some(&source.uid)
+}
+
+/// Whether no further log of `tasks` is to be looked for in the latest pod of `source`.
+///
+/// A short Allocation can end before the kubelet has said that its containers started.
+pub fn has_every_log(pod: &Pod, tasks: &[String], source: &Source) -> bool {
+    let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
+    let is_there = |task: &String| ContainerLog::of(pod, task).is_some_and(|log| log.is_running || source.has_ended);
+    tasks.iter().all(is_there) || (source.has_ended && matches!(phase, Some("Succeeded" | "Failed")))
 }
 
 /// The containers that run under the shim, in start order.
@@ -55,6 +67,7 @@ impl ContainerLog {
             restarts: container.restart_count,
             is_running: state.running.is_some(),
             has_previous: has_current && has_ended_before,
+            is_leaving: pod.metadata.deletion_timestamp.is_some(),
         })
     }
 
@@ -77,14 +90,14 @@ impl ContainerLog {
     fn read<'a>(&self, cluster: &'a Cluster, mut cursor: Cursor, params: LogParams) -> Lines<'a> {
         let Origin { pod, task, .. } = self.origin.clone();
         let params = LogParams { container: Some(task), timestamps: true, since_time: cursor.second(), ..params };
-        let is_endless = params.follow;
+        let (is_endless, is_leaving) = (params.follow, self.is_leaving);
         let open = async move {
             let log = Box::pin(cluster.request(cluster.api::<Pod>().log_stream(&pod, &params)).await?);
             anyhow::Ok(stream::try_unfold(log, move |mut log| async move {
                 let mut bytes = Vec::new();
                 let read = log.read_until(b'\n', &mut bytes);
                 let length = if is_endless { read.await? } else { cluster.with_timeout(read).await?? };
-                if length == 0 {
+                if length == 0 || (is_leaving && bytes.starts_with(REMOVED)) {
                     return Ok(None);
                 }
                 // What has no timestamp is the kubelet's own complaint.
@@ -103,6 +116,20 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn the_log_of_an_allocation_that_has_ended_is_looked_for_until_the_kubelet_has_caught_up() {
+        let has_all = |has_ended, phase: &str, state: &str| {
+            let container = json!({"name": "app", "image": "", "imageID": "", "ready": false, "restartCount": 0,
+                "state": {state: {"exitCode": 0}}});
+            let pod = serde_json::from_value(json!({"status": {"phase": phase, "containerStatuses": [container]}}));
+            let source = Source { name: "job".into(), uid: "u1".into(), epoch: 1, has_ended };
+            has_every_log(&pod.unwrap(), &["app".into()], &source)
+        };
+        assert!(!has_all(true, "Pending", "waiting") && !has_all(false, "Running", "terminated"));
+        assert!(has_all(true, "Failed", "waiting") && has_all(true, "Running", "terminated"));
+        assert!(has_all(false, "Running", "running"));
+    }
 
     #[test]
     fn a_task_whose_command_a_webhook_wrapped_has_a_log_and_an_injected_container_has_none() {

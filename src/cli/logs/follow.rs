@@ -7,7 +7,7 @@ use anyhow::Result;
 use futures::stream::{self, LocalBoxStream, SelectAll, StreamExt};
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
-use super::container::{ContainerLog, epoch_of, source_of};
+use super::container::{ContainerLog, belongs_to, epoch_of, has_every_log};
 use super::line::{Line, Origin, Window};
 use super::reader::{Reader, report};
 use super::source::Source;
@@ -107,20 +107,18 @@ impl Follower<'_> {
 
     /// The containers of `sources` that have more to say, and the sources that have no container yet to start.
     async fn search(&mut self, sources: &[Source]) -> Result<(Vec<ContainerLog>, Vec<Source>)> {
-        let mut whole: Vec<_> = sources.iter().filter(|source| source.has_ended).cloned().collect();
-        let mut logs = Vec::new();
-        for pod in self.reader.pods(sources).await? {
-            let Some(source) = source_of(&pod, sources) else { continue };
-            let first_epoch = self.first_epochs.get(&source.uid).copied().unwrap_or(0);
-            if !(first_epoch..=source.epoch).contains(&epoch_of(&pod)) {
-                continue;
-            }
-            let own = self.reader.logs(&pod);
-            let running = own.iter().filter(|log| log.is_running).count();
-            if epoch_of(&pod) == source.epoch && self.reader.tasks(&pod).len() == running {
-                whole.push(source.clone());
-            }
-            logs.extend(own);
+        let (mut logs, mut whole) = (Vec::new(), Vec::new());
+        let pods = self.reader.pods(sources).await?;
+        for source in sources {
+            let epochs = self.first_epochs.get(&source.uid).copied().unwrap_or(0)..=source.epoch;
+            let own: Vec<_> =
+                pods.iter().filter(|pod| belongs_to(pod, source) && epochs.contains(&epoch_of(pod))).collect();
+            logs.extend(own.iter().flat_map(|pod| self.reader.logs(pod)));
+            let is_whole = match own.iter().find(|pod| epoch_of(pod) == source.epoch) {
+                Some(pod) => has_every_log(pod, &self.reader.tasks(pod), source),
+                None => source.has_ended,
+            };
+            whole.extend(is_whole.then(|| source.clone()));
         }
         logs.retain(|log| !self.open.contains(&log.origin) && !self.exhausted.contains(log));
         if !logs.is_empty() {

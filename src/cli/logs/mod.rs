@@ -16,7 +16,7 @@ use anyhow::{Result, bail, ensure};
 use kube::api::ListParams;
 
 pub use self::args::Args;
-use self::container::{epoch_of, source_of, tasks_of};
+use self::container::{belongs_to, epoch_of, tasks_of};
 use self::reader::{Reader, report};
 use self::source::{Members, Source};
 use super::allocation::Allocation;
@@ -85,7 +85,7 @@ async fn of_set(cluster: &Cluster, name: &str, args: &Args, format: Option<Forma
         return output::while_read(follow::run(reader, sources, changes::of_set(cluster, members))).await;
     }
     let mut pods = reader.pods(&sources).await?;
-    pods.retain(|pod| source_of(pod, &sources).is_some_and(|source| source.epoch == epoch_of(pod)));
+    pods.retain(|pod| sources.iter().any(|source| belongs_to(pod, source) && source.epoch == epoch_of(pod)));
     let logs: Vec<_> = pods.iter().flat_map(|pod| reader.logs(pod)).collect();
     ensure!(!logs.is_empty(), no_logs_yet(&args.target));
     report(reader.catch_up(&logs).await?)
