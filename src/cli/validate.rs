@@ -31,7 +31,7 @@ impl Validation {
     pub fn of(files: &Files) -> Self {
         let mut validation = Self::default();
         for path in &files.filename {
-            let Contents { allocations: manifests, errors, .. } = manifest::read(&[path]);
+            let Contents { manifests, errors, .. } = manifest::read(&[path]);
             validation.errors.extend(errors);
             for manifest in manifests {
                 match manifest.check() {

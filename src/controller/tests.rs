@@ -106,6 +106,17 @@ async fn nothing_is_created_in_a_namespace_that_is_being_deleted() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn allocations_are_served_in_a_cluster_that_lacks_the_sets_crd_or_the_rights_for_it() {
+    for refusal in [("allocationsets", 404), ("allocationsets", 403), ("controllerrevisions", 403)] {
+        let server = with_one(allocation(Value::Null));
+        server.state().refusals.extend([refusal]);
+        start(&server);
+        pass(1).await;
+        assert_eq!(stored(&server)["status"]["reason"], "InvalidSpec", "{refusal:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn it_serves_without_the_right_to_watch_namespaces_or_service_accounts() {
     let server = with_one(allocation(Value::Null));
     server.state().refusals.extend([("/api/v1/namespaces?", 403), ("serviceaccounts", 403)]);

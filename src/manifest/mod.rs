@@ -47,7 +47,7 @@ pub struct Manifest {
 #[derive(Debug, Default)]
 pub struct Contents {
     /// The Allocations and the sets of them, in the order of the files.
-    pub allocations: Vec<Manifest>,
+    pub manifests: Vec<Manifest>,
     pub data: Vec<DataObject>,
     /// What could not be read.
     pub errors: Vec<Diagnostic>,
@@ -64,14 +64,14 @@ pub fn read(paths: &[impl AsRef<Path>]) -> Contents {
         for file in files {
             match source::bytes(&file).and_then(|bytes| contents(&source::name(&file), &bytes)) {
                 Ok(found) => {
-                    all.allocations.extend(found.allocations);
+                    all.manifests.extend(found.manifests);
                     all.data.extend(found.data);
                 }
                 Err(diagnostic) => all.errors.push(diagnostic),
             }
         }
     }
-    if all.allocations.is_empty() && all.errors.is_empty() {
+    if all.manifests.is_empty() && all.errors.is_empty() {
         let message = "has no Allocation or AllocationSet; one needs that kind, and apiVersion: cadenza.dev/v1alpha1";
         all.errors.extend(paths.iter().map(|path| Diagnostic::new(&source::name(path.as_ref()), None, message)));
     }
@@ -82,7 +82,7 @@ pub fn read(paths: &[impl AsRef<Path>]) -> Contents {
 pub fn contents(file: &str, bytes: &[u8]) -> Result<Contents, Diagnostic> {
     let mut found = Contents::default();
     let mut keep = |kind, node| match kind {
-        Kind::Allocation | Kind::AllocationSet => found.allocations.push(Manifest::new(kind, file, node)),
+        Kind::Allocation | Kind::AllocationSet => found.manifests.push(Manifest::new(kind, file, node)),
         Kind::ConfigMap | Kind::Secret => found.data.push(DataObject::new(kind, file, node)),
     };
     match source::decode(bytes).and_then(|text| documents(&text, &mut |document| select::objects(&document, &mut keep)))

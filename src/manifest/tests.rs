@@ -18,14 +18,14 @@ spec:
 const OTHER: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: other}, whatever: 1}";
 
 fn only(bytes: impl AsRef<[u8]>) -> Manifest {
-    let mut manifests = contents("f", bytes.as_ref()).unwrap().allocations;
+    let mut manifests = contents("f", bytes.as_ref()).unwrap().manifests;
     assert_eq!(manifests.len(), 1);
     manifests.remove(0)
 }
 
 fn errors(text: &str) -> Vec<String> {
     let diagnostics = contents("f", text.as_bytes())
-        .map_or_else(|diagnostic| vec![diagnostic], |found| found.allocations[0].check().unwrap_err());
+        .map_or_else(|diagnostic| vec![diagnostic], |found| found.manifests[0].check().unwrap_err());
     diagnostics.iter().map(ToString::to_string).collect()
 }
 
@@ -185,7 +185,7 @@ fn a_folder_gives_its_manifests_in_order_past_broken_files_and_an_endless_file_i
     for broken in ["0.yaml", "4.json"] {
         std::fs::write(folder.path().join(broken), "{").unwrap();
     }
-    let Contents { allocations: manifests, errors, .. } = read(&[folder.path()]);
+    let Contents { manifests, errors, .. } = read(&[folder.path()]);
     assert_eq!(manifests.iter().map(Manifest::name).collect::<Vec<_>>(), ["first", "second"]);
     assert!(matches!(&errors[..], [first, last] if first.file.ends_with("0.yaml") && last.file.ends_with("4.json")));
     assert!(read(&["/dev/zero"]).errors[0].message.starts_with("is larger than 16 MiB"));

@@ -139,7 +139,7 @@ pub fn json_path(bytes: &[u8]) -> bool {
 pub fn manifest(bytes: &[u8]) -> bool {
     let check = |manifest: manifest::Manifest| manifest.check();
     let results: Vec<_> = match manifest::contents("file", bytes) {
-        Ok(found) => found.allocations.into_iter().map(check).collect(),
+        Ok(found) => found.manifests.into_iter().map(check).collect(),
         Err(diagnostic) => vec![Err(vec![diagnostic])],
     };
     for result in &results {

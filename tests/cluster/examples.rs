@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 use crate::scripts::*;
+use crate::sets::claims::Disks;
 
 pub fn load_images() {
     static LOADED: Once = Once::new();
@@ -20,27 +21,37 @@ pub fn load_images() {
 }
 
 /// The test clusters have no DNS, so Services go first, and Allocations get their names as host aliases.
-fn apply_text(text: &str) -> Test {
-    let test = Test::start();
+fn apply_to(test: &Test, text: &str) {
     load_images();
     let objects: Vec<Value> = serde_saphyr::from_multiple(text).unwrap();
     let (services, others): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| object["kind"] == "Service");
     let alias =
         |service: Value| json!({"ip": service["spec"]["clusterIP"], "hostnames": [service["metadata"]["name"]]});
-    let aliases: Vec<_> = services.iter().map(|service| alias(test.apply(service))).collect();
+    let mut aliases: Vec<_> = services.iter().map(|service| alias(test.apply(service))).collect();
+    aliases.retain(|alias| alias["ip"] != "None");
     for mut object in others {
-        if object["kind"] == "Allocation" {
-            let tasks = object["spec"]["tasks"].as_array().unwrap();
+        let place = if object["kind"] == SET.1 { "/spec/template/spec" } else { "/spec" };
+        if let Some(spec) = object.pointer_mut(place).filter(|spec| spec["tasks"].is_array()) {
+            let tasks = spec["tasks"].as_array().unwrap();
             assert!(tasks.iter().all(|task| task["command"].is_array()), "this would ask a public registry");
-            object["spec"]["pod"]["hostAliases"] = json!(aliases);
+            spec["pod"]["hostAliases"] = json!(aliases);
         }
         test.apply(&object);
     }
+}
+
+fn apply_text(text: &str) -> Test {
+    let test = Test::start();
+    apply_to(&test, text);
     test
 }
 
+fn read_example(name: &str) -> String {
+    fs::read_to_string(checkout().join(format!("examples/{name}.yaml"))).unwrap()
+}
+
 fn apply_example(name: &str) -> Test {
-    apply_text(&fs::read_to_string(checkout().join(format!("examples/{name}.yaml"))).unwrap())
+    apply_text(&read_example(name))
 }
 
 fn fetch(test: &Test, allocation: &str, task: &str, url: &str) -> String {
@@ -52,7 +63,7 @@ fn fetch(test: &Test, allocation: &str, task: &str, url: &str) -> String {
 #[test]
 fn every_example_has_a_test() {
     for file in fs::read_dir(checkout().join("examples")).unwrap() {
-        let call = format!("apply_example({:?})", file.unwrap().path().file_stem().unwrap());
+        let call = format!("_example({:?})", file.unwrap().path().file_stem().unwrap());
         assert!(include_str!("examples.rs").contains(&call), "no test has {call}");
     }
 }
@@ -104,4 +115,27 @@ fn the_single_writer_renews_with_no_token_for_its_tasks_and_knows_its_epoch() {
     test.wait_phase(ALLOCATION, "ledger", "Stopped");
     assert!(test.kubectl(&["logs", &pod]).ends_with("epoch 1 writes\nepoch 1 flushes and stops\n"));
     assert_eq!(test.kubectl(&["logs", &pod, "-c", "farewell"]), "epoch 1 ended: Stopped\n");
+}
+
+#[test]
+fn the_web_service_migrates_a_real_postgresql_once_and_serves() {
+    let test = apply_example("web-service");
+    test.wait_set("store-front", "Ready");
+    assert_eq!(
+        test.kubectl(&["logs", "--selector=cadenza.dev/proof-of=store-front", "-c", "migrate"])
+            .matches("CREATE TABLE")
+            .count(),
+        1
+    );
+    assert_eq!(fetch(&test, "store-front-2", "web", "http://store-front"), "Welcome");
+}
+
+#[test]
+fn the_stores_followers_copy_what_its_leader_writes() {
+    let test = Test::start();
+    let _disks = Disks::new(&test, 3);
+    let with_class = format!("storageClassName: {}\n        accessModes:", test.namespace);
+    apply_to(&test, &read_example("replicated-store").replace("accessModes:", &with_class));
+    test.wait_set("journal", "Ready");
+    assert!(fetch(&test, "journal-2", "serve", "http://127.0.0.1:8080/journal").starts_with("written in epoch 1\n"));
 }

@@ -94,6 +94,12 @@ fn a_private_image_runs_its_own_command_and_gets_its_own_stop_signal() {
         assert_eq!(container["image"], format!("{image}@{digest}"));
     }
 
+    // A set looks the tag up once, and gives its replicas the digest.
+    let login = json!({"replicas": 2, "template": {"spec": {"pod": {"imagePullSecrets": [{"name": "login"}]}}}});
+    test.apply(&test.set("set", &[task_without_command(&test, "replica", &image, json!({}))], login));
+    test.trace.wait_for_count(&format!("replica {architecture} own cmd"), 2);
+    assert_eq!(test.get(ALLOCATION, "set-1")["spec"]["tasks"][0]["image"], format!("{image}@{digest}"));
+
     // A controller that cannot look the image up leaves the pod as it is, and replaces it with the same digest.
     values.heal();
     system.delete(Kind("v1", "ConfigMap"), &test.namespace);

@@ -62,11 +62,11 @@ pub struct Process {
 }
 
 pub fn local_pod(args: &Args) -> Result<LocalPod, Vec<Diagnostic>> {
-    let Contents { allocations, data, errors } = manifest::read(&args.files);
+    let Contents { manifests, data, errors } = manifest::read(&args.files);
     if !errors.is_empty() {
         return Err(errors);
     }
-    let mut manifest = choose(allocations, args.name.as_deref()).map_err(|diagnostic| vec![diagnostic])?;
+    let mut manifest = choose(manifests, args.name.as_deref()).map_err(|diagnostic| vec![diagnostic])?;
     let written = manifest.spec_mut().cloned().unwrap_or_default();
     // Only a cluster needs an image.
     let tasks = manifest.spec_mut().and_then(|spec| spec.get_mut("tasks")?.as_array_mut());

@@ -1,7 +1,7 @@
 //! The AllocationSet kind. Pure.
 //!
 //! ```text
-//! view ──► reconciler ──► decide ──► Action ──► operation ──► requests ──► API server
+//! view ──► reconciler ──► decide ──► action ──► operation, objects ──► API server
 //! ```
 //!
 //! A set only makes, edits and deletes Allocations. Their pods, and so failover, are left to the Allocation's
@@ -15,7 +15,7 @@ mod objects;
 mod operation;
 mod reconciler;
 mod refusals;
-mod view;
+pub mod view;
 
 pub use metrics::SetMetrics;
 pub use reconciler::{ImageLookups, Sets, set_of_lookup};

@@ -7,9 +7,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::api::set::{self, Release, SetStatus};
 use crate::api::{self, Status};
 use crate::base::Now;
+use crate::base::rest::Key;
 use crate::controller::allocation::view::read_report;
+use crate::controller::runtime::View;
+use crate::controller::set::view::MemberView;
 use crate::lifecycle::Lifecycle;
 use crate::podspec;
 use crate::protocol::{Directive, FromShim, Plan, TerminationMessage, ToShim};
@@ -55,6 +59,23 @@ fn an_allocation_is_read_whole_and_its_pod_needs_no_replacing() {
         let spec = api::check("shop", &allocation["spec"]).unwrap();
         assert_eq!(spec.whole_revision(), record.whole_revision());
         assert_kept(&allocation["status"]["pod"]["disconnect"], &podspec::plan(&spec).disconnect);
+    }
+}
+
+#[test]
+fn a_set_and_its_revision_are_read_whole_and_no_replica_needs_an_edit() {
+    let [sets, revisions, replicas] = ["set.json", "controller-revision.json", "replica.json"].map(samples);
+    for ((stored, revision), replica) in sets.iter().zip(&revisions).zip(&replicas) {
+        let (stored, revision, replica) = (json(stored), json(revision), json(replica));
+        let status = read_whole::<SetStatus>(&stored["status"].to_string());
+        let release = read_whole::<Release>(&revision["data"].to_string());
+        let uid = stored["metadata"]["uid"].as_str().unwrap();
+        assert_eq!(set::check("shop", &stored["spec"]).unwrap().release.revision(uid), status.stable_revision);
+        assert_eq!(set::replica_spec(&release, "shop", 0), replica["spec"]);
+
+        let view = MemberView::read(&Key::of(&stored), &replica, None).unwrap();
+        assert_kept(&json(replica["metadata"]["annotations"]["cadenza.dev/written"].as_str().unwrap()), &view.written);
+        assert!(!view.is_edited);
     }
 }
 

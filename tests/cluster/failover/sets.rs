@@ -80,7 +80,8 @@ fn a_node_that_is_cut_in_mid_rollout_runs_no_index_twice_and_a_stateful_set_stay
         merged(Writer::new(&test, "$HOSTNAME").task(json!({"readinessProbe": probe})), json!({"name": "db"}))
     };
     let apply = |version: &str| {
-        let tasks = [merged(task(version), json!({"killTimeout": "1s"}))];
+        let tasks =
+            [merged(task(version), json!({"killTimeout": "1s", "env": [{"name": "VERSION", "value": version}]}))];
         test.apply(&test.set("db", &tasks, json!({"replicas": 3, "template": {"spec": timings(15, 2)}})));
     };
     let cordon = test.cordon(&other);

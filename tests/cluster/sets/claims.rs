@@ -10,10 +10,10 @@ use crate::scripts::*;
 const CLAIM: Kind = Kind("v1", "PersistentVolumeClaim");
 
 /// A storage class of the test's own, with some volumes.
-struct Disks<'a>(&'a Test);
+pub struct Disks<'a>(&'a Test);
 
 impl<'a> Disks<'a> {
-    fn new(test: &'a Test, count: usize) -> Self {
+    pub fn new(test: &'a Test, count: usize) -> Self {
         let metadata = |name: String| json!({"name": name, "labels": {"test": test.namespace}});
         test.apply(&json!({
             "apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": metadata(test.namespace.clone()),

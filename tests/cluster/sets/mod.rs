@@ -1,7 +1,7 @@
 //! AllocationSets. Those tests that need a whole cluster for long are in `failover::sets`.
 
 mod autoscaler;
-mod claims;
+pub mod claims;
 mod proof;
 mod refusals;
 mod replicas;

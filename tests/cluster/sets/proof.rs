@@ -104,16 +104,19 @@ fn the_migration_runs_once_for_each_revision_with_its_sidecar_in_a_pod_that_neve
 #[test]
 fn the_proof_gives_way_to_a_quota_a_limit_range_and_the_replicas_anti_affinity() {
     let full = Test::start();
-    let (ranged, spread) = (full.sibling(), full.sibling());
+    let [counted, ranged, spread] = [(); 3].map(|()| full.sibling());
     let object = |kind, spec| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "policy"}, "spec": spec});
-    full.apply(&object("ResourceQuota", json!({"hard": {"pods": 2}})));
-    full.wait_until(Kind("v1", "ResourceQuota"), "policy", "a count", |quota| quota["status"]["used"].is_object());
+    for (test, resource) in [(&full, "pods"), (&counted, "count/allocations.cadenza.dev")] {
+        test.apply(&object("ResourceQuota", json!({"hard": {resource: 2}})));
+        test.wait_until(Kind("v1", "ResourceQuota"), "policy", "a count", |quota| quota["status"]["used"].is_object());
+    }
     ranged.apply(&object("LimitRange", json!({"limits": [{"type": "Container", "min": {"memory": "32Mi"}}]})));
     let term = json!({"labelSelector": {"matchLabels": {"app": "shop"}}, "topologyKey": "kubernetes.io/hostname"});
     let one_on_each_node =
         json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
     let cases = [
         (&full, json!({}), "skipsImages"),
+        (&counted, json!({}), "skipsImages"),
         (&ranged, json!({}), "keepsResources"),
         (&spread, one_on_each_node, "evadesAntiAffinity"),
     ];

@@ -11,6 +11,9 @@ use crate::controller::allocation::view::PodView;
 use crate::podspec::{self, DUE_ANNOTATION, USER_METADATA_ANNOTATION, UserMetadata};
 use crate::protocol::{AllocationType, Directive, TaskReason, TaskState, TaskStatus};
 
+/// The first protocol version whose supervisor echoes `edit`. A replica has an older pod after a rollback.
+const ECHOES_EDITS: u32 = 2;
+
 /// Puts the restart policies and checks in the directive, from the first edit of any of them on.
 pub fn pass_on_settings(ctx: &Context, record: &PodRecord, directive: &mut Directive, known: &mut UpToDate) {
     let generation = Some(ctx.seen.allocation.generation);
@@ -24,7 +27,7 @@ pub fn pass_on_settings(ctx: &Context, record: &PodRecord, directive: &mut Direc
         known.settings = generation;
     } else {
         directive.settings = podspec::settings(spec);
-        if member::is_replica(ctx) {
+        if member::is_replica(ctx) && ctx.recorded.pod.is_some_and(|pod| pod.protocol_version >= ECHOES_EDITS) {
             // A rollout must not take a result of the old checks for one of the new.
             directive.edit = podspec::settings_digest(spec);
         }

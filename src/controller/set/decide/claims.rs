@@ -1,5 +1,8 @@
 //! The replicas' claims. The set never deletes one: where `claimRetention` says Delete, it gives the claim an owner.
 
+use k8s_openapi::api::core::v1::PersistentVolumeClaimSpec;
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+
 use super::context::Context;
 use super::effects::{Effects, Holdup};
 use crate::api::quantity::amount;
@@ -7,8 +10,6 @@ use crate::api::set::{ClaimTemplate, DifferingClaim, Retention, claim_name, repl
 use crate::base::Deadlines;
 use crate::controller::set::action::{Action, Subject};
 use crate::controller::set::view::{ClaimOwner, ClaimView};
-use k8s_openapi::api::core::v1::PersistentVolumeClaimSpec;
-use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
 const MOST_LISTED: usize = 10;
 const STORAGE: &str = "storage";
@@ -91,8 +92,7 @@ pub fn maintain(ctx: &Context, differing: &mut Vec<DifferingClaim>, deadlines: &
     for (index, replica) in ctx.replicas_below(ctx.policy.replicas) {
         for template in replica.written.claims.iter().filter_map(|name| present_template(ctx, name)) {
             let name = claim_name(&template.name, &replica.meta.name);
-            let is_in_hand = |action: &Action| action.subject() == Subject::Claim(name.clone());
-            if !ctx.claims.contains_key(name.as_str()) && !effects.actions.iter().any(is_in_hand) {
+            if !ctx.claims.contains_key(name.as_str()) {
                 effects.add(provide_one(ctx, index, template, deadlines).unwrap_or_default());
             }
         }

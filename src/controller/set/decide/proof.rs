@@ -6,11 +6,13 @@
 use super::context::Context;
 use super::effects::{self, Effects, Holdup};
 use super::{rollout, write};
-use crate::api::set::{ProofPlan, Rollout, SetStatus};
+use crate::api::set::{ProofPlan, Rollout, SetStatus, proof_name};
 use crate::api::{Phase, Reason};
 use crate::base::Deadlines;
-use crate::controller::set::action::Action;
+use crate::controller::set::action::{Action, Subject};
 use crate::controller::set::view::{Health, MemberView};
+
+const QUOTA_IS_FULL: &str = "exceeded quota";
 
 pub fn advance(ctx: &Context, status: &mut SetStatus, deadlines: &mut Deadlines) -> Effects {
     let is_needed = rollout::is_under_way(status) && !status.rollout.proven;
@@ -38,7 +40,7 @@ pub fn advance(ctx: &Context, status: &mut SetStatus, deadlines: &mut Deadlines)
 }
 
 pub fn try_again_if_failed(ctx: &Context, rollout: &mut Rollout) {
-    if ctx.proof.is_some_and(|proof| proof.stall.is_some()) {
+    if ctx.seen.set.status.reason == Reason::ProofFailed {
         rollout.proof = rollout.proof.wrapping_add(1);
     }
 }
@@ -51,6 +53,8 @@ fn begin(ctx: &Context, status: &mut SetStatus, deadlines: &mut Deadlines) -> Ef
     if ctx.policy.update.paused && has_stable {
         return Effects::default();
     }
+    let refused = ctx.seen.refusals.get(&Subject::Allocation(proof_name(ctx.seen.name)));
+    status.rollout.skips_images |= refused.is_some_and(|it| it.refusal.message().contains(QUOTA_IS_FULL));
     // A surge tries the release beside the old replicas, and a set that has never served has nothing to lose.
     let has_surge = ctx.policy.update.max_surge > 0 && ctx.policy.replicas > 0;
     let has_served = has_stable || ctx.replicas.values().any(|replica| replica.health == Health::Ready);
@@ -97,8 +101,8 @@ fn follow(proof: &MemberView, status: &mut SetStatus, deadlines: &mut Deadlines)
 /// Gives way to whatever keeps the proof's pod out and would not keep a replica's out. Returns whether it did.
 fn concede(proof: &MemberView, rollout: &mut Rollout) -> bool {
     let says = |words: &[&str]| words.iter().any(|words| proof.message.contains(words));
-    let is_refused = proof.reason == Reason::PodRefused && proof.written.has_stand_ins;
-    let concession = if is_refused && says(&["exceeded quota"]) {
+    let is_refused = matches!(proof.reason, Reason::PodRefused | Reason::LeaseRefused) && proof.written.has_stand_ins;
+    let concession = if is_refused && says(&[QUOTA_IS_FULL]) {
         &mut rollout.skips_images
     } else if is_refused && says(&[" per Container", " per Pod"]) {
         &mut rollout.keeps_resources

@@ -22,7 +22,7 @@ const LONGEST_WRITTEN: usize = 2048;
 #[serde(default, rename_all = "camelCase")]
 pub struct Written {
     pub revision: String,
-    /// The generation that the write gave it. A later one is an edit by hand.
+    /// The generation that the write gave it, at most. A later one is an edit by hand.
     pub generation: i64,
     pub time: WallTime,
     /// The last of the set's restarts that it has had.
@@ -84,7 +84,7 @@ impl View for MemberView {
         let is_as_written = |member: &Membership| {
             member.labels().iter().all(|(key, value)| metadata["labels"][key] == *value)
                 && (&member.revision, &member.claim_templates) == (&written.revision, &written.claims)
-                && metadata["generation"] == written.generation
+                && metadata["generation"].as_i64() <= Some(written.generation)
         };
         let conditions = Vec::<Condition>::deserialize(&status["conditions"]).unwrap_or_default();
         let condition = |kind| conditions.iter().find(|condition| condition.kind == kind);
