@@ -4,23 +4,24 @@
 //! |---|---|---|
 //! | The first regular try | half an interval after the initial delay | the first whole period that ends after it |
 //! | The next | an interval after the last one ended | a period after the last one began |
-//! | Extra tries, until the first pass | many | three, a second apart, for readiness only |
+//! | Extra tries, until the first pass | many | nine in about three seconds, for readiness only |
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::unsaved::Unsaved;
-use crate::base::{Deadlines, Millis, Moment, Now, excerpt};
+use crate::base::{Backoff, Deadlines, Millis, Moment, Now, excerpt};
 use crate::protocol::{
     CHECK_OUTPUT_LIMIT, Check, CheckState, CheckStatus, KubeletProbe, Probe, ProbeFailure, ProbeResult, is_default,
 };
 
 /// How long past its timeout a probe may stay unanswered, as when a shim is frozen.
 const ANSWER_MARGIN: Millis = Millis::seconds(5);
-/// The kubelet also tries an unready container out of turn, each time that it looks at a pod which is starting.
-const KUBELET_EXTRA_PROBES: u32 = 3;
-const KUBELET_EXTRA_GAP: Millis = Millis::seconds(1);
+/// The kubelet also tries an unready container out of turn, each time that it looks at a pod which is starting. Its
+/// first look comes late enough for a quick server. Ours does not, so the first gaps are short.
+const KUBELET_EXTRA_PROBES: u32 = 9;
+const KUBELET_EXTRA_GAPS: Backoff = Backoff::new(Duration::from_millis(10), Duration::from_secs(1));
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -125,7 +126,8 @@ impl CheckMonitor {
         }
         let Some(last) = self.times.0.last_ended_at else { return Some(self.began_at) };
         if check.kubelet.is_some() {
-            return (self.times.0.extra_probes < KUBELET_EXTRA_PROBES).then(|| last + KUBELET_EXTRA_GAP);
+            let made = self.times.0.extra_probes;
+            return (made < KUBELET_EXTRA_PROBES).then(|| last + KUBELET_EXTRA_GAPS.pause(made));
         }
         let floor =
             Duration::from_millis(if matches!(check.probe, Probe::Exec(_)) { 20 } else { 2 }) * yet_to_pass.max(5);

@@ -57,3 +57,15 @@ fn a_probes_own_grace_period_stands_in_for_the_kill_timeout() {
     pod.answer_for(10_100, false);
     pod.wait(2800).expect(&["start app", "signal app"]).wait(200).expect(&["kill app", "start app"]);
 }
+
+#[test]
+fn a_readiness_probe_soon_notices_a_quick_server_and_then_keeps_to_its_period() {
+    let ready_after = |millis| {
+        let mut pod = pod_with(json!({"readinessProbe": probe(json!({"periodSeconds": 60}))}));
+        let tries = pod.answer_for(millis, false);
+        pod.answer_for(200, true);
+        (tries, pod.lifecycle.report().ready)
+    };
+    assert!(ready_after(50).1);
+    assert_eq!(ready_after(30_000), (9, false));
+}
