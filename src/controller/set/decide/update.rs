@@ -38,20 +38,20 @@ fn choose(ctx: &Context, goal: &Goal, census: &Census) -> Vec<u32> {
     };
 
     let serving = census.count(|it| if it.is_up_to_date { it.is_available } else { it.view.health == Health::Ready });
-    let spare = serving.saturating_sub(ctx.policy.replicas.saturating_sub(update.max_unavailable));
+    let mut spare = serving.saturating_sub(ctx.policy.replicas.saturating_sub(update.max_unavailable));
     // With a surge there has been no proof of the images, so an extra replica must show first that they work.
     let is_untried = update.max_surge > 0 && census.done() == 0;
     let may_go_down = |it: &&Counted| it.view.health == Health::Ready && (it.is_surge || !is_untried);
 
-    let candidates = outdated().filter(has_nothing_to_lose).chain(outdated().filter(may_go_down).take(spare as usize));
+    let candidates = outdated().filter(has_nothing_to_lose).chain(outdated().filter(may_go_down));
     let surge_to_come = (census.size - ctx.policy.replicas) - census.count(|it| it.is_surge);
     let mut room = census.room_for_canaries(goal).saturating_sub(surge_to_come);
     let mut chosen = Vec::new();
     for replica in candidates {
-        if replica.view.written.revision == goal.revision {
-            chosen.push(replica.index);
-        } else if room > 0 {
-            room -= 1;
+        let needs_spare = u32::from(replica.view.health == Health::Ready);
+        let needs_room = u32::from(replica.view.written.revision != goal.revision);
+        if needs_spare <= spare && needs_room <= room {
+            (spare, room) = (spare - needs_spare, room - needs_room);
             chosen.push(replica.index);
         }
     }

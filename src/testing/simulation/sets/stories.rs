@@ -201,3 +201,16 @@ fn replicas_that_were_down_before_a_release_get_it_at_once() {
     story.world.wait(1);
     assert_eq!(story.images(), ["app:3"; 3]);
 }
+
+#[test]
+fn a_restart_reaches_a_canary_that_has_stable_replicas_above_it() {
+    let mut story = Story::begin(2, json!({"canary": 1}));
+    story.release(2, Flaw::None);
+    story.wait_for("AwaitingPromotion");
+    story.edit(|spec| spec["replicas"] = 3.into());
+    story.world.wait(10);
+    story.world.ask_set(RequestKind::Restart);
+    story.wait_for("Canary");
+    story.wait_for("AwaitingPromotion");
+    assert_eq!(story.images(), ["app:1", "app:2", "app:1"]);
+}
