@@ -8,7 +8,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use crate::harness::{ALLOCATION, Api, BUSYBOX, merged};
+use crate::harness::{ALLOCATION, Api, BUSYBOX, CRON, merged};
 use crate::workload::{now, seconds_since};
 
 const CLIENTS: usize = 16;
@@ -25,6 +25,10 @@ fn object(api_version: &str, kind: &str, number: usize, spec: Value) -> Value {
 pub fn allocation(number: usize) -> Value {
     let spec = json!({"type": "Batch", "pod": {"schedulerName": "nobody"}, "tasks": [container()]});
     object(ALLOCATION.0, ALLOCATION.1, number, spec)
+}
+
+pub fn schedule(number: usize, schedule: &str) -> Value {
+    object(CRON.0, CRON.1, number, json!({"schedule": schedule, "template": {"spec": allocation(number)["spec"]}}))
 }
 
 pub fn account(number: usize) -> Value {

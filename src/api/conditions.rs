@@ -22,6 +22,11 @@ pub struct Condition {
 }
 
 impl Condition {
+    /// The condition of this type among some, if it is true.
+    pub fn holding(conditions: &[Self], kind: ConditionType) -> Option<&Self> {
+        conditions.iter().find(|condition| condition.kind == kind && condition.status == "True")
+    }
+
     /// A condition with this truth, reason and message. It keeps the time of the one in `stored` if that was as true.
     pub fn following(
         stored: &[Self],
@@ -38,7 +43,7 @@ impl Condition {
 }
 
 open_enum! {
-    /// The type of a condition. A set has only Ready, Reconciling and Stalled.
+    /// The type of a condition. A set has only Ready, Reconciling and Stalled, and a schedule only Ready and Stalled.
     pub enum ConditionType {
         /// The tasks are ready, and Services route to the pod. Of a set: its rollout is done, and every replica is Ready.
         Ready,

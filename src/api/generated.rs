@@ -1,21 +1,27 @@
 //! The committed files that derive from the types. `hack/generate` writes them.
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+
 use super::schema::crd;
-use super::{allocation, set};
+use super::{allocation, cron, set};
 
 const NOTICE: &str = "Generated from src/api by hack/generate. Do not edit.";
 
+fn definitions() -> [CustomResourceDefinition; 3] {
+    [allocation::crd::definition(), set::crd::definition(), cron::crd::definition()]
+}
+
 /// Every CRD, each as a document.
 pub fn crds_yaml() -> String {
-    [allocation::crd::definition(), set::crd::definition()].map(|definition| crd::yaml(&definition)).join("---\n")
+    definitions().map(|definition| crd::yaml(&definition)).join("---\n")
 }
 
 /// Each file's path in the repository, and its text.
-pub fn generated_files() -> [(&'static str, String); 6] {
+pub fn generated_files() -> [(&'static str, String); 9] {
     let plain = |definition| format!("# {NOTICE}\n{}", crd::yaml(definition));
     let template = |definition| format!("{{{{- /* {NOTICE} */}}}}\n{}", crd::chart_template(definition));
     let page = |text: String| format!("<!-- {NOTICE} -->\n{text}");
-    let (allocation, set) = (allocation::crd::definition(), set::crd::definition());
+    let [allocation, set, cron] = definitions();
     [
         ("crds/allocations.yaml", plain(&allocation)),
         ("charts/cadenza/templates/crd.yaml", template(&allocation)),
@@ -23,6 +29,9 @@ pub fn generated_files() -> [(&'static str, String); 6] {
         ("crds/allocationsets.yaml", plain(&set)),
         ("charts/cadenza/templates/crd-sets.yaml", template(&set)),
         ("docs/reference-sets.md", page(set::crd::reference())),
+        ("crds/cronallocations.yaml", plain(&cron)),
+        ("charts/cadenza/templates/crd-schedules.yaml", template(&cron)),
+        ("docs/reference-schedules.md", page(cron::crd::reference())),
     ]
 }
 
@@ -30,7 +39,6 @@ pub fn generated_files() -> [(&'static str, String); 6] {
 mod tests {
     use std::path::Path;
 
-    use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
     use serde_json::Value;
 
     use super::*;
@@ -43,15 +51,11 @@ mod tests {
         }
     }
 
-    fn definitions() -> [CustomResourceDefinition; 2] {
-        [allocation::crd::definition(), set::crd::definition()]
-    }
-
     #[test]
     fn each_crd_fits_in_the_annotation_that_kubectl_apply_writes() {
         for definition in definitions() {
             let size = crate::api::stored_bytes(&definition);
-            assert!(size < 220 * 1024, "{size} bytes leaves too little room under the limit of 256 KiB");
+            assert!(size < 200 * 1024, "{size} bytes leaves too little room under the limit of 256 KiB");
         }
     }
 

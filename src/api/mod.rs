@@ -4,12 +4,16 @@
 
 mod allocation;
 mod conditions;
+pub mod cron;
 mod generated;
 mod labels;
 mod names;
+mod owner;
 mod reason;
+pub mod request;
 mod schema;
 pub mod set;
+mod template;
 
 pub use allocation::*;
 pub use conditions::{Condition, ConditionType};

@@ -3,7 +3,7 @@
 use crate::base::open_enum;
 
 open_enum! {
-    /// Why an Allocation is in its phase, which step a set is at, or why a condition has its status.
+    /// Why an Allocation is in its phase, what a set or a schedule is doing, or why a condition has its status.
     pub enum Reason {
         // Before there is a pod.
         /// The spec does not pass validation.
@@ -135,6 +135,18 @@ open_enum! {
         ReplicaFailed,
         /// A quota or a policy keeps refusing a replica, a claim or a revision.
         Refused,
+
+        // What a schedule is doing. It also has InvalidSpec, Running and Deleted.
+        /// It waits for its next time.
+        Scheduled,
+        /// `spec.suspend` is true.
+        Suspended,
+        /// A run is due, and waits for an earlier one to end.
+        WaitingForRun,
+        /// A run is due, and the API server does not take its Allocation.
+        RunRefused,
+        /// The controller's clock is well behind a time that has already had its turn.
+        ClockBehind,
 
         // A condition that is false has the phase for its reason. Complete and Stopped are above.
         /// The phase is Pending.

@@ -92,6 +92,10 @@ impl WallTime {
         self.0.duration_since(earlier.0).try_into().unwrap_or_default()
     }
 
+    pub fn whole_seconds(self) -> WallTime {
+        WallTime(Timestamp::from_second(self.0.as_second()).unwrap_or(self.0))
+    }
+
     pub fn plus(self, span: Duration) -> WallTime {
         WallTime(self.0.checked_add(span).unwrap_or(Timestamp::MAX))
     }

@@ -57,6 +57,13 @@ fn reads_as<T: DeserializeOwned>(value: &Value) -> bool {
     T::deserialize(value).is_ok()
 }
 
+/// A status without the fields that this build cannot read.
+pub fn readable_fields<T: serde::de::DeserializeOwned + Default>(status: &Value) -> T {
+    let mut fields = status.as_object().cloned().unwrap_or_default();
+    fields.retain(|name, value| T::deserialize(serde_json::json!({name: value})).is_ok());
+    T::deserialize(Value::Object(fields)).unwrap_or_default()
+}
+
 impl From<Stored> for Allocation {
     fn from(Stored { metadata, spec, status: stored }: Stored) -> Self {
         let mut unknown = BTreeMap::new();

@@ -19,13 +19,14 @@ pub fn parse<T: Parser>() -> T {
     })
 }
 
-/// An Allocation's name, bare or with its kind, or a set's with its kind. `kubectl get -o name` prints those forms.
+/// An Allocation's name, bare or with its kind, or a set's or a schedule's with its kind. `kubectl get -o name` prints those forms.
 pub fn target(text: &str) -> Result<Target, String> {
     let Some((kind, rest)) = text.split_once('/') else { return name(text).map(Target::Allocation) };
     match kind.to_lowercase().trim_end_matches(".cadenza.dev") {
         "alloc" | "allocation" | "allocations" => name(rest).map(Target::Allocation),
         "allocset" | "allocationset" | "allocationsets" => name(rest).map(Target::Set),
-        _ => Err("the kind before the '/' must be alloc or allocset".into()),
+        "cronalloc" | "cronallocation" | "cronallocations" => name(rest).map(Target::Cron),
+        _ => Err("the kind before the '/' must be alloc, allocset or cronalloc".into()),
     }
 }
 
@@ -36,14 +37,27 @@ pub fn allocation_name(text: &str) -> Result<String, String> {
         Target::Set(set) => Err(format!(
             "this verb takes one Allocation; name a replica, such as {set}-0, or see `kubectl alloc rollout --help`"
         )),
+        Target::Cron(cron) => Err(format!(
+            "this verb takes one Allocation; name a run, which `kubectl alloc status cronalloc/{cron}` lists"
+        )),
     }
 }
 
 /// A set's name, bare or with its kind.
 pub fn set_name(text: &str) -> Result<String, String> {
     match target(text)? {
-        Target::Allocation(_) if text.contains('/') => Err("only a set has rollouts; write allocset/NAME".into()),
-        Target::Allocation(name) | Target::Set(name) => Ok(name),
+        Target::Allocation(name) if !text.contains('/') => Ok(name),
+        Target::Set(name) => Ok(name),
+        _ => Err("only a set has rollouts; write allocset/NAME".into()),
+    }
+}
+
+/// A schedule's name, bare or with its kind.
+pub fn cron_name(text: &str) -> Result<String, String> {
+    match target(text)? {
+        Target::Allocation(name) if !text.contains('/') => Ok(name),
+        Target::Cron(name) => Ok(name),
+        _ => Err("only a schedule can be triggered; write cronalloc/NAME".into()),
     }
 }
 

@@ -21,7 +21,7 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the tasks of an Allocation, or of one replica of a set, as local processes, with no cluster
+    /// Run the tasks of an Allocation, of one replica of a set or of one run of a schedule, as local processes, with no cluster
     Run(run::Args),
     /// Run the controller; the Helm chart does this
     Controller(Box<controller::Args>),

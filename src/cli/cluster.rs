@@ -8,6 +8,7 @@ use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
 
 use super::allocation::Allocation;
+use super::cron::Cron;
 use super::scope::ListScope;
 use super::set::Set;
 use crate::base::Millis;
@@ -19,6 +20,7 @@ pub trait Kind:
 }
 
 impl Kind for Allocation {}
+impl Kind for Cron {}
 impl Kind for Set {}
 
 #[derive(Clone)]
@@ -59,11 +61,14 @@ impl Cluster {
         self.request_object(self.api().get(name)).await
     }
 
-    /// Gets an Allocation. If there is none but a set has the name, the error says so.
+    /// Gets an Allocation. If there is none but a set or a schedule has the name, the error says so.
     pub async fn allocation(&self, name: &str) -> Result<Allocation> {
         match self.get(name).await {
             Err(error) if code_of(&error) == Some(404) && self.get::<Set>(name).await.is_ok() => {
                 Err(anyhow!("{error}, but there is a set; write allocset/{name}, or name a replica such as {name}-0"))
+            }
+            Err(error) if code_of(&error) == Some(404) && self.get::<Cron>(name).await.is_ok() => {
+                Err(anyhow!("{error}, but there is a schedule; write cronalloc/{name}, or name one of its runs"))
             }
             answer => answer,
         }

@@ -4,9 +4,9 @@ use clap::{Parser, Subcommand};
 
 use super::connection::Connection;
 use super::output::Format;
-use super::{exec, logs, patch, plan, restart, rollout, status, timeline, validate, wait};
+use super::{exec, logs, patch, plan, restart, rollout, status, timeline, trigger, validate, wait};
 
-/// Inspect and control Cadenza Allocations and AllocationSets
+/// Inspect and control Cadenza Allocations, AllocationSets and CronAllocations
 #[derive(Parser)]
 #[command(name = "kubectl-alloc", bin_name = "kubectl alloc", version, max_term_width = 100)]
 pub struct CommandLine {
@@ -21,7 +21,7 @@ pub struct CommandLine {
 
 #[derive(Subcommand)]
 pub enum Verb {
-    /// Show what holds an Allocation or a set up, and its tasks or replicas
+    /// Show what holds an Allocation, a set or a schedule up, and its tasks, replicas or runs
     Status(status::Args),
     /// Print the logs of all tasks, merged in time order
     Logs(logs::Args),
@@ -42,6 +42,8 @@ pub enum Verb {
     /// Follow and steer the rollouts of an AllocationSet
     #[command(subcommand)]
     Rollout(rollout::Verb),
+    /// Ask a CronAllocation for a run now, under its concurrency policy
+    Trigger(trigger::Args),
     /// Check manifests, with no cluster
     Validate(validate::Files),
     /// Show the start and stop order, or with -o the pod, with no cluster

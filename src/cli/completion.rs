@@ -16,10 +16,11 @@ use super::args;
 use super::cluster::{Cluster, Kind};
 use super::command_line::CommandLine;
 use super::connection::Connection;
+use super::cron::Cron;
 use super::output;
 use super::set::Set;
 use super::target::Target;
-use super::tasks::declared;
+use super::tasks::{declared, template_tasks};
 use crate::base::is_unsafe_to_show;
 
 pub const SCRIPT: &str = "#!/bin/sh\nexec kubectl alloc __complete \"$@\"\n";
@@ -35,12 +36,16 @@ enum Candidates {
     Words(Vec<(String, String)>),
     Files,
     Allocations,
-    /// Allocations, and sets with their kind.
+    /// Allocations, and sets and schedules with their kind.
     Targets {
         except: Vec<Target>,
     },
     /// Sets, each after the kind that has been typed, if one has.
     Sets {
+        kind: String,
+    },
+    /// Schedules, likewise.
+    Crons {
         kind: String,
     },
     TasksOf(Target),
@@ -108,15 +113,24 @@ async fn look_up(candidates: Candidates, flags: Vec<String>) -> Result<Vec<Strin
         Candidates::Sets { kind } => {
             names_of::<Set>(&connection.open().await?).await.map(|name| format!("{kind}{name}")).collect()
         }
+        Candidates::Crons { kind } => {
+            names_of::<Cron>(&connection.open().await?).await.map(|name| format!("{kind}{name}")).collect()
+        }
         Candidates::Targets { except } => {
             let cluster = connection.open().await?;
-            let (allocations, sets) = tokio::join!(names_of::<Allocation>(&cluster), names_of::<Set>(&cluster));
-            let targets = allocations.map(Target::Allocation).chain(sets.map(Target::Set));
+            let (allocations, sets, crons) =
+                tokio::join!(names_of::<Allocation>(&cluster), names_of::<Set>(&cluster), names_of::<Cron>(&cluster));
+            let targets =
+                allocations.map(Target::Allocation).chain(sets.map(Target::Set)).chain(crons.map(Target::Cron));
             targets.filter(|target| !except.contains(target)).map(|target| target.to_string()).collect()
         }
         Candidates::TasksOf(Target::Set(name)) => {
             let set: Set = connection.open().await?.get(&name).await?;
-            set.task_names().filter_map(|task| args::name(task).ok()).collect()
+            template_tasks(&set.spec).filter_map(|task| args::name(task).ok()).collect()
+        }
+        Candidates::TasksOf(Target::Cron(name)) => {
+            let cron: Cron = connection.open().await?.get(&name).await?;
+            template_tasks(&cron.spec).filter_map(|task| args::name(task).ok()).collect()
         }
         Candidates::TasksOf(Target::Allocation(name)) => {
             let allocation = connection.open().await?.get(&name).await?;
@@ -199,9 +213,11 @@ fn next_word(command: &Command, prefix: &str, names: Vec<Target>) -> Candidates 
             command.get_arguments().filter_map(|arg| Some((format!("--{}", arg.get_long()?), about(arg.get_help()))));
         Candidates::Words(flags.collect())
     } else if let Some(positional) = command.get_positionals().next().filter(has_room) {
+        let kind = prefix.rfind('/').map_or("", |slash| &prefix[..=slash]).into();
         match positional.get_id().as_str() {
             "target" | "targets" => Candidates::Targets { except: names },
-            "set" => Candidates::Sets { kind: prefix.rfind('/').map_or("", |slash| &prefix[..=slash]).into() },
+            "set" => Candidates::Sets { kind },
+            "cron" => Candidates::Crons { kind },
             _ => Candidates::Allocations,
         }
     } else {

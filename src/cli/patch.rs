@@ -15,7 +15,7 @@ use super::wait::{self, Goal, Subject};
 use crate::base::Millis;
 
 pub const FIELD_MANAGER: &str = "kubectl-alloc";
-const ACKNOWLEDGEMENT_WAIT: Millis = Millis::seconds(60);
+pub const ACKNOWLEDGEMENT_WAIT: Millis = Millis::seconds(60);
 
 #[derive(clap::Args)]
 #[group(id = "patch")]

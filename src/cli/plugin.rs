@@ -10,7 +10,8 @@ use super::connection::Connection;
 use super::error::{Exit, explain};
 use super::output::{self, Format};
 use super::{
-    args, completion, exec, logs, page, plan, restart, rollout, start, status, stop, timeline, validate, version, wait,
+    args, completion, exec, logs, page, plan, restart, rollout, start, status, stop, timeline, trigger, validate,
+    version, wait,
 };
 
 pub fn main() -> ExitCode {
@@ -48,6 +49,7 @@ async fn run(verb: Verb, connection: &Connection, format: Option<Format>) -> Res
         Verb::Stop(args) => stop::run(&connection.open().await?, &args, format).await,
         Verb::Start(args) => start::run(&connection.open().await?, &args, format).await,
         Verb::Rollout(verb) => rollout::run(&connection.open().await?, &verb, format).await,
+        Verb::Trigger(args) => trigger::run(&connection.open().await?, &args, format).await,
         Verb::Validate(files) => validate::run(&files, format),
         Verb::Plan(args) => plan::run(&args, connection.namespace.as_deref(), format),
         Verb::Completion => output::print(completion::SCRIPT),

@@ -5,7 +5,7 @@ use kube::{Resource, ResourceExt};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::allocation::Stored;
+use super::allocation::{Stored, readable_fields};
 use super::target::Target;
 use crate::api::Reason;
 use crate::api::set::{AllocationSet, RequestKind, SetRequest, SetStatus, controlling_set};
@@ -24,10 +24,7 @@ pub struct Set {
 
 impl From<Stored> for Set {
     fn from(Stored { metadata, spec, status: stored_status }: Stored) -> Self {
-        let mut fields = stored_status.as_object().cloned().unwrap_or_default();
-        fields.retain(|name, value| SetStatus::deserialize(json!({name: value})).is_ok());
-        let status = SetStatus::deserialize(Value::Object(fields)).unwrap_or_default();
-        Self { metadata, spec, status, stored_status }
+        Self { metadata, spec, status: readable_fields(&stored_status), stored_status }
     }
 }
 
@@ -69,11 +66,6 @@ impl Set {
     /// Whether this very set is the controlling owner of `object`. Labels alone may be a predecessor's, or a copy.
     pub fn controls(&self, object: &impl Resource) -> bool {
         owning_set(object).is_some_and(|(_, uid)| Some(uid) == self.metadata.uid)
-    }
-
-    /// The names of the template's tasks.
-    pub fn task_names(&self) -> impl Iterator<Item = &str> {
-        self.spec["template"]["spec"]["tasks"].as_array().into_iter().flatten().filter_map(|task| task["name"].as_str())
     }
 
     /// The command line of one of `rollout`'s verbs for this set.

@@ -7,6 +7,7 @@ use std::fmt;
 pub enum Target {
     Allocation(String),
     Set(String),
+    Cron(String),
 }
 
 impl fmt::Display for Target {
@@ -14,6 +15,7 @@ impl fmt::Display for Target {
         match self {
             Target::Allocation(name) => f.write_str(name),
             Target::Set(name) => write!(f, "allocset/{name}"),
+            Target::Cron(name) => write!(f, "cronalloc/{name}"),
         }
     }
 }

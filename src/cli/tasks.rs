@@ -12,6 +12,11 @@ pub fn status_of(allocation: &Allocation) -> Status {
     allocation.status.clone().unwrap_or_default()
 }
 
+/// The names of the tasks in the template of a set's or a schedule's spec.
+pub fn template_tasks(spec: &serde_json::Value) -> impl Iterator<Item = &str> {
+    spec["template"]["spec"]["tasks"].as_array().into_iter().flatten().filter_map(|task| task["name"].as_str())
+}
+
 /// Whether the status describes the present spec.
 pub fn is_observed(allocation: &Allocation) -> bool {
     allocation.status.as_ref().map(|status| status.observed_generation) >= allocation.metadata.generation.or(Some(0))

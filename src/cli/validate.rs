@@ -10,7 +10,7 @@ use super::output::{self, Format};
 use super::page::{Page, Tone};
 use super::target::Target;
 use crate::api::ValidatedSpec;
-use crate::manifest::{self, Contents, Diagnostic, Manifest};
+use crate::manifest::{self, Contents, Diagnostic, Kind, Manifest};
 
 #[derive(clap::Args)]
 pub struct Files {
@@ -79,7 +79,11 @@ impl Validation {
 
 pub fn target_of(manifest: &Manifest) -> Target {
     let name = manifest.name().to_owned();
-    if manifest.is_set { Target::Set(name) } else { Target::Allocation(name) }
+    match manifest.kind {
+        Kind::AllocationSet => Target::Set(name),
+        Kind::CronAllocation => Target::Cron(name),
+        _ => Target::Allocation(name),
+    }
 }
 
 pub fn run(files: &Files, format: Option<Format>) -> Result<()> {

@@ -22,6 +22,8 @@ use crate::podspec::SupervisorConfig;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long the controller may keep the thread before the watches, the responses and the election have a turn.
 const TIME_SLICE: Duration = Duration::from_millis(2);
+/// Nothing tells of a step of the clock, so the controller is shown the time at least this often.
+const LONGEST_SLEEP: Duration = Duration::from_secs(5);
 
 pub struct Driver {
     pub controller: Arc<Mutex<Controller>>,
@@ -50,7 +52,8 @@ impl Driver {
             most_workers: usize::MAX,
         };
         let for_allocations = (Box::new(GatesAndImages(gates, images.clone())) as _, metrics.allocations.clone());
-        let controller = Controller::new(config, for_allocations, (Box::new(images), metrics.sets.clone()));
+        let for_sets = (Box::new(images) as _, metrics.sets.clone());
+        let controller = Controller::new(config, for_allocations, for_sets, metrics.crons.clone());
         Ok(Self { controller: Arc::new(Mutex::new(controller)), client: client.clone(), looked_up })
     }
 
@@ -93,7 +96,7 @@ impl Driver {
                         () = has_input.notified() => {}
                         Some(key) = self.looked_up.recv() => controller.lock().handle_lookup(key),
                         Some(ended) = tasks.join_next() => ended?,
-                        () = tokio::time::sleep(timeout.unwrap_or(Duration::MAX)) => {}
+                        () = tokio::time::sleep(timeout.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP)) => {}
                     }
                     slice_ends_at = clock().moment + TIME_SLICE;
                 }

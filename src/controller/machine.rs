@@ -1,14 +1,17 @@
 //! One term as leader, as a machine with no I/O. Each kind is wired in here. Pure.
 //!
 //! Feed it watch events and responses, and after each call [`Controller::poll_output`] until it has nothing more. Call
-//! that again by [`Controller::poll_timeout`]. Nothing carries over from one term to the next.
+//! that again by [`Controller::poll_timeout`], and every few seconds besides, so that it notices a step of the clock.
+//! Nothing carries over from one term to the next.
 
 use serde_json::Value;
 
 use super::allocation::view::AllocationView;
 use super::allocation::{AllocationMetrics, Allocations, Lookups, RBAC_LABEL, Rbac};
+use super::cron::{CronMetrics, CronView, Crons};
+use super::owner::Owner;
 use super::runtime::{
-    self, EventRecorder, Kind, MemoryBudget, Reconciled, Reconciler, View, Watch, WatchEvent, Watches,
+    self, ClockSteps, EventRecorder, Kind, MemoryBudget, Reconciled, Reconciler, View, Watch, WatchEvent, Watches,
 };
 use super::set::{self, ImageLookups, SetMetrics, SetView, Sets};
 use crate::api::set::SET_LABEL;
@@ -19,6 +22,7 @@ use crate::podspec::SupervisorConfig;
 
 const ALLOCATION: Resource = AllocationView::RESOURCE;
 const SET: Resource = SetView::RESOURCE;
+const CRON: Resource = CronView::RESOURCE;
 
 const CLUSTER_WATCHES: [Watch; 2] = [Watch::of(Resource::NODE), Watch::of(Resource::NAMESPACE).optional()];
 /// What is kept of pods, Leases and ServiceAccounts depends on what the Allocations say, so those are listed first.
@@ -31,18 +35,24 @@ const NAMESPACE_WATCHES: [Watch; 6] = [
     Watch::of(Resource::ROLE_BINDING).labelled(RBAC_LABEL),
 ];
 
-/// What sets need besides the Allocations. No Allocation waits for these, so a cluster may lack the set's CRD.
+/// What sets need besides the Allocations.
 const SET_WATCHES: [Watch; 3] = [
     Watch::of(SET),
     Watch::of(Resource::CONTROLLER_REVISION).labelled(SET_LABEL).after(SET),
     Watch::of(Resource::CLAIM).labelled(SET_LABEL).after(SET),
 ];
+const CRON_WATCHES: [Watch; 1] = [Watch::of(CRON)];
 
 /// One of the kinds that the controller reconciles.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum OwnKind {
     Allocation,
     Set,
+    Cron,
+}
+
+impl OwnKind {
+    pub const ALL: [Self; 3] = [Self::Allocation, Self::Set, Self::Cron];
 }
 
 /// A watch, by the kind that it was started for.
@@ -63,8 +73,9 @@ pub struct Controller {
     watches: Watches,
     allocations: Reconciler<Allocations>,
     rbac: Rbac,
-    set_watches: Watches,
-    sets: Reconciler<Sets>,
+    sets: Owner<Sets>,
+    crons: Owner<Crons>,
+    clock_steps: ClockSteps,
     events: EventRecorder,
     is_synced: bool,
 }
@@ -82,6 +93,7 @@ pub enum Output {
 pub enum RequestId {
     Allocation(Key),
     Set(Key),
+    Cron(Key),
     Rbac { account: Key },
     Event { namespace: String },
 }
@@ -91,30 +103,34 @@ impl Controller {
         config: Config,
         (lookups, metrics): (Box<dyn Lookups>, AllocationMetrics),
         (set_lookups, set_metrics): (Box<dyn ImageLookups>, SetMetrics),
+        cron_metrics: CronMetrics,
     ) -> Self {
         let budget = MemoryBudget::default();
         let allocations = Allocations::new(&budget, lookups, config.supervisor, metrics);
+        let sets = Sets::new(&budget, set_lookups, set_metrics);
+        let crons = Crons::new(&budget, cron_metrics);
         Self {
             watches: Watches::new(&CLUSTER_WATCHES, &NAMESPACE_WATCHES, &config.namespaces),
             allocations: Reconciler::new(allocations, config.most_workers),
             rbac: Rbac::default(),
-            set_watches: Watches::new(&[], &SET_WATCHES, &config.namespaces),
-            sets: Reconciler::new(Sets::new(&budget, set_lookups, set_metrics), config.most_workers),
+            sets: Owner::new(sets, &SET_WATCHES, &config.namespaces, config.most_workers),
+            crons: Owner::new(crons, &CRON_WATCHES, &config.namespaces, config.most_workers),
+            clock_steps: ClockSteps::default(),
             events: EventRecorder::new(config.instance),
             is_synced: false,
         }
     }
 
     pub fn handle_event(&mut self, WatchId(kind, id): WatchId, event: WatchEvent) {
-        let watches = if kind == OwnKind::Set { &self.set_watches } else { &self.watches };
-        let Watch { resource, namespace, .. } = watches.get(id);
-        let mut sets = self.sets.handle_event(*resource, namespace.as_deref(), event);
-        let newly_served = match kind {
-            OwnKind::Allocation => self.handle_event_for_allocations(id, event),
-            OwnKind::Set => self.set_watches.handle_event(id, event),
-        };
-        sets.extend(newly_served.iter().flat_map(|namespace| self.sets.keys(namespace.as_deref())));
-        self.wake_sets(sets);
+        match kind {
+            OwnKind::Allocation => {
+                let newly_served = self.handle_event_for_allocations(id, event);
+                self.sets.take_in(self.watches.get(id), event, &newly_served, &self.watches);
+                self.crons.take_in(self.watches.get(id), event, &newly_served, &self.watches);
+            }
+            OwnKind::Set => self.sets.handle_event(id, event, &self.watches),
+            OwnKind::Cron => self.crons.handle_event(id, event, &self.watches),
+        }
     }
 
     /// Returns the namespaces that are served from now on.
@@ -148,7 +164,7 @@ impl Controller {
     /// Learns that the result of one of an Allocation's or a set's look-ups has changed.
     pub fn handle_lookup(&mut self, waiter: Key) {
         match set::set_of_lookup(&waiter) {
-            Some(set) => self.wake_sets(vec![set]),
+            Some(set) => self.sets.wake(vec![set], &self.watches),
             None => self.wake(vec![waiter], Vec::new()),
         }
     }
@@ -156,7 +172,8 @@ impl Controller {
     pub fn handle_response(&mut self, id: RequestId, response: Result<&Value, Error>, now: Now) {
         match id {
             RequestId::Allocation(key) => self.allocations.handle_response(key, response, now),
-            RequestId::Set(key) => self.sets.handle_response(key, response, now),
+            RequestId::Set(key) => self.sets.reconciler.handle_response(key, response, now),
+            RequestId::Cron(key) => self.crons.reconciler.handle_response(key, response, now),
             RequestId::Rbac { account } => self.rbac.handle_response(account, response, &self.allocations.kind.cache),
             RequestId::Event { namespace } => {
                 if let Err(error) = response {
@@ -168,11 +185,16 @@ impl Controller {
     }
 
     pub fn poll_output(&mut self, now: Now) -> Option<Output> {
-        if let Some(id) = self.watches.poll_start() {
-            return Some(Output::Watch(WatchId(OwnKind::Allocation, id), self.watches.get(id).clone()));
+        for (kind, watches) in
+            OwnKind::ALL.into_iter().zip([&mut self.watches, &mut self.sets.watches, &mut self.crons.watches])
+        {
+            if let Some(id) = watches.poll_start() {
+                return Some(Output::Watch(WatchId(kind, id), watches.get(id).clone()));
+            }
         }
-        if let Some(id) = self.set_watches.poll_start() {
-            return Some(Output::Watch(WatchId(OwnKind::Set, id), self.set_watches.get(id).clone()));
+        if self.clock_steps.has_stepped(now) {
+            let all = self.crons.reconciler.keys(None);
+            self.crons.wake(all, &self.watches);
         }
         loop {
             self.pass_on_changes_of_accounts();
@@ -180,15 +202,24 @@ impl Controller {
                 return Some(Output::Request(RequestId::Rbac { account }, request));
             }
             self.pass_on_changes_of_accounts();
-            let of_allocations = self.allocations.poll_output(now).map(|output| (OwnKind::Allocation, output));
-            let Some((kind, output)) = of_allocations.or_else(|| Some((OwnKind::Set, self.sets.poll_output(now)?)))
-            else {
-                return self.poll_event();
-            };
+            let Some((kind, output)) = self.poll_reconcilers(now) else { return self.poll_event() };
             if let Some(output) = self.pass_on(kind, output, now) {
                 return Some(output);
             }
         }
+    }
+
+    /// Allocations come first, and when their ordinary work gives way to a failover, so does that of their owners.
+    fn poll_reconcilers(&mut self, now: Now) -> Option<(OwnKind, runtime::Output)> {
+        if let Some(output) = self.allocations.poll_output(now) {
+            return Some((OwnKind::Allocation, output));
+        }
+        self.sets.reconciler.give_way_like(&self.allocations);
+        if let Some(output) = self.sets.reconciler.poll_output(now) {
+            return Some((OwnKind::Set, output));
+        }
+        self.crons.reconciler.give_way_like(&self.allocations);
+        Some((OwnKind::Cron, self.crons.reconciler.poll_output(now)?))
     }
 
     /// Records a reconciler's Event, or returns its other output as the controller's.
@@ -196,22 +227,22 @@ impl Controller {
         let (resource, request_id): (_, fn(Key) -> RequestId) = match kind {
             OwnKind::Allocation => (ALLOCATION, RequestId::Allocation),
             OwnKind::Set => (SET, RequestId::Set),
+            OwnKind::Cron => (CRON, RequestId::Cron),
         };
         // The log has a field for each kind.
-        let named = |key: &Key, field| (kind == field).then(|| tracing::field::display(key.clone()));
+        let named = |key: &Key| OwnKind::ALL.map(|field| (kind == field).then(|| tracing::field::display(key.clone())));
         match output {
             runtime::Output::Request(key, request) => Some(Output::Request(request_id(key), request)),
             runtime::Output::Event(key, uid, event) => {
-                let (allocation, set) = (named(&key, OwnKind::Allocation), named(&key, OwnKind::Set));
-                tracing::info!(allocation, set, reason = event.reason, "{}", event.message);
+                let [allocation, set, schedule] = named(&key);
+                tracing::info!(allocation, set, schedule, reason = event.reason, "{}", event.message);
                 self.events.record(resource, key, uid, event, now.wall);
                 None
             }
             runtime::Output::Reconciled(reconciled) => {
                 if let Some(error) = reconciled.result.as_ref().err().filter(|error| !error.is_race()) {
-                    let (allocation, set) =
-                        (named(&reconciled.key, OwnKind::Allocation), named(&reconciled.key, OwnKind::Set));
-                    tracing::warn!(allocation, set, %error, "cannot reconcile, and will try again");
+                    let [allocation, set, schedule] = named(&reconciled.key);
+                    tracing::warn!(allocation, set, schedule, %error, "cannot reconcile, and will try again");
                 }
                 Some(Output::Reconciled(kind, reconciled))
             }
@@ -219,10 +250,8 @@ impl Controller {
     }
 
     pub fn poll_timeout(&self) -> Option<Moment> {
-        [self.allocations.poll_timeout(), self.sets.poll_timeout(), self.rbac.poll_timeout()]
-            .into_iter()
-            .flatten()
-            .min()
+        let owners = [self.sets.reconciler.poll_timeout(), self.crons.reconciler.poll_timeout()];
+        [self.allocations.poll_timeout(), self.rbac.poll_timeout()].into_iter().chain(owners).flatten().min()
     }
 
     fn poll_event(&mut self) -> Option<Output> {
@@ -250,11 +279,6 @@ impl Controller {
         accounts.iter().filter(is_served).for_each(|account| self.rbac.wake(account));
     }
 
-    fn wake_sets(&mut self, sets: Vec<Key>) {
-        let is_served = |key: &&Key| [&self.watches, &self.set_watches].iter().all(|it| it.is_served(&key.namespace));
-        sets.iter().filter(is_served).for_each(|key| self.sets.wake(key));
-    }
-
     /// Whether it has listed all that it can.
     pub fn is_synced(&self) -> bool {
         self.is_synced
@@ -265,13 +289,18 @@ impl Controller {
     }
 
     pub fn sets(&self) -> impl Iterator<Item = &SetView> {
-        self.sets.kind.objects().iter().map(|(_, set)| set.as_ref())
+        self.sets.reconciler.kind.objects().iter().map(|(_, set)| set.as_ref())
+    }
+
+    pub fn crons(&self) -> impl Iterator<Item = &CronView> {
+        self.crons.reconciler.kind.objects().iter().map(|(_, cron)| cron.as_ref())
     }
 
     pub fn queue_depth(&self, kind: OwnKind) -> usize {
         match kind {
             OwnKind::Allocation => self.allocations.queue_depth(),
-            OwnKind::Set => self.sets.queue_depth(),
+            OwnKind::Set => self.sets.reconciler.queue_depth(),
+            OwnKind::Cron => self.crons.reconciler.queue_depth(),
         }
     }
 

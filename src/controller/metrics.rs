@@ -5,6 +5,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use super::allocation::AllocationMetrics;
+use super::cron::CronMetrics;
 use super::machine::{Controller, OwnKind};
 use super::runtime::{ReconcileMetrics, register};
 use super::set::SetMetrics;
@@ -13,8 +14,10 @@ pub struct Metrics {
     registry: Registry,
     reconciles: ReconcileMetrics,
     set_reconciles: ReconcileMetrics,
+    cron_reconciles: ReconcileMetrics,
     pub allocations: AllocationMetrics,
     pub sets: SetMetrics,
+    pub crons: CronMetrics,
     leader: Gauge,
     namespace_unserved: Family<[(&'static str, String); 1], Gauge>,
 }
@@ -28,6 +31,12 @@ impl Default for Metrics {
             allocations: AllocationMetrics::new(&mut registry),
             set_reconciles: ReconcileMetrics::new(registry.sub_registry_with_prefix("set"), "a set", "Sets"),
             sets: SetMetrics::new(&mut registry),
+            cron_reconciles: ReconcileMetrics::new(
+                registry.sub_registry_with_prefix("schedule"),
+                "a schedule",
+                "Schedules",
+            ),
+            crons: CronMetrics::new(&mut registry),
             leader: register(&mut registry, "leader", "1 if this replica leads", Gauge::default()),
             namespace_unserved: register(&mut registry, "namespace_unserved", unserved, Family::default()),
             registry,
@@ -40,6 +49,7 @@ impl Metrics {
         match kind {
             OwnKind::Allocation => &self.reconciles,
             OwnKind::Set => &self.set_reconciles,
+            OwnKind::Cron => &self.cron_reconciles,
         }
     }
 
@@ -48,7 +58,8 @@ impl Metrics {
         self.leader.set(leader.is_some().into());
         self.allocations.count(&Vec::from_iter(leader.into_iter().flat_map(Controller::statuses)));
         self.sets.count(&Vec::from_iter(leader.into_iter().flat_map(Controller::sets)));
-        for kind in [OwnKind::Allocation, OwnKind::Set] {
+        self.crons.count(&Vec::from_iter(leader.into_iter().flat_map(Controller::crons)));
+        for kind in OwnKind::ALL {
             self.reconciles_of(kind).queue_depth.set(leader.map_or(0, |leader| leader.queue_depth(kind)) as i64);
         }
         self.namespace_unserved.clear();

@@ -5,6 +5,7 @@
 
 pub mod allocation;
 mod args;
+pub mod cron;
 mod driver;
 mod gates;
 mod images;
@@ -12,6 +13,7 @@ mod lookups;
 pub mod machine;
 mod main;
 pub mod metrics;
+mod owner;
 pub mod runtime;
 pub mod set;
 #[cfg(test)]

@@ -28,15 +28,16 @@ use self::diagnostic::ParseError;
 use self::node::Node;
 pub use self::select::Kind;
 pub use self::variables::Variables;
+use crate::api::cron::{self, ValidatedCron};
 use crate::api::set::{self, ValidatedSet};
 use crate::api::{self, Problem, ValidatedSpec};
 
-/// An Allocation or an AllocationSet as it stands in a file.
+/// An object of one of our kinds as it stands in a file.
 #[derive(Debug)]
 pub struct Manifest {
     /// The whole object.
     pub object: Value,
-    pub is_set: bool,
+    pub kind: Kind,
     file: String,
     node: Rc<Node>,
     /// What kubectl would read without a word, but is probably a slip.
@@ -46,7 +47,7 @@ pub struct Manifest {
 /// What some files hold.
 #[derive(Debug, Default)]
 pub struct Contents {
-    /// The Allocations and the sets of them, in the order of the files.
+    /// The objects of our kinds, in the order of the files.
     pub manifests: Vec<Manifest>,
     pub data: Vec<DataObject>,
     /// What could not be read.
@@ -72,7 +73,7 @@ pub fn read(paths: &[impl AsRef<Path>]) -> Contents {
         }
     }
     if all.manifests.is_empty() && all.errors.is_empty() {
-        let message = "has no Allocation or AllocationSet; one needs that kind, and apiVersion: cadenza.dev/v1alpha1";
+        let message = "has no Allocation, AllocationSet or CronAllocation; one needs that kind, and apiVersion: cadenza.dev/v1alpha1";
         all.errors.extend(paths.iter().map(|path| Diagnostic::new(&source::name(path.as_ref()), None, message)));
     }
     all
@@ -82,7 +83,9 @@ pub fn read(paths: &[impl AsRef<Path>]) -> Contents {
 pub fn contents(file: &str, bytes: &[u8]) -> Result<Contents, Diagnostic> {
     let mut found = Contents::default();
     let mut keep = |kind, node| match kind {
-        Kind::Allocation | Kind::AllocationSet => found.manifests.push(Manifest::new(kind, file, node)),
+        Kind::Allocation | Kind::AllocationSet | Kind::CronAllocation => {
+            found.manifests.push(Manifest::new(kind, file, node))
+        }
         Kind::ConfigMap | Kind::Secret => found.data.push(DataObject::new(kind, file, node)),
     };
     match source::decode(bytes).and_then(|text| documents(&text, &mut |document| select::objects(&document, &mut keep)))
@@ -116,7 +119,7 @@ impl Manifest {
     fn new(kind: Kind, file: &str, node: Rc<Node>) -> Self {
         let mut slips = Vec::new();
         let object = node.to_value(&mut |line, message| slips.push(Diagnostic::new(file, Some(line), message)));
-        Self { object, is_set: kind == Kind::AllocationSet, file: file.into(), node, slips }
+        Self { object, kind, file: file.into(), node, slips }
     }
 
     /// Its name, or what its `generateName` would begin one with.
@@ -126,17 +129,27 @@ impl Manifest {
         metadata["name"].as_str().or_else(prefix).unwrap_or_default()
     }
 
-    /// The Allocation's spec as it is written, or the set's template, if it has one.
-    pub fn spec_mut(&mut self) -> Option<&mut Value> {
-        self.object.pointer_mut(if self.is_set { "/spec/template/spec" } else { "/spec" })
+    pub fn has_template(&self) -> bool {
+        self.kind != Kind::Allocation
     }
 
-    /// The validated spec, or every error in the order of the file. For a set it is the template, with all its warnings.
+    /// The Allocation's spec as it is written, or the template, if it has one.
+    pub fn spec_mut(&mut self) -> Option<&mut Value> {
+        self.object.pointer_mut(if self.has_template() { "/spec/template/spec" } else { "/spec" })
+    }
+
+    /// The validated spec, or every error in the order of the file. For another kind it is the template, with all its warnings.
     pub fn check(&self) -> Result<ValidatedSpec, Vec<Diagnostic>> {
-        if self.is_set {
-            return self.check_set().map(|set| ValidatedSpec { warnings: set.warnings, ..set.template });
+        match self.kind {
+            Kind::AllocationSet => self.check_set().map(|set| ValidatedSpec { warnings: set.warnings, ..set.template }),
+            Kind::CronAllocation => self.check_cron().map(|cron| cron.template),
+            _ => self.check_whole(api::check(self.name(), &self.object["spec"]), |spec| spec),
         }
-        self.check_whole(api::check(self.name(), &self.object["spec"]), |spec| spec)
+    }
+
+    /// The whole of a validated schedule, or every error in the order of the file.
+    pub fn check_cron(&self) -> Result<ValidatedCron, Vec<Diagnostic>> {
+        self.check_whole(cron::check(self.name(), &self.object["spec"]), |cron| &cron.template)
     }
 
     /// The whole of a validated set, or every error in the order of the file.
@@ -174,13 +187,13 @@ impl Manifest {
         by_line(spec.warnings.iter().map(|problem| self.locate(problem)).chain(self.slips.iter().cloned()))
     }
 
-    /// As [`locate`](Self::locate), for a field that is named as in an Allocation. In a set it is in the template.
+    /// As [`locate`](Self::locate), for a field that is named as in an Allocation. In another kind it is in the template.
     pub fn locate_in_spec(&self, problem: &Problem) -> Diagnostic {
         self.locate(&self.rooted(problem))
     }
 
     fn rooted(&self, problem: &Problem) -> Problem {
-        let root = if self.is_set { "spec.template." } else { "" };
+        let root = if self.has_template() { "spec.template." } else { "" };
         Problem { field: format!("{root}{}", problem.field), message: problem.message.clone() }
     }
 

@@ -7,12 +7,14 @@ use kube::Resource;
 use super::diagnostic::ParseError;
 use super::node::{Content, Node};
 use crate::api::Allocation;
+use crate::api::cron::CRON_KIND;
 use crate::api::set::SET_KIND;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Allocation,
     AllocationSet,
+    CronAllocation,
     ConfigMap,
     Secret,
 }
@@ -52,13 +54,18 @@ fn search(
     }
     let misspelt = |field, right| Err(ParseError(node.line_of(field), format!("{field}: is not known; write {right}")));
     let is_our_group = version.split('/').next() == Some(&Allocation::group(&()));
-    match (is_our_group, kind == Allocation::kind(&()) || kind == SET_KIND) {
-        (true, false) => return misspelt("kind", format!("{} or {SET_KIND}", Allocation::kind(&())).into()),
-        (true, true) if version != Allocation::api_version(&()) => {
+    let ours = match kind {
+        "Allocation" => Some(Kind::Allocation),
+        SET_KIND => Some(Kind::AllocationSet),
+        CRON_KIND => Some(Kind::CronAllocation),
+        _ => None,
+    };
+    match (is_our_group, ours) {
+        (true, None) => return misspelt("kind", format!("Allocation, {SET_KIND} or {CRON_KIND}").into()),
+        (true, _) if version != Allocation::api_version(&()) => {
             return misspelt("apiVersion", Allocation::api_version(&()));
         }
-        (true, true) if kind == SET_KIND => take(Kind::AllocationSet, node.clone()),
-        (true, true) => take(Kind::Allocation, node.clone()),
+        (true, Some(kind)) => take(kind, node.clone()),
         _ if (version, kind) == ("v1", "ConfigMap") => take(Kind::ConfigMap, node.clone()),
         _ if (version, kind) == ("v1", "Secret") => take(Kind::Secret, node.clone()),
         (false, _) => {}

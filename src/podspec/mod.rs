@@ -18,7 +18,7 @@ mod tests;
 pub use self::digest::short_digest;
 pub use self::identity::Identity;
 pub use self::layout::*;
-pub use self::member::{join_set, set_as_owner};
+pub use self::member::{join_schedule, join_set, set_as_owner};
 pub use self::metadata::{UserMetadata, annotations};
 pub use self::namespace::fit_to_namespace;
 pub use self::newer_fields::{dropped_field, newer_field};

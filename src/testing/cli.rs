@@ -1,4 +1,4 @@
-//! Allocations and sets for the plugin's tests, on a clock that started at the Unix epoch.
+//! Allocations, sets and schedules for the plugin's tests, on a clock that started at the Unix epoch.
 
 use std::time::Duration;
 
@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::base::WallTime;
 use crate::cli::allocation::Allocation;
+use crate::cli::cron::Cron;
 use crate::cli::page::{Page, Style};
 use crate::cli::set::Set;
 
@@ -53,6 +54,18 @@ pub fn shop_set(changes: Value) -> Set {
             "observedGeneration": 1, "replicas": 3, "readyReplicas": 2, "availableReplicas": 2, "updatedReplicas": 1,
             "stableRevision": "aaa", "updateRevision": "bbb", "reason": "RollingOut", "message": "1 of 3 are updated",
         },
+    });
+    merge(&mut object, changes);
+    serde_json::from_value(object).unwrap()
+}
+
+/// A nightly schedule that has had no run, with `changes` merged in.
+pub fn report_cron(changes: Value) -> Cron {
+    let task = json!({"name": "main", "image": "report:1", "command": ["report"]});
+    let mut object = json!({
+        "metadata": {"name": "report", "namespace": "prod", "uid": "c1", "generation": 1, "creationTimestamp": at(0)},
+        "spec": {"schedule": "0 3 * * *", "timeZone": "Europe/Berlin", "template": {"spec": {"tasks": [task]}}},
+        "status": {"observedGeneration": 1, "reason": "Scheduled"},
     });
     merge(&mut object, changes);
     serde_json::from_value(object).unwrap()

@@ -83,15 +83,16 @@ fn with_every_option_on_the_api_server_accepts_it_at_the_restricted_level() {
 #[test]
 fn viewers_read_allocations_and_editors_write_all_but_their_status() {
     let test = Test::start();
-    let may = |user: &str, verb: &str, subresource: &str| {
-        let question = ["auth", "can-i", verb, "allocations.cadenza.dev", "--subresource", subresource, "--as", user];
-        test.try_kubectl(&question).map(drop)
-    };
     for role in ["view", "edit", "admin"] {
         test.kubectl(&["create", "rolebinding", role, "--clusterrole", role, "--user", role]);
-        eventually("the grant", || may(role, "watch", ""));
-        assert_eq!(may(role, "create", "").is_ok(), role != "view", "{role}");
-        assert!(may(role, "patch", "status").is_err(), "{role}");
+        for kind in ["allocations.cadenza.dev", "cronallocations.cadenza.dev"] {
+            let may = |verb: &str, subresource: &str| {
+                test.try_kubectl(&["auth", "can-i", verb, kind, "--subresource", subresource, "--as", role]).map(drop)
+            };
+            eventually("the grant", || may("watch", ""));
+            assert_eq!(may("create", "").is_ok(), role != "view", "{role}");
+            assert!(may("patch", "status").is_err(), "{role}");
+        }
     }
 }
 

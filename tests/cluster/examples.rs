@@ -30,7 +30,7 @@ fn apply_to(test: &Test, text: &str) {
     let mut aliases: Vec<_> = services.iter().map(|service| alias(test.apply(service))).collect();
     aliases.retain(|alias| alias["ip"] != "None");
     for mut object in others {
-        let place = if object["kind"] == SET.1 { "/spec/template/spec" } else { "/spec" };
+        let place = if object["spec"]["template"].is_object() { "/spec/template/spec" } else { "/spec" };
         if let Some(spec) = object.pointer_mut(place).filter(|spec| spec["tasks"].is_array()) {
             let tasks = spec["tasks"].as_array().unwrap();
             assert!(tasks.iter().all(|task| task["command"].is_array()), "this would ask a public registry");
@@ -138,4 +138,25 @@ fn the_stores_followers_copy_what_its_leader_writes() {
     apply_to(&test, &read_example("replicated-store").replace("accessModes:", &with_class));
     test.wait_set("journal", "Ready");
     assert!(fetch(&test, "journal-2", "serve", "http://127.0.0.1:8080/journal").starts_with("written in epoch 1\n"));
+}
+
+#[test]
+fn the_nightly_backup_dumps_a_real_postgresql_and_uploads_its_log_whether_or_not_that_works() {
+    let test = apply_example("nightly-backup");
+    test.set_suspended(CRON, "backup", true);
+    test.wait_ready(ALLOCATION, "backup-store");
+    let run = |id: &str, outcome: &str| {
+        test.trigger("backup", id);
+        let status = test.wait_cron("backup", "its run", |status| status["recent"][0]["trigger"] == id);
+        assert_eq!(status["recent"][0]["outcome"], outcome);
+        fetch(&test, "backup-store", "store", "http://127.0.0.1:8080/log")
+    };
+    assert!(run("1", "Complete").ends_with("outcome: Complete \n"));
+    assert!(fetch(&test, "backup-store", "store", "http://127.0.0.1:8080/dump").contains("PostgreSQL database dump"));
+
+    let missing = r#"[{"op": "add", "path": "/spec/template/spec/tasks/0/env/-", "value": {"name": "PGDATABASE", "value": "none"}},
+        {"op": "replace", "path": "/spec/template/spec/tasks/0/restart", "value": {"attempts": 0}}]"#;
+    test.kubectl(&["patch", "cronalloc/backup", "--type=json", "--patch", missing]);
+    let log = run("2", "Failed");
+    assert!(log.contains("does not exist") && log.ends_with("outcome: Failed dump\n"), "{log}");
 }

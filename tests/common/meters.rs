@@ -5,9 +5,10 @@ use std::time::Duration;
 use crate::harness::{Api, CONTROLLER_NAMESPACE, Kind, Process, cluster, eventually};
 
 const NODE_BUSYBOX: &str = "/cadenza-test/bin/busybox";
-const WRITTEN: [&str; 9] = [
+const WRITTEN: [&str; 10] = [
     "allocations",
     "allocationsets",
+    "cronallocations",
     "controllerrevisions",
     "jobs",
     "pods",

@@ -10,6 +10,13 @@ use crate::harness::{POD, Test, eventually, merged};
 /// Where the kubelet puts the pod's UID in a label.
 pub const POD_UID: &str = "$(POD_UID)";
 
+pub const MINUTE: f64 = 60_000.0;
+
+/// A time that an object has.
+pub fn millis(time: &Value) -> f64 {
+    time.as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_duration().as_secs_f64() * 1000.0
+}
+
 pub fn now() -> f64 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs_f64() * 1000.0
 }

@@ -17,6 +17,7 @@ mod processes;
 #[path = "../common/scenario.rs"]
 mod scenario;
 mod scenarios;
+mod schedules;
 mod sets;
 mod signals;
 mod terminal;

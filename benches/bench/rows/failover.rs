@@ -10,7 +10,7 @@ use crate::harness::{
 use crate::image::Image;
 use crate::samples::{Line, Measurement};
 use crate::settings::{number, rounds, size};
-use crate::workload::{POD_UID, Workload, now, seconds_since, settle, sleep_until};
+use crate::workload::{MINUTE, POD_UID, Workload, millis, now, seconds_since, settle, sleep_until};
 
 const ROUNDS: usize = 3;
 const STOP_AFTER: f64 = 5.0;
@@ -40,10 +40,6 @@ fn place(test: &Alone, work: &Workload, manifest: &Value, elsewhere: &str) {
 fn await_contact(test: &Alone, work: &Workload, round: usize, elsewhere: &str) {
     let probe = format!("probe-{round}");
     place(test, work, &work.pod(&probe, &[], work.task(&probe, "main", "", json!({}))), elsewhere);
-}
-
-fn millis(time: &Value) -> f64 {
-    time.as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_duration().as_secs_f64() * 1000.0
 }
 
 /// The wait counts from the last renewal, so the rounds spread their cuts over the period. Round 0 is the worst case.
@@ -236,5 +232,38 @@ pub fn during_a_burst() -> Measurement {
     let mut lines = vec![Line::new(what(&circumstance), "s", &ours).at_most(Target::Each(TARGET))];
     lines.extend(breakdown(&our_parts));
     lines.push(Line::new("Healthy pods that stopped meanwhile, of 5", "", &[stopped]).at_most(Target::Each(0.0)));
+    lines.into()
+}
+
+pub fn as_schedules_come_due() -> Measurement {
+    let test = Alone::start();
+    let (work, [victim, refuge], count) = (Workload::new(&test), workers(), size(1000));
+    // Kept to the end, since deleting them would be a second burst.
+    let namespaces = Vec::from_iter((0..rounds(ROUNDS)).map(|_| test.sibling()));
+    let (mut ours, mut our_parts, mut all_made) = (Vec::new(), Vec::new(), Vec::new());
+    for (round, namespace) in namespaces.iter().enumerate() {
+        let name = format!("cadenza-{round}");
+        await_contact(&test, &work, round, &refuge);
+        let due_at = ((now() + MINUTE) / MINUTE).ceil() * MINUTE;
+        let once = jiff::Timestamp::from_millisecond(due_at as i64).unwrap().strftime("%M %H %d %m *").to_string();
+        crowd::apply_all(namespace, 0..count, |number| crowd::schedule(number, &once));
+        sleep_until(due_at - 15_000.0);
+        place(&test, &work, &fenced(&test, &work, &name), &refuge);
+        // So that the runs are being made at full speed when the controller must act.
+        assert!(now() < due_at - 4000.0, "the schedules took too long to apply");
+        sleep_until(due_at - 4000.0);
+        await_turn_to_cut(&test, &name, round);
+        let (cut_at, _cut) = (now(), test.cut(&victim));
+        let total = replacement(&work, &name, cut_at);
+        ours.push(total);
+        our_parts.push(parts(&test, &name, cut_at, total));
+        crowd::wait_for(namespace, "pods", count);
+        all_made.push(seconds_since(due_at));
+        test.delete(ALLOCATION, &name);
+    }
+    let circumstance = format!(" as {count} schedules come due together†");
+    let mut lines = vec![Line::new(what(&circumstance), "s", &ours).at_most(Target::Each(TARGET))];
+    lines.extend(breakdown(&our_parts));
+    lines.push(Line::new("From that time until all their pods exist and are ungated†", "s", &all_made));
     lines.into()
 }

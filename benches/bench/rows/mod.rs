@@ -4,6 +4,7 @@ mod failover;
 mod handoff;
 mod memory;
 mod neighbours;
+mod schedules;
 mod sets;
 mod start;
 mod thousands;
@@ -32,6 +33,9 @@ pub const ALL: &[Row] = &[
     Row { name: "failover-leader", measure: failover::with_the_leader, crowds: false },
     Row { name: "failover-set", measure: failover::in_mid_rollout, crowds: false },
     Row { name: "rollout", measure: sets::rollout, crowds: false },
+    Row { name: "schedule", measure: schedules::start, crowds: false },
+    Row { name: "schedules-idle", measure: schedules::idle, crowds: true },
+    Row { name: "failover-schedules", measure: failover::as_schedules_come_due, crowds: true },
     Row { name: "failover-burst", measure: failover::during_a_burst, crowds: true },
     Row { name: "burst", measure: thousands::burst, crowds: true },
     Row { name: "set-scale", measure: sets::scale, crowds: true },

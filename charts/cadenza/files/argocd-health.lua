@@ -1,4 +1,4 @@
--- Argo CD's health check for an Allocation or an AllocationSet. Argo CD sets the global `obj`.
+-- Argo CD's health check for an Allocation, an AllocationSet or a CronAllocation. Argo CD sets the global `obj`.
 
 ---@type { generation: integer }
 local metadata = obj.metadata
@@ -21,7 +21,7 @@ if status.observedGeneration ~= metadata.generation then
   return { status = "Progressing", message = "waits for the controller" }
 elseif stalled then
   return { status = "Degraded", message = stalled.message }
-elseif status.reason == "Paused" then
+elseif status.reason == "Paused" or status.reason == "Suspended" then
   return { status = "Suspended", message = status.message }
 elseif holding("Reconciling") then
   return { status = "Progressing", message = status.message }

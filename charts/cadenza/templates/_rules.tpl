@@ -1,6 +1,7 @@
 {{/* What the controller may do in each namespace that it serves. */}}
 {{- define "cadenza.namespacedRules" -}}
-# Watch Allocations, keep their finalizer, and delete those that have expired. Make and edit a set's replicas.
+# Watch Allocations, keep their finalizer, and delete those that have expired. Make and edit a set's replicas and a
+# schedule's runs.
 - apiGroups: [cadenza.dev]
   resources: [allocations]
   verbs: [get, list, watch, create, update, patch, delete]
@@ -8,13 +9,17 @@
 - apiGroups: [cadenza.dev]
   resources: [allocationsets]
   verbs: [get, list, watch, patch]
-# Write the status of both.
+# Watch schedules.
 - apiGroups: [cadenza.dev]
-  resources: [allocations/status, allocationsets/status]
+  resources: [cronallocations]
+  verbs: [get, list, watch]
+# Write the status of all three.
+- apiGroups: [cadenza.dev]
+  resources: [allocations/status, allocationsets/status, cronallocations/status]
   verbs: [update, patch]
 # Make them the owners of what they make, where owner references are enforced.
 - apiGroups: [cadenza.dev]
-  resources: [allocations/finalizers, allocationsets/finalizers]
+  resources: [allocations/finalizers, allocationsets/finalizers, cronallocations/finalizers]
   verbs: [update]
 # Keep a set's revisions.
 - apiGroups: [apps]
@@ -37,7 +42,7 @@
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [roles, rolebindings]
   verbs: [get, list, watch, create, update, delete]
-# Say what happened to an Allocation or a set.
+# Say what happened to an Allocation, a set or a schedule.
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create]

@@ -8,9 +8,12 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
-  # Whoever may read pods may read Allocations and sets.
+  # Whoever may read pods may read Allocations, sets and schedules.
   - apiGroups: [cadenza.dev]
     resources: [allocations, allocations/status, allocationsets, allocationsets/status, allocationsets/scale]
+    verbs: [get, list, watch]
+  - apiGroups: [cadenza.dev]
+    resources: [cronallocations, cronallocations/status]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -22,9 +25,9 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
-  # Creating an Allocation or a set is as strong as creating a pod. Status stays the controller's, since pods obey it.
+  # Creating any of them is as strong as creating a pod. Status stays the controller's, since pods obey it.
   - apiGroups: [cadenza.dev]
-    resources: [allocations, allocationsets]
+    resources: [allocations, allocationsets, cronallocations]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [cadenza.dev]
     resources: [allocationsets/scale]

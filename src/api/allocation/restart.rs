@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::api::request::is_word;
+
 pub const RESTART_ANNOTATION: &str = "cadenza.dev/restart";
 
 /// A request to restart. It is written `id=ID`, then perhaps `,task=NAME`, `,scope=all-tasks` or
@@ -32,7 +34,6 @@ impl FromStr for RestartAnnotation {
     type Err = BadRestartAnnotation;
 
     fn from_str(text: &str) -> Result<Self, BadRestartAnnotation> {
-        let is_word = |word: &str| (1..=64).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_graphic());
         let (mut id, mut scope) = (None, None);
         for part in text.split(',') {
             let repeated = match part.trim().split_once('=').filter(|(_, value)| is_word(value)) {

@@ -74,9 +74,14 @@ pub struct Status {
 }
 
 impl Status {
+    /// How the run has ended, once no pod of it can be running and no other is coming.
+    pub fn final_result(&self) -> Option<&RunOutcome> {
+        self.run.result.as_ref().filter(|_| self.pod.as_ref().is_none_or(|pod| pod.ended))
+    }
+
     /// The condition of this type, if it is true.
     pub fn holds(&self, kind: ConditionType) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.kind == kind && condition.status == "True")
+        Condition::holding(&self.conditions, kind)
     }
 }
 

@@ -40,6 +40,11 @@ impl Count {
         }
     }
 
+    /// About how many bytes it takes as a `Value`.
+    pub fn memory(self) -> usize {
+        self.text + 64 * self.values + 640 * self.objects
+    }
+
     /// The most that [`json_bytes`] could be, which is much quicker to tell.
     pub fn most_bytes(self) -> usize {
         6 * self.text + 32 * self.values

@@ -8,11 +8,13 @@ use super::messages::NAME_LIMIT;
 use super::policy::DEFAULT_REPLICAS;
 use super::resource::AllocationSet;
 use super::rules;
-use super::schema::{SET_SPEC, TEMPLATE};
+use super::schema::SET_SPEC;
 use super::status::SetStatus;
 use crate::api::schema::crd::{self, Column, Shown};
 use crate::api::schema::openapi::{self, at};
 use crate::api::schema::reference::{Reference, quoted};
+use crate::api::template;
+use crate::protocol::AllocationType;
 
 const ABOUT: &str = "An AllocationSet runs replicas of an Allocation, each with a stable index, hostname and claims. It \
                      proves a new revision first, runs its migration once, and then rolls it out within a budget.";
@@ -39,9 +41,7 @@ fn object_schema() -> Value {
         "required": ["spec"],
         "properties": {"spec": *SET_SPEC, "status": openapi::of::<SetStatus>()},
     });
-    let about_template = at(&mut object, TEMPLATE.root)["description"].take();
-    TEMPLATE.add_to(&mut object);
-    at(&mut object, TEMPLATE.root)["description"] = about_template;
+    template::add_spec(&mut object, AllocationType::Service);
     rules::add_rules(&mut object);
     // The scale subresource cannot be read without these.
     at(&mut object, "spec.replicas")["default"] = json!(DEFAULT_REPLICAS);

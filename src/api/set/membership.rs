@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::spec::CLAIM_TEMPLATE_LIMIT;
+use crate::api::owner::controlling_owner;
 use crate::api::schema::syntax;
 
 /// The label with the set's name, on its replicas, claims and revisions, and on the pods that an autoscaler should count.
@@ -20,8 +22,6 @@ pub const LAST_EPOCH_ANNOTATION: &str = "cadenza.dev/last-epoch";
 pub const SET_VARIABLES: [&str; 2] = ["CADENZA_SET", "CADENZA_INDEX"];
 
 pub const SET_KIND: &str = "AllocationSet";
-/// More than any set has, and so a bound on what a forged annotation costs.
-const MOST_CLAIMS: usize = 16;
 
 pub fn replica_name(set: &str, index: u32) -> String {
     format!("{set}-{index}")
@@ -49,11 +49,7 @@ pub fn selector(set: &str) -> String {
 
 /// The name and the UID of the set that is an object's controlling owner.
 pub fn controlling_set(object: &Value) -> Option<(&str, &str)> {
-    let mut owners = object["metadata"]["ownerReferences"].as_array()?.iter();
-    let owner = owners.find(|owner| owner["controller"] == true && owner["kind"] == SET_KIND)?;
-    let is_ours = owner["apiVersion"].as_str()?.starts_with("cadenza.dev/");
-    let short = |field: &str| owner.get(field)?.as_str().filter(|text| text.len() <= 63);
-    is_ours.then_some((short("name")?, short("uid")?))
+    controlling_owner(object, SET_KIND)
 }
 
 /// What an Allocation's metadata says of its place in a set.
@@ -74,7 +70,7 @@ impl Membership {
         let name = metadata["name"].as_str()?;
         let index = if name == proof_name(set) { None } else { Some(index_of(set, name)?) };
         let claims = metadata["annotations"][CLAIMS_ANNOTATION].as_str().unwrap_or_default().split(',');
-        let claims = claims.filter(|name| syntax::is_dns_label(name)).take(MOST_CLAIMS);
+        let claims = claims.filter(|name| syntax::is_dns_label(name)).take(CLAIM_TEMPLATE_LIMIT);
         Some(Self {
             set: set.to_owned(),
             set_uid: set_uid.to_owned(),

@@ -20,4 +20,3 @@ pub const CLAIM_IS_A_VOLUME: &str = "has the name of one of spec.template.spec.p
 pub const NO_STORAGE: &str = "is required; give the claim's size, such as 1Gi";
 pub const NO_ACCESS_MODES: &str = "is required; add it, such as [ReadWriteOnce]";
 pub const SELECTOR: &str = "is not needed, since a set knows its replicas by name; remove it";
-pub const TEMPLATE_METADATA: &str = "has no effect; move its labels and annotations to spec.template.spec.pod";

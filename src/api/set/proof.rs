@@ -8,8 +8,9 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use super::release::Release;
-use super::replica::{add_variables, list};
+use super::replica::add_variables;
 use crate::api::MOUNT_PATH;
+use crate::api::template::{entries, list};
 
 /// A readiness gate that nothing opens. The pod has the template's labels, so Services would route to it otherwise.
 const NEVER_READY: &str = "cadenza.dev/never-ready";
@@ -36,7 +37,7 @@ pub struct ProofPlan {
 pub fn proof_spec(release: &Release, set: &str, plan: &ProofPlan) -> Value {
     let all = release.pinned_tasks();
     let real = if plan.runs_once { needed_by_run_once(release, &all) } else { BTreeSet::new() };
-    let mut volumes = items(&release.template["pod"]["volumes"]).to_vec();
+    let mut volumes = Vec::from_iter(entries(&release.template["pod"]["volumes"]).cloned());
     volumes.extend(release.claims.iter().map(|claim| json!({"name": claim.name, "emptyDir": {}})));
 
     let mut tasks = Vec::new();
@@ -69,10 +70,6 @@ fn name(task: &Value) -> &str {
     task["name"].as_str().unwrap_or_default()
 }
 
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
 fn only(object: &Value, fields: &[&str]) -> Value {
     fields.iter().filter_map(|field| Some((*field, object.get(field)?.clone()))).collect()
 }
@@ -86,7 +83,7 @@ fn with_awaited<'a>(task: &'a Value, all: &'a [Value]) -> BTreeSet<&'a str> {
     let (mut found, mut to_visit) = (BTreeSet::new(), vec![task]);
     while let Some(task) = to_visit.pop() {
         if found.insert(name(task)) {
-            let is_awaited = |other: &&Value| items(&task["after"]).iter().any(|after| after["task"] == other["name"]);
+            let is_awaited = |other: &&Value| entries(&task["after"]).any(|after| after["task"] == other["name"]);
             to_visit.extend(all.iter().filter(is_awaited));
         }
     }
@@ -114,7 +111,7 @@ fn real_task(task: &Value, release: &Release, all: &[Value], real: &BTreeSet<&st
     if let Some(Value::Array(ports)) = task.get_mut("ports") {
         ports.iter_mut().for_each(|port| remove(port, "hostPort"));
     }
-    let mut waits = all.iter().filter(|other| real.contains(name(other))).flat_map(|other| items(&other["after"]));
+    let mut waits = all.iter().filter(|other| real.contains(name(other))).flat_map(|other| entries(&other["after"]));
     if release.runs_once(&task["name"]) && !waits.any(|after| after["task"] == task["name"]) {
         remove(&mut task, "hook");
         if let Some(Value::Array(after)) = task.get_mut("after") {
@@ -148,9 +145,9 @@ fn stand_in(task: &Value, volumes: &[Value]) -> Value {
 }
 
 fn uses_volume(task: &Value, volume: &Value) -> bool {
-    let mut mounts = items(&task["volumeMounts"]).iter().chain(items(&task["volumeDevices"]));
+    let mut mounts = entries(&task["volumeMounts"]).chain(entries(&task["volumeDevices"]));
     mounts.any(|mount| mount["name"] == *volume)
-        || items(&task["env"]).iter().any(|variable| variable["valueFrom"]["fileKeyRef"]["volumeName"] == *volume)
+        || entries(&task["env"]).any(|variable| variable["valueFrom"]["fileKeyRef"]["volumeName"] == *volume)
 }
 
 fn pod(template: &Value, volumes: Vec<Value>, plan: &ProofPlan) -> Value {
@@ -184,10 +181,10 @@ fn pod(template: &Value, volumes: Vec<Value>, plan: &ProofPlan) -> Value {
 /// The keys of the labels by which a pod's required anti-affinity selects others.
 fn anti_affinity_keys(pod: &Value) -> Vec<&str> {
     let mut keys = Vec::new();
-    for term in items(&pod["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]) {
+    for term in entries(&pod["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]) {
         let selector = &term["labelSelector"];
         keys.extend(selector["matchLabels"].as_object().into_iter().flat_map(Map::keys).map(String::as_str));
-        keys.extend(items(&selector["matchExpressions"]).iter().filter_map(|rule| rule["key"].as_str()));
+        keys.extend(entries(&selector["matchExpressions"]).filter_map(|rule| rule["key"].as_str()));
     }
     keys
 }

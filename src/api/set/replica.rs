@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::membership::{SET_VARIABLES, claim_name, replica_name};
 use super::release::Release;
+use crate::api::template::{list, prepend_variables};
 
 /// The template, less the `runOnce` tasks, and with the replica's own hostname, variables and claims.
 pub fn replica_spec(release: &Release, set: &str, index: u32) -> Value {
@@ -29,16 +30,7 @@ pub fn replica_spec(release: &Release, set: &str, index: u32) -> Value {
     spec
 }
 
-/// Gives a task the first of [`SET_VARIABLES`], ahead of its own, which may then refer to them.
+/// Gives a task the first of [`SET_VARIABLES`].
 pub(super) fn add_variables(task: &mut Value, values: &[String]) {
-    let variables = SET_VARIABLES.iter().zip(values).map(|(name, value)| json!({"name": name, "value": value}));
-    list(&mut task["env"]).splice(..0, variables);
-}
-
-/// The list that a field holds, which is made if there is none.
-pub(super) fn list(field: &mut Value) -> &mut Vec<Value> {
-    if !field.is_array() {
-        *field = json!([]);
-    }
-    field.as_array_mut().expect("it is a list")
+    prepend_variables(task, SET_VARIABLES.into_iter().zip(values.iter().cloned()));
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::api::allocation::RESTART_ANNOTATION;
+use crate::api::request::is_word;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RequestKind {
@@ -37,11 +38,7 @@ pub struct SetRequest {
 impl SetRequest {
     /// Reads an annotation, or says how to write it.
     pub fn parse(kind: RequestKind, text: &str) -> Result<Self, String> {
-        let word = |part: &str, key: &str| {
-            let word = part.trim().strip_prefix(key)?;
-            ((1..=64).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_graphic()))
-                .then(|| word.to_owned())
-        };
+        let word = |part: &str, key: &str| part.trim().strip_prefix(key).filter(|word| is_word(word)).map(String::from);
         let request = match text.split(',').collect::<Vec<_>>()[..] {
             [id] => word(id, "id=").map(|id| Self { id, revision: None }),
             [id, revision] => {

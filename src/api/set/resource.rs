@@ -1,7 +1,5 @@
 //! An AllocationSet as the API server holds it. Its spec stays unparsed, so that no spec can make it unreadable.
 
-use std::ops::Deref;
-
 use kube::CustomResource;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -18,11 +16,3 @@ use super::status::SetStatus;
     label_selector_path = ".status.selector"
 ))]
 pub struct UncheckedSetSpec(pub Value);
-
-impl Deref for UncheckedSetSpec {
-    type Target = Value;
-
-    fn deref(&self) -> &Value {
-        &self.0
-    }
-}

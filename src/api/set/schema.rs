@@ -7,29 +7,17 @@ use serde_json::{Value, json};
 
 use super::messages;
 use super::spec::SetSpec;
-use crate::api::allocation::SpecSchema;
 use crate::api::schema::openapi::{self, at};
-
-pub const TEMPLATE_ROOT: &str = "spec.template.spec";
-
-pub static TEMPLATE: LazyLock<SpecSchema> = LazyLock::new(|| SpecSchema::new(TEMPLATE_ROOT));
+use crate::api::template;
 
 /// The schema of the spec, in which `template.spec` may be any mapping.
 pub static SET_SPEC: LazyLock<Value> = LazyLock::new(|| {
     let mut spec = openapi::of::<SetSpec>();
     spec["required"] = json!(["template"]);
     spec["properties"]["selector"] = json!({"type": "object"});
-    spec["properties"]["template"] = json!({
-        "type": "object",
-        "description": "What each replica runs.",
-        "required": ["spec"],
-        "properties": {
-            "metadata": {"type": "object"},
-            "spec": {"type": "object", "description": "An Allocation's spec, of type Service."},
-        },
-    });
+    spec["properties"]["template"] =
+        template::schema("What each replica runs.", "An Allocation's spec, of type Service.");
     openapi::refuse(&mut spec, &[("selector", messages::SELECTOR.into())]);
-    openapi::refuse(at(&mut spec, "template"), &[("metadata", messages::TEMPLATE_METADATA.into())]);
     for budget in ["update.maxUnavailable", "update.maxSurge"] {
         at(&mut spec, budget)["maxLength"] = json!(4);
     }

@@ -11,7 +11,7 @@ use crate::api::allocation::TASK_LIMIT;
 use crate::api::schema::duration::MinDuration;
 
 pub const REPLICA_LIMIT: u32 = 1000;
-const CLAIM_TEMPLATE_LIMIT: usize = 16;
+pub const CLAIM_TEMPLATE_LIMIT: usize = 16;
 const HISTORY_LIMIT: u32 = 100;
 
 /// How many replicas to run, what each runs, and how they are updated. An edit of template, serviceName or

@@ -101,7 +101,7 @@ impl Default for SetStatus {
 impl SetStatus {
     /// The condition of this type, if it is true.
     pub fn holds(&self, kind: ConditionType) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.kind == kind && condition.status == "True")
+        Condition::holding(&self.conditions, kind)
     }
 
     pub fn answer(&self, kind: RequestKind) -> Option<&Answer> {

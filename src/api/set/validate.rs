@@ -8,15 +8,16 @@ use super::membership::SET_VARIABLES;
 use super::messages::{self, NAME_LIMIT};
 use super::policy::{Budget, Policy};
 use super::release::{ClaimTemplate, Release};
-use super::replica::{list, replica_spec};
-use super::schema::{SET_SPEC, TEMPLATE, TEMPLATE_ROOT};
+use super::replica::replica_spec;
+use super::schema::SET_SPEC;
 use super::spec::{REPLICA_LIMIT, SetSpec};
 use crate::api::SUPERVISOR_CONTAINER;
 use crate::api::allocation::messages::{DNS_LABEL, DUPLICATE_NAME, RESERVED_KEY, RESERVED_VOLUME};
 use crate::api::allocation::{ValidatedSpec, ValidatedTask, check_at, check_size_at};
 use crate::api::quantity::amount;
 use crate::api::schema::problems::{Problem, Problems, field_path, shown};
-use crate::api::schema::{schema_check, syntax};
+use crate::api::schema::syntax;
+use crate::api::template::{self, TEMPLATE, TEMPLATE_ROOT, entries, list};
 use crate::base::Millis;
 use crate::protocol::{AllocationType, TaskRole};
 
@@ -33,23 +34,12 @@ pub struct ValidatedSet {
 
 /// Validates the spec of the set called `name`.
 pub fn check(name: &str, spec: &Value) -> Result<ValidatedSet, Vec<Problem>> {
-    check_size_at(TEMPLATE_ROOT, &spec["template"]["spec"]).map_err(|problem| vec![problem])?;
-    check_size_at("spec", spec).map_err(|problem| vec![problem])?;
-    let (mut value, mut problems) = (spec.clone(), Problems::default());
+    let mut problems = Problems::default();
     check_name(name, &mut problems);
-    if !schema_check::conform(&mut value, &SET_SPEC, "spec", &mut problems) {
+    let Some((given, mut template)) = template::read_owner::<SetSpec>(spec, &SET_SPEC, &mut problems) else {
         return Err(problems.errors);
-    }
-    let given: SetSpec = match serde_path_to_error::deserialize(&value) {
-        Ok(given) => given,
-        Err(error) => {
-            problems.unreadable(&format!("spec.{}", error.path()), error.inner().to_string());
-            return Err(problems.errors);
-        }
     };
     let policy = Policy::of(&given);
-    let mut template = value["template"]["spec"].take();
-    drop_nulls(&mut template);
     check_update(&given, &template, &mut problems);
     check_template(&given, &template, &mut problems);
     let claims = check_claims(&given, &template, &mut problems);
@@ -74,22 +64,6 @@ fn check_name(name: &str, problems: &mut Problems) {
     } else if !syntax::is_dns_label(name) {
         problems.refuse("metadata.name", DNS_LABEL);
     }
-}
-
-/// Removes the fields that are null, as the API server does.
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
-}
-
-fn entries(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn check_update(given: &SetSpec, template: &Value, problems: &mut Problems) {
@@ -135,14 +109,7 @@ fn check_template(given: &SetSpec, template: &Value, problems: &mut Problems) {
             problems.refuse(format!("{TEMPLATE_ROOT}.{field}"), message);
         }
     }
-    for (task_index, task) in entries(&template["tasks"]).enumerate() {
-        for (index, variable) in entries(&task["env"]).enumerate() {
-            if SET_VARIABLES.iter().any(|ours| variable["name"] == *ours) {
-                let field = format!("{TEMPLATE_ROOT}.tasks[{task_index}].env[{index}].name");
-                problems.refuse(field, messages::RESERVED_VARIABLE);
-            }
-        }
-    }
+    template::refuse_variables(template, &SET_VARIABLES, messages::RESERVED_VARIABLE, problems);
 }
 
 /// Returns the claim templates whose names can be used.

@@ -6,7 +6,7 @@ use crate::cli::target::Target;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Allocation, or a set as allocset/NAME
+    /// The Allocation; or allocset/NAME for all replicas, or cronalloc/NAME for the latest run
     #[arg(value_name = "NAME", value_parser = args::target)]
     pub target: Target,
     /// Only this task; may be repeated. "cadenza" is the supervisor

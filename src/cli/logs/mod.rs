@@ -21,11 +21,12 @@ use self::reader::{Reader, report};
 use self::source::{Members, Source};
 use super::allocation::Allocation;
 use super::cluster::Cluster;
+use super::cron::Cron;
 use super::error::Exit;
 use super::output::{self, Format};
 use super::set::Set;
 use super::target::Target;
-use super::tasks::{by_stage, is_observed, status_of};
+use super::tasks::{by_stage, is_observed, status_of, template_tasks};
 use crate::api::SUPERVISOR_CONTAINER;
 use crate::api::set::{proof_name, selector};
 
@@ -33,7 +34,20 @@ pub async fn run(cluster: &Cluster, args: &Args, format: Option<Format>) -> Resu
     match &args.target {
         Target::Allocation(name) => of_allocation(cluster, name, args, format).await,
         Target::Set(name) => of_set(cluster, name, args, format).await,
+        Target::Cron(name) => of_latest_run(cluster, name, args, format).await,
     }
+}
+
+async fn of_latest_run(cluster: &Cluster, name: &str, args: &Args, format: Option<Format>) -> Result<()> {
+    let (cron, target) = (cluster.get::<Cron>(name).await?, &args.target);
+    let Some(run) = cron.latest_run().and_then(|run| super::args::name(run).ok()) else {
+        bail!("{target} has had no run yet; `kubectl alloc trigger {name}` asks for one");
+    };
+    if cluster.request(cluster.api::<Allocation>().get_metadata_opt(&run)).await?.is_none() {
+        bail!("the latest run, {run}, is gone, and its logs with it; spec.history of {target} says how many are kept");
+    }
+    output::remark(&format!("The latest run is {run}."));
+    of_allocation(cluster, &run, args, format).await
 }
 
 async fn of_allocation(cluster: &Cluster, name: &str, args: &Args, format: Option<Format>) -> Result<()> {
@@ -67,7 +81,7 @@ async fn of_set(cluster: &Cluster, name: &str, args: &Args, format: Option<Forma
         return Err(Exit::Invalid.into());
     }
     let mut members = read_members(cluster, name).await?;
-    let mut tasks: BTreeSet<_> = members.set.task_names().map(String::from).collect();
+    let mut tasks: BTreeSet<_> = template_tasks(&members.set.spec).map(String::from).collect();
     let wanted = members.wanted();
     tasks.extend(wanted.iter().flat_map(|allocation| task_names(allocation)));
     require_tasks(args, &Vec::from_iter(tasks))?;

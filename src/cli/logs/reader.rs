@@ -62,8 +62,8 @@ impl<'a> Reader<'a> {
         format: Option<Format>,
     ) -> Result<Self> {
         let prefix = match (&args.target, args.task.len()) {
-            (Target::Allocation(_), 1) => Prefix::Nothing,
-            (Target::Allocation(_), _) => Prefix::Task,
+            (Target::Allocation(_) | Target::Cron(_), 1) => Prefix::Nothing,
+            (Target::Allocation(_) | Target::Cron(_), _) => Prefix::Task,
             (Target::Set(_), 1) => Prefix::Replica,
             (Target::Set(_), _) => Prefix::ReplicaAndTask,
         };

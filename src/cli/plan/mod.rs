@@ -1,6 +1,7 @@
 //! `plan`: what a manifest would do, from the same code that the controller builds pods with.
 
 mod rollout;
+mod schedule;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -12,10 +13,11 @@ use super::output::{self, Format};
 use super::page::{Cell, Page, Tone};
 use super::tasks::stage_name;
 use super::validate::{Files, Validation};
+use crate::api::cron::{self, Occasion, run_name, run_spec};
 use crate::api::set::{Membership, ValidatedSet, replica_name, replica_spec};
 use crate::api::{self, Gate, Until, ValidatedSpec, ValidatedTask};
-use crate::base::Millis;
-use crate::manifest::Manifest;
+use crate::base::{Millis, WallTime, clock};
+use crate::manifest::{Kind, Manifest};
 use crate::podspec::{self, Identity, SupervisorConfig};
 use crate::protocol::TaskRole;
 
@@ -36,7 +38,7 @@ pub fn run(args: &Args, namespace: Option<&str>, format: Option<Format>) -> Resu
     let findings = Page::render(output::style_of(&io::stderr()), |page| validation.render_findings(page));
     let _ = io::stderr().write_all(findings.as_bytes());
     validation.require_valid()?;
-    let plans = validation.valid.into_iter().map(|(manifest, spec)| Plan::of(manifest, spec));
+    let plans = validation.valid.into_iter().map(|(manifest, spec)| Plan::of(manifest, spec, clock::now().wall));
     let plans = plans.collect::<Result<Vec<_>>>()?;
     let Some(format) = format else {
         let write = |page: &mut Page| plans.iter().for_each(|plan| plan.render(page));
@@ -50,30 +52,48 @@ pub fn run(args: &Args, namespace: Option<&str>, format: Option<Format>) -> Resu
     Ok(())
 }
 
-/// The Allocation that a manifest makes. For a set, that is its first replica.
+/// The Allocation that a manifest makes. For a set that is its first replica, and for a schedule its next run.
 struct Plan {
     manifest: Manifest,
-    set: Option<ValidatedSet>,
+    owner: Owner,
     name: String,
     spec: ValidatedSpec,
 }
 
+enum Owner {
+    Nobody,
+    Set(Box<ValidatedSet>),
+    /// With the time from which its next runs are counted.
+    Cron(Box<cron::Policy>, WallTime),
+}
+
 impl Plan {
     /// `manifest` is valid, and `spec` is what its check gave.
-    fn of(manifest: Manifest, spec: ValidatedSpec) -> Result<Self> {
-        if !manifest.is_set {
-            return Ok(Self { set: None, name: manifest.name().into(), spec, manifest });
-        }
-        let set = manifest.check_set().map_err(|mut errors| errors.remove(0))?;
-        let name = replica_name(manifest.name(), 0);
-        let spec = api::check(&name, &replica_spec(&set.release, manifest.name(), 0))
-            .map_err(|problems| anyhow!("the replica {name} would be refused: {}", problems[0]))?;
-        Ok(Self { manifest, set: Some(set), name, spec })
+    fn of(manifest: Manifest, spec: ValidatedSpec, now: WallTime) -> Result<Self> {
+        let (name, written, owner) = match manifest.kind {
+            Kind::AllocationSet => {
+                let set = manifest.check_set().map_err(|mut errors| errors.remove(0))?;
+                let written = replica_spec(&set.release, manifest.name(), 0);
+                (replica_name(manifest.name(), 0), written, Owner::Set(Box::new(set)))
+            }
+            Kind::CronAllocation => {
+                let cron = manifest.check_cron().map_err(|mut errors| errors.remove(0))?;
+                let scheduled_at = cron.policy.schedule.next_after(now).unwrap_or(now);
+                let name = run_name(manifest.name(), NO_UID, &Occasion { scheduled_at, trigger: String::new() });
+                (name, run_spec(&cron.written_template, scheduled_at), Owner::Cron(Box::new(cron.policy), now))
+            }
+            _ => return Ok(Self { owner: Owner::Nobody, name: manifest.name().into(), spec, manifest }),
+        };
+        let spec = api::check(&name, &written)
+            .map_err(|problems| anyhow!("the Allocation {name} would be refused: {}", problems[0]))?;
+        Ok(Self { manifest, owner, name, spec })
     }
 
     fn render(&self, page: &mut Page) {
-        if let Some(set) = &self.set {
-            rollout::render(page, self.manifest.name(), set);
+        match &self.owner {
+            Owner::Nobody => {}
+            Owner::Set(set) => rollout::render(page, self.manifest.name(), set),
+            Owner::Cron(policy, now) => schedule::render(page, self.manifest.name(), policy, *now),
         }
         render(page, &self.name, &self.spec);
     }
@@ -82,10 +102,15 @@ impl Plan {
         let namespace = self.manifest.object["metadata"]["namespace"].as_str().or(namespace).unwrap_or("default");
         let identity = Identity { namespace, allocation: &self.name, uid: NO_UID, epoch: 1 };
         let mut pod = podspec::pod(identity, &self.spec, supervisor, &BTreeMap::new(), &[]);
-        if let Some(set) = &self.set {
-            let (set, revision) = (self.manifest.name().into(), set.release.revision(NO_UID));
-            let member = Membership { set, set_uid: NO_UID.into(), index: Some(0), revision, ..Membership::default() };
-            podspec::join_set(&mut pod, &member);
+        match &self.owner {
+            Owner::Nobody => {}
+            Owner::Set(set) => {
+                let (set, revision) = (self.manifest.name().into(), set.release.revision(NO_UID));
+                let member =
+                    Membership { set, set_uid: NO_UID.into(), index: Some(0), revision, ..Membership::default() };
+                podspec::join_set(&mut pod, &member);
+            }
+            Owner::Cron(..) => podspec::join_schedule(&mut pod, self.manifest.name()),
         }
         pod
     }

@@ -8,10 +8,10 @@ use super::formatter::Format;
 #[command(after_help = "Ctrl-C stops the tasks in order, and a second one kills them at once.\n\
                         Exit codes: 0 Complete or Stopped, 1 Failed, 2 the file is refused, 130 killed.")]
 pub struct Args {
-    /// Manifests with an Allocation or a set, and any ConfigMaps and Secrets for its variables; - is standard input
+    /// Manifests with an Allocation, a set or a schedule, and any ConfigMaps and Secrets for its variables; - is standard input
     #[arg(value_name = "FILE", required = true)]
     pub(super) files: Vec<PathBuf>,
-    /// Which Allocation or set to run, if the files have several
+    /// Which Allocation, set or schedule to run, if the files have several
     #[arg(long)]
     pub(super) name: Option<String>,
     /// Run a manifest that has waitFor as if every gate were open

@@ -7,10 +7,12 @@ use serde_json::{Value, json};
 
 use super::args::Args;
 use super::environment::{Found, Sources};
+use crate::api::cron::{Occasion, SCHEDULED_AT_VARIABLE, run_name};
 use crate::api::set::{SET_VARIABLES, replica_name};
 use crate::api::{Problem, ValidatedSpec, ValidatedTask};
+use crate::base::clock;
 use crate::cli::validate::target_of;
-use crate::manifest::{self, Contents, Diagnostic, Manifest, Variables};
+use crate::manifest::{self, Contents, Diagnostic, Kind, Manifest, Variables};
 use crate::podspec;
 use crate::protocol::Plan;
 
@@ -43,7 +45,7 @@ const HONOURED_IN_TASK: [&str; 22] = [
     "onChange",
 ];
 
-/// An Allocation, or the first replica of a set, as it runs on this machine.
+/// An Allocation, the first replica of a set, or one run of a schedule, as it runs on this machine.
 pub struct LocalPod {
     pub name: String,
     pub plan: Plan,
@@ -85,26 +87,40 @@ pub fn local_pod(args: &Args) -> Result<LocalPod, Vec<Diagnostic>> {
     plan.tasks.iter_mut().for_each(|task| (task.has_wait_for, task.is_held) = (false, false));
     let uid =
         std::fs::read_to_string("/proc/sys/kernel/random/uuid").unwrap_or_else(|_| std::process::id().to_string());
-    let set = manifest.is_set.then(|| manifest.name());
-    let name = set.map_or_else(|| manifest.name().to_owned(), |set| replica_name(set, INDEX));
+    let (name, variables) = identity(&manifest);
     let (sources, mut unanswered) = (Sources { allocation: &manifest, objects: &data }, Vec::new());
     let process = |task: &ValidatedTask| {
         let index = spec.tasks.iter().take_while(|other| other.plan.name != task.plan.name).count();
         let mut found = sources.find(&task.container, &format!("spec.tasks[{index}]")).map_err(|error| vec![error])?;
         unanswered.append(&mut found.unanswered);
-        if let Some(set) = set {
-            found.variables.extend(SET_VARIABLES.map(String::from).into_iter().zip([set.into(), INDEX.to_string()]));
-        }
+        found.variables.extend(variables.clone());
         process(index, task, found, &name, uid.trim()).map_err(|problem| vec![manifest.locate_in_spec(&problem)])
     };
     let processes = podspec::start_order(&spec).into_iter().flatten().map(process).collect::<Result<_, _>>()?;
     let mut warnings = manifest.warnings(&spec);
     warnings.extend(ignored_fields(&written, unanswered).iter().map(|problem| manifest.locate_in_spec(problem)));
-    if manifest.is_set {
-        warnings.extend(ignored_fields_of_set(&manifest.object["spec"]).iter().map(|problem| manifest.locate(problem)));
+    if manifest.has_template() {
+        warnings
+            .extend(ignored_fields_of_owner(&manifest.object["spec"]).iter().map(|problem| manifest.locate(problem)));
     }
     warnings.sort_by_key(|diagnostic| diagnostic.line);
     Ok(LocalPod { name, plan, processes, is_stopped: spec.stop, warnings })
+}
+
+/// The name of the Allocation that runs, and the variables that its owner gives every task.
+fn identity(manifest: &Manifest) -> (String, Vec<(String, String)>) {
+    let name = manifest.name();
+    match manifest.kind {
+        Kind::AllocationSet => {
+            let variables = SET_VARIABLES.map(String::from).into_iter().zip([name.into(), INDEX.to_string()]);
+            (replica_name(name, INDEX), variables.collect())
+        }
+        Kind::CronAllocation => {
+            let now = Occasion { scheduled_at: clock::now().wall.whole_seconds(), trigger: String::new() };
+            (run_name(name, "", &now), vec![(SCHEDULED_AT_VARIABLE.into(), now.scheduled_at.to_string())])
+        }
+        _ => (name.into(), Vec::new()),
+    }
 }
 
 fn choose(mut manifests: Vec<Manifest>, name: Option<&str>) -> Result<Manifest, Diagnostic> {
@@ -186,11 +202,11 @@ fn ignored_fields(spec: &Value, unanswered: Vec<String>) -> Vec<Problem> {
     uses.into_iter().map(warning).collect()
 }
 
-/// One warning for each field of a set's spec but its template.
-fn ignored_fields_of_set(spec: &Value) -> Vec<Problem> {
+/// One warning for each field of a set's or a schedule's spec but its template and its times, which every schedule has.
+fn ignored_fields_of_owner(spec: &Value) -> Vec<Problem> {
     let warning =
         |key: String| Problem { field: format!("spec.{key}"), message: format!("is ignored: {}", consequence(&key)) };
-    other_keys(spec, &["template"]).into_iter().map(warning).collect()
+    other_keys(spec, &["template", "schedule", "timeZone"]).into_iter().map(warning).collect()
 }
 
 /// The fields that `object` sets, besides those that are `honoured`.
@@ -213,6 +229,7 @@ fn consequence(key: &str) -> &'static str {
         "reschedule" => "cadenza run never reschedules",
         "replicas" | "startOrder" => "cadenza run runs one replica",
         "update" => "nothing rolls out, and any runOnce task runs as an ordinary prestart",
+        "concurrencyPolicy" | "startingDeadline" | "suspend" | "history" => "cadenza run runs the template once, now",
         "waitFor" => "every gate counts as open",
         _ => "it needs a cluster",
     }

@@ -1,9 +1,10 @@
-//! All that `status` gathers about one Allocation or one set. Pure.
+//! All that `status` gathers about one Allocation, set or schedule. Pure.
 
 use serde::Serialize;
 
 use crate::base::WallTime;
 use crate::cli::allocation::Allocation;
+use crate::cli::cron::Cron;
 use crate::cli::replicas::Replica;
 use crate::cli::set::Set;
 
@@ -25,6 +26,12 @@ pub struct SetFacts {
     pub awaited: Option<Facts>,
     /// The latest Events about the set, oldest first.
     pub events: Vec<Notice>,
+}
+
+pub struct CronFacts {
+    pub cron: Cron,
+    pub controller: ControllerState,
+    pub oldest_active: Option<Facts>,
 }
 
 /// Whether a controller is running.

@@ -3,21 +3,23 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use futures::stream::{self, Stream, StreamExt};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Event;
 use kube::Api;
 use kube::api::ListParams;
 use tokio::time::sleep;
 
-use super::facts::{ControllerState, Notice};
+use super::facts::{ControllerState, Facts, Notice};
 use crate::api::{ConditionType, LEADER_LEASE};
 use crate::base::{WallTime, clock};
 use crate::cli::allocation::Allocation;
-use crate::cli::cluster::Cluster;
+use crate::cli::args;
+use crate::cli::cluster::{Cluster, code_of};
 use crate::cli::tasks::status_of;
 
 /// How long to wait for the leader's Lease to change. It is longer than a leader takes between renewals.
-pub const RENEWAL_WAIT: Duration = Duration::from_secs(4);
+const RENEWAL_WAIT: Duration = Duration::from_secs(4);
 const WARNINGS_SHOWN: usize = 3;
 
 /// Whether a controller is running. A Lease that looks old may only show that clocks differ, so it gets time to change.
@@ -38,6 +40,29 @@ pub async fn find_controller(cluster: &Cluster) -> Result<ControllerState> {
         sleep(RENEWAL_WAIT / 8).await;
     }
     Ok(ControllerState::Down)
+}
+
+/// Whether a controller is running, every few seconds from now on.
+pub fn controller_states(cluster: &Cluster) -> impl Stream<Item = ControllerState> {
+    stream::repeat(cluster).then(async |cluster| {
+        sleep(RENEWAL_WAIT).await;
+        find_controller(cluster).await.unwrap_or(ControllerState::Unknown)
+    })
+}
+
+/// The facts about an Allocation that a status names, if it exists and the user may read it.
+pub async fn allocation_if_visible(
+    cluster: &Cluster,
+    name: &str,
+    controller: ControllerState,
+) -> Result<Option<Facts>> {
+    let Ok(name) = args::name(name) else { return Ok(None) };
+    let allocation: Allocation = match cluster.get(&name).await {
+        Err(error) if matches!(code_of(&error), Some(403 | 404)) => return Ok(None),
+        answer => answer?,
+    };
+    let warnings = warnings(cluster, &allocation).await?;
+    Ok(Some(Facts { warnings, ..Facts::new(allocation, controller) }))
 }
 
 pub async fn warnings(cluster: &Cluster, allocation: &Allocation) -> Result<Vec<Notice>> {

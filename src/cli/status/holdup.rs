@@ -13,6 +13,7 @@ use crate::api::set::PROOF_LABEL;
 use crate::api::{ConditionType, Phase, Reason, SUPERVISOR_CONTAINER, Status};
 use crate::base::WallTime;
 use crate::cli::allocation::Allocation;
+use crate::cli::cron::owning_cron;
 use crate::cli::page::age;
 use crate::cli::set::owning_set;
 use crate::cli::tasks::{is_observed, status_of};
@@ -147,6 +148,16 @@ fn remedy(cause: &Cause, message: &str, allocation: &Allocation, status: &Status
     let Cause::Reported(reason) = cause else { return (lacks_something, describe_pod) };
     // A set puts back any edit of its Allocations.
     let source = owning_set(allocation).map_or_else(|| format!("alloc {name}"), |(set, _)| format!("allocset {set}"));
+    if let Some(cron) = owning_cron(allocation).filter(|_| status.phase.is_final()) {
+        return match status.reason {
+            Reason::TaskFailed => {
+                ("Read the log. This run is not repeated; a trigger starts a new one.", logs(&has_failed))
+            }
+            _ => {
+                ("This run is not repeated. Ask for a new one.", format!("kubectl alloc trigger {cron} -n {namespace}"))
+            }
+        };
+    }
     match reason {
         Reason::InvalidSpec | Reason::InvalidPod => {
             ("Correct the spec. A running pod is left alone.", kubectl(&format!("edit {source}")))

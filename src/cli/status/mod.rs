@@ -1,6 +1,8 @@
-//! `status`: gathers the facts about an Allocation or a set, once or as they change.
+//! `status`: gathers the facts about an Allocation, a set or a schedule, once or as they change.
 
 mod budgets;
+mod cron;
+mod cron_render;
 mod facts;
 mod gather;
 mod holdup;
@@ -14,14 +16,14 @@ use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::Result;
-use futures::stream::{self, StreamExt};
+use futures::StreamExt;
 use kube::ResourceExt;
 use kube::api::ListParams;
 use serde_json::Value;
 use tokio::time::sleep;
 
-use self::facts::{ControllerState, Facts};
-use self::gather::{RENEWAL_WAIT, find_controller, warnings};
+use self::facts::Facts;
+use self::gather::{controller_states, find_controller, warnings};
 use self::render::data;
 use self::screen::Screen;
 use super::allocation::Allocation;
@@ -35,7 +37,7 @@ use crate::base::clock;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Allocation, or a set as allocset/NAME [default: a line for each Allocation]
+    /// The Allocation, or allocset/NAME, or cronalloc/NAME [default: a line for each Allocation]
     #[arg(value_name = "NAME", value_parser = args::target)]
     target: Option<Target>,
     /// Keep showing it as it changes
@@ -57,6 +59,10 @@ pub async fn run(cluster: &Cluster, args: &Args, format: Option<Format>) -> Resu
             return output::while_read(set::keep_showing(cluster, name, format)).await;
         }
         Some(Target::Set(name)) => return set::show(cluster, name, format).await,
+        Some(Target::Cron(name)) if args.watch => {
+            return output::while_read(cron::keep_showing(cluster, name, format)).await;
+        }
+        Some(Target::Cron(name)) => return cron::show(cluster, name, format).await,
         None => return list(cluster, scope, args.selector.as_deref(), format).await,
     };
     let allocation = cluster.allocation(name).await?;
@@ -92,10 +98,8 @@ async fn list(cluster: &Cluster, scope: ListScope, selector: Option<&str>, forma
 async fn keep_showing(cluster: &Cluster, mut facts: Facts, format: Option<Format>) -> Result<()> {
     let name = facts.allocation.name_any();
     let mut updates = watch::follow(cluster, &name);
-    let mut polls = pin!(stream::repeat(()).then(async |()| {
-        sleep(RENEWAL_WAIT).await;
-        (find_controller(cluster).await, budgets::find(cluster, ListScope::Namespace).await)
-    }));
+    let with_budgets = async |controller| (controller, budgets::find(cluster, ListScope::Namespace).await);
+    let mut polls = pin!(controller_states(cluster).then(with_budgets));
     let mut screen = Screen::new(format);
     loop {
         let now = clock::now().wall;
@@ -107,7 +111,7 @@ async fn keep_showing(cluster: &Cluster, mut facts: Facts, format: Option<Format
                 None => continue,
             },
             Some((controller, budgets)) = polls.next() => {
-                facts.controller = controller.unwrap_or(ControllerState::Unknown);
+                facts.controller = controller;
                 facts.budgets = budgets.of(&facts.allocation);
             }
             () = sleep(Duration::from_secs(1)) => continue,

@@ -8,17 +8,16 @@ use anyhow::Result;
 use futures::stream::{self, StreamExt};
 use kube::ResourceExt;
 use kube::api::ListParams;
-use tokio::time::{MissedTickBehavior, interval, sleep};
+use tokio::time::{MissedTickBehavior, interval};
 
-use super::facts::{ControllerState, Facts, SetFacts};
-use super::gather::{self, RENEWAL_WAIT, find_controller};
+use super::facts::SetFacts;
+use super::gather::{self, controller_states, find_controller};
 use super::screen::Screen;
 use super::set_render::{data, render};
 use crate::api::set::selector;
 use crate::base::clock;
 use crate::cli::allocation::Allocation;
-use crate::cli::args;
-use crate::cli::cluster::{Cluster, code_of};
+use crate::cli::cluster::Cluster;
 use crate::cli::output::{self, Format};
 use crate::cli::replicas::replicas_of;
 use crate::cli::set::Set;
@@ -47,19 +46,9 @@ async fn gather(cluster: &Cluster, name: &str) -> Result<SetFacts> {
 /// Reads the set's Events, and the Allocation that it waits for.
 async fn add_details(cluster: &Cluster, facts: &mut SetFacts) -> Result<()> {
     let about_set = format!("involvedObject.uid={}", facts.set.uid().unwrap_or_default());
-    (facts.awaited, facts.events) =
-        tokio::try_join!(awaited(cluster, facts), gather::events(cluster, &about_set, EVENTS_SHOWN))?;
+    let awaited = gather::allocation_if_visible(cluster, &facts.set.status.waiting_for, facts.controller);
+    (facts.awaited, facts.events) = tokio::try_join!(awaited, gather::events(cluster, &about_set, EVENTS_SHOWN))?;
     Ok(())
-}
-
-async fn awaited(cluster: &Cluster, facts: &SetFacts) -> Result<Option<Facts>> {
-    let Ok(name) = args::name(&facts.set.status.waiting_for) else { return Ok(None) };
-    let allocation: Allocation = match cluster.get(&name).await {
-        Err(error) if matches!(code_of(&error), Some(403 | 404)) => return Ok(None),
-        answer => answer?,
-    };
-    let warnings = gather::warnings(cluster, &allocation).await?;
-    Ok(Some(Facts { warnings, ..Facts::new(allocation, facts.controller) }))
 }
 
 /// Shows the set as it changes, until it is deleted.
@@ -70,10 +59,7 @@ pub async fn keep_showing(cluster: &Cluster, name: &str, format: Option<Format>)
         Some(_) => watch::follow_all(cluster, &selector(name)),
         None => stream::empty().boxed(),
     };
-    let mut controllers = pin!(stream::repeat(()).then(async |()| {
-        sleep(RENEWAL_WAIT).await;
-        find_controller(cluster).await.unwrap_or(ControllerState::Unknown)
-    }));
+    let mut controllers = pin!(controller_states(cluster));
     let (mut screen, mut redraws) = (Screen::new(format), interval(REDRAW_PERIOD));
     redraws.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let (mut allocations, mut has_changed) = (None, false);

@@ -27,6 +27,10 @@ pub enum Goal {
     Answered(RequestKind, String),
     /// The controller has acted on a set's spec, and these words say what that means.
     EditSeen(String),
+    /// A schedule has started the run for the trigger with this ID, or has it waiting.
+    TriggerAnswered(String),
+    /// The run for the trigger with this ID is complete.
+    RunComplete(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,12 +78,15 @@ impl Goal {
     pub fn name(&self) -> &'static str {
         match self {
             Goal::Usual | Goal::Ready => "ready",
-            Goal::Complete => "complete",
+            Goal::Complete | Goal::RunComplete(_) => "complete",
             Goal::Stopped => "stopped",
             Goal::Deleted => "deleted",
-            Goal::RestartAccepted(_) | Goal::StopSeen | Goal::StartSeen | Goal::Answered(..) | Goal::EditSeen(_) => {
-                "acknowledged"
-            }
+            Goal::RestartAccepted(_)
+            | Goal::StopSeen
+            | Goal::StartSeen
+            | Goal::Answered(..)
+            | Goal::EditSeen(_)
+            | Goal::TriggerAnswered(_) => "acknowledged",
         }
     }
 

@@ -1,5 +1,6 @@
-//! `wait`, and the waiting that `restart`, `stop`, `start` and `rollout` do.
+//! `wait`, and the waiting that `restart`, `stop`, `start`, `rollout` and `trigger` do.
 
+mod cron_goal;
 mod goal;
 mod progress;
 mod set_goal;
@@ -36,13 +37,13 @@ const CHANGES_AT_ONCE: usize = 256;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Allocations, and sets as allocset/NAME
+    /// The Allocations, sets as allocset/NAME, and schedules as cronalloc/NAME
     #[arg(value_name = "NAME", required_unless_present = "selector", value_parser = args::target)]
     targets: Vec<Target>,
     /// Wait for all Allocations that have these labels now, such as team=shop,tier!=test
     #[arg(short = 'l', long, conflicts_with = "targets")]
     selector: Option<String>,
-    /// What to wait for [default: ready for a Service or a set, complete for a Batch]
+    /// What to wait for [default: ready for a Service, a set or a schedule, complete for a Batch]
     #[arg(long = "for", value_name = "GOAL", ignore_case = true)]
     goal: Option<GoalArg>,
     /// When to give up; 0 means never
@@ -98,6 +99,7 @@ fn follow(cluster: &Cluster, target: &Target) -> Updates<Option<Object>> {
     match target {
         Target::Allocation(name) => watch::converted(watch::follow(cluster, name), |seen| seen.map(Object::Allocation)),
         Target::Set(name) => watch::converted(watch::follow(cluster, name), |seen| seen.map(Object::Set)),
+        Target::Cron(name) => watch::converted(watch::follow(cluster, name), |seen| seen.map(Object::Cron)),
     }
 }
 

@@ -1,4 +1,4 @@
-//! One wait for some Allocations and sets: updates go in, and events come out. Pure.
+//! One wait for some Allocations, sets and schedules: updates go in, and events come out. Pure.
 //!
 //! Nothing is evaluated until every watch has synced. The wait succeeds when all have reached their goals at once, so
 //! one that falls back is awaited again. It fails as soon as one cannot reach its goal.
@@ -6,9 +6,10 @@
 use serde::Serialize;
 
 use super::goal::{Goal, GoalState};
-use super::set_goal;
+use super::{cron_goal, set_goal};
 use crate::api::Reason;
 use crate::cli::allocation::Allocation;
+use crate::cli::cron::Cron;
 use crate::cli::set::Set;
 use crate::cli::target::Target;
 
@@ -54,6 +55,7 @@ impl WaitEvent {
 pub enum Object {
     Allocation(Box<Allocation>),
     Set(Box<Set>),
+    Cron(Box<Cron>),
 }
 
 impl Object {
@@ -61,11 +63,12 @@ impl Object {
         match self {
             Object::Allocation(allocation) => allocation.metadata.uid.clone(),
             Object::Set(set) => set.metadata.uid.clone(),
+            Object::Cron(cron) => cron.metadata.uid.clone(),
         }
     }
 }
 
-/// One Allocation or set that is waited for.
+/// One object that is waited for.
 pub struct Subject {
     pub target: Target,
     goal: Goal,
@@ -92,6 +95,10 @@ impl Subject {
         if let Some(Object::Set(set)) = &self.latest { Some(set) } else { None }
     }
 
+    fn cron(&self) -> Option<&Cron> {
+        if let Some(Object::Cron(cron)) = &self.latest { Some(cron) } else { None }
+    }
+
     fn event(&self, event: WaitEventKind, message: &str) -> WaitEvent {
         WaitEvent {
             name: Some(self.target.to_string()),
@@ -107,6 +114,7 @@ impl Subject {
         let (state, words) = match self.target {
             Target::Allocation(_) => self.goal.evaluate(self.uid.as_deref(), self.allocation()),
             Target::Set(_) => set_goal::evaluate(&self.goal, self.uid.as_deref(), self.set()),
+            Target::Cron(_) => cron_goal::evaluate(&self.goal, self.uid.as_deref(), self.cron()),
         };
         if (state, &words) == (self.state, &self.words) {
             return None;

@@ -218,6 +218,11 @@ impl Kind for Allocations {
                     }
                 }
             }
+            Operation::Act(Action::DeleteUnheldLease { lease, holder }, seen) => {
+                if response?.is_none_or(|pod| pod["metadata"]["uid"] != holder) {
+                    next.push(Operation::Act(Action::DeleteLease(lease), seen));
+                }
+            }
             Operation::Act(action, seen) => {
                 response?;
                 match action {

@@ -47,6 +47,7 @@ pub fn request(key: &Key, resource_version: &str, action: &Action) -> Request {
         Action::DeletePod(pod, Deletion::OneSecond) => delete(Resource::POD, pod, same(pod), Some(1)),
         Action::DeletePod(pod, Deletion::Forced) => delete(Resource::POD, pod, same(pod), Some(0)),
         Action::DeleteLease(lease) => delete(Resource::LEASE, lease, same(lease), None),
+        Action::DeleteUnheldLease { lease, .. } => on(Resource::POD, &lease.name, Verb::Get),
         // Every renewal changes the resourceVersion, so this fails if there was one that the controller has not timed.
         Action::RevokeLease(lease) => delete(Resource::LEASE, lease, unchanged(lease), None),
         Action::ConfirmSilence { lease, .. } => on(Resource::LEASE, lease, Verb::Get),

@@ -9,6 +9,8 @@
 //! A kind implements [`Kind`], and a [`Reconciler`] does the rest. Only [`watch`], [`leader`] and [`http`] do I/O.
 
 mod budget;
+mod child;
+mod clock_steps;
 mod events;
 mod fair_queue;
 pub mod http;
@@ -29,6 +31,8 @@ mod watch_event;
 mod watches;
 
 pub use budget::MemoryBudget;
+pub use child::{Child, forget_strangers, text};
+pub use clock_steps::ClockSteps;
 pub use events::{Event, EventRecorder};
 pub use fair_queue::Workers;
 pub use kind::{Kind, Reaction, Writes};

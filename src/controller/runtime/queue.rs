@@ -42,6 +42,10 @@ impl Lane for OneLane {
     fn workers(self) -> Workers {
         Workers { shared: 24, most: 96 }
     }
+
+    fn throttled_workers(self) -> Workers {
+        Workers { shared: 1, most: 96 }
+    }
 }
 
 pub struct Queue<L> {
@@ -127,6 +131,10 @@ impl<L: Lane> Queue<L> {
     /// Gives each lane its [`Lane::throttled_workers`] for a while.
     pub fn throttle(&mut self, until: Moment) {
         self.throttled_until = Some(until);
+    }
+
+    pub fn throttled_until(&self) -> Option<Moment> {
+        self.throttled_until
     }
 
     /// How many keys wait for a worker.

@@ -87,6 +87,13 @@ impl<K: Kind> Reconciler<K> {
         self.queue.poll_timeout()
     }
 
+    /// Throttles its queue for as long as another's is.
+    pub fn give_way_like(&mut self, other: &Reconciler<impl Kind>) {
+        if let Some(until) = other.queue.throttled_until() {
+            self.queue.throttle(until);
+        }
+    }
+
     pub fn queue_depth(&self) -> usize {
         self.queue.depth()
     }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
-use super::view::{Child, ClaimOwner, Written};
+use super::view::{ClaimOwner, Written};
 use crate::api::set::{ClaimTemplate, Membership, ProofPlan, Release};
+use crate::controller::runtime::Child;
 
 #[derive(Clone, Debug)]
 pub enum Action {

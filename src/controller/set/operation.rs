@@ -16,11 +16,11 @@ use serde_json::{Value, json};
 use super::action::Action;
 use super::objects;
 use super::refusals::Refusal;
-use super::view::{Child, SetView};
+use super::view::SetView;
 use crate::api::set::{self, CHANGE_CAUSE_ANNOTATION, RAN_ONCE_ANNOTATION, Release, SET_LABEL, controlling_set};
 use crate::base::rest::{Error, ErrorKind, Key, Request, Resource, Verb};
 use crate::controller::allocation::view::AllocationView;
-use crate::controller::runtime::View;
+use crate::controller::runtime::{Child, View};
 
 const ALLOCATION: Resource = AllocationView::RESOURCE;
 const REVISION: Resource = Resource::CONTROLLER_REVISION;

@@ -12,11 +12,11 @@ use super::events::events_for;
 use super::metrics::SetMetrics;
 use super::operation::{Operation, Progress};
 use super::refusals::Refusals;
-use super::view::{Child, ClaimView, MemberView, RevisionView, SetView};
+use super::view::{ClaimView, MemberView, RevisionView, SetView};
 use crate::api::set::{Release, SetStatus};
 use crate::base::rest::{Error, Key, Request};
 use crate::base::{Now, RateLimiter};
-use crate::controller::runtime::{AnyStore, Kind, MemoryBudget, OneLane, Reaction, Store, View, Writes};
+use crate::controller::runtime::{AnyStore, Kind, MemoryBudget, OneLane, Reaction, Store, Writes, forget_strangers};
 use crate::podspec::ResolvedImage;
 
 /// A set may send this many Events at once, and then one in each [`EVENT_GAP`].
@@ -71,15 +71,9 @@ impl Sets {
     }
 
     fn forget_strangers(&mut self, key: &Key) {
-        fn forget<V: View>(store: &mut Store<V>, key: &Key, meta: fn(&V) -> &Child) {
-            let strangers = store.under(key).map(|view| meta(view)).filter(|child| child.is_stranger);
-            for name in Vec::from_iter(strangers.map(|child| child.name.clone())) {
-                store.lose_sight_of(key, &name);
-            }
-        }
-        forget(&mut self.members, key, |view| &view.meta);
-        forget(&mut self.revisions, key, |view| &view.meta);
-        forget(&mut self.claims, key, |view| &view.meta);
+        forget_strangers(&mut self.members, key, |view| &view.meta);
+        forget_strangers(&mut self.revisions, key, |view| &view.meta);
+        forget_strangers(&mut self.claims, key, |view| &view.meta);
     }
 }
 

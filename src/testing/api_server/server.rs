@@ -134,8 +134,14 @@ impl ApiServer {
             return Err(Error::from_status(422, "Invalid", format!("{key}: metadata.uid is immutable")));
         }
         let former_labels = body["metadata"].get("labels").map(|_| object["metadata"]["labels"].clone());
+        let former_spec =
+            body.get("spec").filter(|_| resource.group() == "cadenza.dev").map(|_| object["spec"].clone());
         if !patch::apply(Arc::make_mut(object), body, lists) {
             return Ok(object.clone());
+        }
+        if former_spec.is_some_and(|former| former != object["spec"]) {
+            let generation = &mut Arc::make_mut(object)["metadata"]["generation"];
+            *generation = (generation.as_i64().unwrap_or(0) + 1).into();
         }
         Ok(self.commit(resource, key, former_labels))
     }

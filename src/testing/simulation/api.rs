@@ -7,11 +7,13 @@ use serde_json::{Value, json};
 use super::world::World;
 use crate::base::rest::{Error, Key, Preconditions, Request, Resource, Verb};
 use crate::controller::allocation::view::AllocationView;
+use crate::controller::cron::CronView;
 use crate::controller::runtime::View;
 use crate::controller::set::SetView;
 
 pub const ALLOCATION: Resource = AllocationView::RESOURCE;
 const SET: Resource = SetView::RESOURCE;
+const CRON: Resource = CronView::RESOURCE;
 
 /// The UID of an object.
 pub fn uid(object: &Value) -> &str {
@@ -41,11 +43,12 @@ impl World {
                 self.note_member(&change);
             }
             match change.resource {
-                ALLOCATION | SET if change.is_deleted => self.collect_garbage(uid(&change.object)),
+                ALLOCATION | SET | CRON if change.is_deleted => self.collect_garbage(uid(&change.object)),
                 ALLOCATION => {
                     self.judge_status(&change.key, &change.object);
                     self.tell_supervisors(&change.key, &change.object);
                 }
+                CRON => self.judge_cron_status(&change.object),
                 Resource::POD => self.pod_changed(&change),
                 _ => {}
             }
@@ -64,7 +67,9 @@ impl World {
     }
 
     fn has_owner(&self, owner_uid: &str) -> bool {
-        [ALLOCATION, SET].into_iter().any(|kind| self.api.list(kind, None).any(|(_, owner)| uid(owner) == owner_uid))
+        [ALLOCATION, SET, CRON]
+            .into_iter()
+            .any(|kind| self.api.list(kind, None).any(|(_, owner)| uid(owner) == owner_uid))
     }
 
     /// Soon deletes what the object with this UID owns. Whatever has another owner only loses this one.

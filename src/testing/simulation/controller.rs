@@ -13,6 +13,7 @@ use crate::api::Target;
 use crate::base::Millis;
 use crate::base::rest::{Error, Key, Request, Verb};
 use crate::controller::allocation::AllocationMetrics;
+use crate::controller::cron::CronMetrics;
 use crate::controller::machine::{Config, Controller, Output, RequestId};
 use crate::controller::runtime::{Watch, WatchEvent};
 use crate::controller::set::SetMetrics;
@@ -37,7 +38,8 @@ impl World {
         };
         let (lookups, registry) = (SharedLookups::default(), &mut Registry::default());
         let for_allocations = (Box::new(lookups.clone()) as _, AllocationMetrics::new(registry));
-        let machine = Controller::new(config, for_allocations, (Box::new(lookups.clone()), SetMetrics::new(registry)));
+        let for_sets = (Box::new(lookups.clone()) as _, SetMetrics::new(registry));
+        let machine = Controller::new(config, for_allocations, for_sets, CronMetrics::new(registry));
         let (streams, timer, cut_until, requests_left) = Default::default();
         self.replicas.push(Some(Replica { machine, streams, lookups, timer, cut_until, requests_left }));
         self.drive_controller(self.replicas.len() - 1);
@@ -59,7 +61,7 @@ impl World {
         }
     }
 
-    fn drive_controller(&mut self, term: usize) {
+    pub fn drive_controller(&mut self, term: usize) {
         let now = self.clock();
         while let Some(output) = self.replicas[term].as_mut().and_then(|replica| replica.machine.poll_output(now)) {
             match output {

@@ -84,6 +84,14 @@ impl World {
         self.stragglers_until = self.stragglers_until.max(self.now + span);
     }
 
+    pub fn harm_a_running_pod(&mut self) {
+        let live = Vec::from_iter((0..self.sandboxes.len()).filter(|id| self.sandboxes[*id].runs_anything()));
+        if !live.is_empty() {
+            let id = self.rng.pick(&live);
+            self.harm_pod(id);
+        }
+    }
+
     pub fn harm_pod(&mut self, id: usize) {
         use PodFault::*;
         let common = [SupervisorCrash, SupervisorCrashAfterSomeSteps, SupervisorFreeze, ContainerKilled, NodeCutOff];

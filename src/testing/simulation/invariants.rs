@@ -32,7 +32,7 @@ impl Sandbox {
     }
 
     /// The one exception that the contract makes.
-    fn may_overlap(&self) -> bool {
+    pub fn may_overlap(&self) -> bool {
         self.was_forced && self.spec.disconnect.is_none()
     }
 
@@ -96,6 +96,7 @@ impl World {
     pub fn judge_start(&mut self, id: usize, task: usize) {
         self.trace(|| format!("{}: STARTS", self.name_of(id, task)));
         self.judge_member_start(id, task);
+        self.judge_run_start(id);
         let sandbox = &self.sandboxes[id];
         let (role, history) = (sandbox.spec.tasks[task].plan.role, &sandbox.containers[task].history);
         let is_hook = role != TaskRole::Main && !role.is_sidecar();

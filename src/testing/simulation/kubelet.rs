@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::api::{owner_reference, uid};
+use super::cron_record::run_of;
 use super::sandbox::{Container, Disk, Keeper, Sandbox};
 use super::set_record::{PROOF, REPLICAS};
 use super::world::{Bug, NEIGHBOURS, NODES, SHELTERED_NODE, SUBJECT, World};
@@ -92,7 +93,7 @@ impl World {
         let Some(pod) = self.api.get(Resource::POD, &key).filter(|pod| is_schedulable(pod)) else { return };
         let parent = key.sibling(owner_reference(pod)["name"].as_str().expect("a pod has an owner"));
         let mut known = NEIGHBOURS.into_iter().chain(REPLICAS).chain([PROOF]);
-        let owner = known.find(|known| known.is(&parent)).unwrap_or(SUBJECT);
+        let owner = known.find(|known| known.is(&parent)).or_else(|| run_of(&parent)).unwrap_or(SUBJECT);
         let node = if NEIGHBOURS.contains(&owner) { SHELTERED_NODE } else { self.rng.index(SHELTERED_NODE) };
         let mut plan = read_plan(pod).expect("a pod carries its plan");
         if self.bug == Some(Bug::PlansLoseAfter) {

@@ -13,10 +13,12 @@
 //! ```
 //!
 //! [`world`], [`replica`] and [`sandbox`] hold the state, and each of the files in the picture acts on it.
-//! Some seeds play a scenario of [`sets`] instead.
+//! Some seeds play a scenario of [`sets`] or of [`schedules`] instead.
 
 mod api;
 mod controller;
+mod cron_judge;
+mod cron_record;
 mod faults;
 mod invariants;
 mod kubelet;
@@ -24,6 +26,7 @@ mod replica;
 mod rng;
 mod sandbox;
 mod scenario;
+mod schedules;
 mod set_judge;
 mod set_record;
 mod sets;

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
+use super::cron_record::run_of;
 use super::set_record::{PROOF, REPLICAS, ReplicaRecord, SET};
 use super::world::{Invariant, World};
 use crate::api::set::{REVISION_LABEL, claim_name};
@@ -42,10 +43,13 @@ impl World {
 
     /// Notes a version of an Allocation, if it is the set's.
     pub fn note_member(&mut self, Change { key, object, is_deleted, .. }: &Change) {
-        let Some(owner) = REPLICAS.into_iter().chain([PROOF]).find(|owner| owner.is(key)) else { return };
+        let Some(owner) = REPLICAS.into_iter().chain([PROOF]).find(|owner| owner.is(key)).or_else(|| run_of(key))
+        else {
+            return;
+        };
         let (uid, generation) = (object["metadata"]["uid"].to_string(), object["metadata"]["generation"].as_i64());
         if self.set_record.generations.insert(uid, generation.unwrap_or_default()) != generation {
-            let spec = api::check(owner.name, &object["spec"]).expect("a set writes valid specs");
+            let spec = api::check(owner.name, &object["spec"]).expect("an owner writes valid specs");
             self.specs.push((owner, Some(Rc::new(spec))));
         }
         let Some(index) = REPLICAS.iter().position(|replica| *replica == owner) else {

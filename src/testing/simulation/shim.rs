@@ -118,7 +118,7 @@ impl World {
     fn spawn(&mut self, id: usize, task: usize) {
         let sandbox = &self.sandboxes[id];
         let is_meant_to_end = sandbox.plan.tasks[task].role.is_meant_to_end(sandbox.plan.kind);
-        let (is_doomed, is_sick) = (sandbox.runs(task, "fail"), sandbox.runs(task, "sick"));
+        let [is_doomed, is_sick, is_slow] = ["fail", "sick", "slow"].map(|word| sandbox.runs(task, word));
         let misbehaves = !NEIGHBOURS.contains(&sandbox.owner) && self.mishap(6);
         let misdeed = misbehaves.then(|| self.rng.below(8));
         if misdeed == Some(0) {
@@ -135,6 +135,7 @@ impl World {
             _ if is_doomed => (100..101, 1),
             Some(3) => (1000..15_000, 0),
             Some(4..) => (1..4000, 1),
+            _ if is_slow => (14_000..14_001, 0),
             _ if is_meant_to_end => (1..1500, 0),
             _ => return,
         };

@@ -1,5 +1,6 @@
 //! `SIMULATION_SEEDS` sets how many seeds are played, and `SIMULATION_FAILURES` after how many failures to stop.
-//! `SIMULATION_SEED` plays that one alone, and prints its story. `SIMULATION_SETS=1` plays only the seeds that draw a set.
+//! `SIMULATION_SEED` plays that one alone, and prints its story. `SIMULATION_KIND` plays only the seeds that draw an
+//! `allocation`, a `set` or a `schedule`.
 
 use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -7,14 +8,19 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 
 use super::scenario::play;
-use super::sets;
-use super::world::{Bug, Invariant};
+use super::world::{Bug, Invariant, Violation};
+use super::{schedules, sets};
 
 const SEEDS: u64 = 2000;
 const MOST_FAILURES: u64 = 20;
 
-fn draws_a_set(seed: u64) -> bool {
-    seed % 8 == 7
+/// What a seed draws, and how it is played.
+fn kind_of(seed: u64) -> (&'static str, fn(u64) -> Option<Violation>) {
+    match seed % 16 {
+        3 => ("schedule", schedules::play),
+        7 | 15 => ("set", sets::play),
+        _ => ("allocation", |seed| play(seed, None)),
+    }
 }
 
 fn setting(name: &str) -> Option<u64> {
@@ -27,11 +33,13 @@ fn every_invariant_holds_through_random_edits_and_faults() {
         setting("SIMULATION_SEED").map_or(0..setting("SIMULATION_SEEDS").unwrap_or(SEEDS), |seed| seed..seed + 1);
     let (next, failures) = (AtomicU64::new(seeds.start), Mutex::new(Vec::new()));
     let most_failures = setting("SIMULATION_FAILURES").unwrap_or(MOST_FAILURES) as usize;
+    let only = std::env::var("SIMULATION_KIND").ok();
+    assert!(only.as_ref().is_none_or(|only| (0..16).any(|seed| kind_of(seed).0 == only)), "there is no kind {only:?}");
     let work = || {
         let ours = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        let ours = ours.filter(|seed| draws_a_set(*seed) || setting("SIMULATION_SETS").is_none());
+        let ours = ours.filter(|seed| only.as_ref().is_none_or(|only| only == kind_of(*seed).0));
         for seed in ours.take_while(|seed| seeds.contains(seed) && failures.lock().len() < most_failures) {
-            let failure = match catch_unwind(|| if draws_a_set(seed) { sets::play(seed) } else { play(seed, None) }) {
+            let failure = match catch_unwind(|| kind_of(seed).1(seed)) {
                 Ok(None) => continue,
                 Ok(Some(violation)) => format!("{:?}: {}", violation.invariant, violation.what),
                 Err(_) => "a panic".into(),

@@ -4,15 +4,17 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::rc::Rc;
 
+use jiff::SignedDuration;
 use serde_json::json;
 
+use super::cron_record::CronRecord;
 use super::replica::Replica;
 use super::rng::Rng;
 use super::sandbox::{Owner, Sandbox};
 use super::set_record::SetRecord;
 use crate::api::{Status, ValidatedSpec};
 use crate::base::rest::{Key, Resource};
-use crate::base::{Millis, Moment, Now};
+use crate::base::{Millis, Moment, Now, WallTime};
 use crate::kstatus::GateResult;
 use crate::testing::api_server::ApiServer;
 
@@ -45,6 +47,7 @@ pub enum Invariant {
     Containment,
     Budget,
     OneForEachIndex,
+    OneForEachInstant,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,6 +69,8 @@ type Act = Box<dyn FnOnce(&mut World)>;
 #[derive(Default)]
 pub struct World {
     pub now: Moment,
+    /// How far the time of day is ahead of `now`.
+    pub wall_offset: SignedDuration,
     pub rng: Rng,
     pub bug: Option<Bug>,
     pub is_traced: bool,
@@ -106,6 +111,7 @@ pub struct World {
     /// The subject's status when a story last waited.
     pub status: Status,
     pub set_record: SetRecord,
+    pub cron_record: CronRecord,
     pub violation: Option<Violation>,
 
     /// When each of `acts` is due, with its index.
@@ -125,7 +131,8 @@ impl World {
     }
 
     pub fn clock(&self) -> Now {
-        Now::at(self.now)
+        let now = Now::at(self.now);
+        Now { wall: WallTime(now.wall.0 + self.wall_offset), ..now }
     }
 
     /// Schedules an event. Those for the same moment happen in the order in which they were scheduled.

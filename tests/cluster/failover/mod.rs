@@ -4,6 +4,7 @@
 mod controller;
 mod cut;
 mod healing;
+mod schedules;
 mod sets;
 mod starved;
 mod steady;

@@ -7,6 +7,7 @@ mod faults;
 mod https;
 mod lock;
 mod process;
+mod schedules;
 mod sets;
 mod test;
 mod trace;
@@ -18,6 +19,7 @@ pub use command::{checkout, cluster, cluster_file, host_address, load_image, run
 pub use faults::{Alone, CONTROLLER_NAMESPACE, Fault};
 pub use https::HttpsServer;
 pub use process::Process;
+pub use schedules::{CRON, CRON_JOB};
 pub use sets::{SET, STATEFUL_SET};
 pub use test::{BUSYBOX, Test, merged, task_status};
 pub use trace::Trace;

@@ -117,7 +117,7 @@ impl Test {
         };
         eprintln!("=== namespace {}\n--- trace\n{}", self.namespace, self.trace.lines().join("\n"));
         show(&["get", "allocations", "--output=yaml"]);
-        show(&["get", "allocationsets", "--output=jsonpath={.items[*].status}"]);
+        show(&["get", "allocationsets,cronallocations", "--output=jsonpath={.items[*].status}"]);
         show(&["get", "pods", "--output=wide"]);
         show(&["events"]);
         for pod in ask(&["get", "pods", "--output=name"]).unwrap_or_default().lines().take(10) {

@@ -104,7 +104,7 @@ fn every_crd_installs_with_a_plain_apply_and_the_release_is_far_from_helms_limit
     let crds = run(env!("CARGO_BIN_EXE_cadenza"), &["crd"]).replace("cadenza.dev\n", "cadenza.local\n");
     std::fs::write(&file, crds).unwrap();
     let applied = test.kubectl(&["apply", "--dry-run=server", "-f", file.path().to_str().unwrap()]);
-    assert_eq!(applied.matches("cadenza.local created").count(), 2, "{applied}");
+    assert_eq!(applied.matches("cadenza.local created").count(), 3, "{applied}");
 
     let releases = Api::in_namespace(CONTROLLER_NAMESPACE).list(Kind("v1", "Secret"), "owner=helm,status=deployed");
     let bytes = releases[0]["data"]["release"].as_str().unwrap().len() / 4 * 3;

@@ -10,7 +10,7 @@ use super::memory::Timer;
 use super::predecessors::is_unowned;
 use super::refusal::Refusals;
 use super::{crashes, member};
-use crate::api::{EndReason, Status};
+use crate::api::{EndReason, PodRecord, Status};
 use crate::base::{Deadlines, Millis};
 use crate::controller::allocation::view::{ChildMeta, FINALIZER, LeaseView, PodView};
 
@@ -39,11 +39,7 @@ pub fn clean_up(
             actions.extend(dispose_of(ctx, status, pod, refusals, ended, deadlines));
         }
     }
-    for lease in &ctx.seen.leases {
-        if is_leftover_lease(ctx, status, lease) {
-            actions.push(Action::DeleteLease(lease.meta.clone()));
-        }
-    }
+    actions.extend(ctx.seen.leases.iter().filter_map(|lease| dispose_of_lease(ctx, status, lease)));
     if may_remove_finalizer(ctx) {
         let others = ctx.seen.allocation.finalizers.iter().filter(|finalizer| *finalizer != FINALIZER);
         actions.push(Action::SetFinalizers(others.cloned().collect()));
@@ -84,18 +80,22 @@ fn is_leftover_pod(ctx: &Context, status: &Status, pod: &PodView) -> bool {
     ctx.is_ours(&pod.meta) && !is_unowned(ctx, pod)
 }
 
-fn is_leftover_lease(ctx: &Context, status: &Status, lease: &LeaseView) -> bool {
+/// The deletion of a Lease, if it is a leftover.
+fn dispose_of_lease(ctx: &Context, status: &Status, lease: &LeaseView) -> Option<Action> {
     if !ctx.is_ours(&lease.meta) || lease.meta.deleting || is_for_next_epoch(ctx, status, &lease.meta) {
-        return false;
+        return None;
     }
-    if live_record(status).is_some() && lease.meta.name == status.pod_name {
-        return false;
+    // A late request can give the live pod's name to a Lease for an earlier try at that pod, which is then in the way.
+    let is_its_lease = |record: &PodRecord| lease.meta.uid == record.lease_uid || lease.holder == record.uid;
+    if live_record(status).is_some_and(is_its_lease) && lease.meta.name == status.pod_name {
+        return None;
     }
     if is_finalizing(ctx, status) || lease.meta.epoch <= status.epoch {
-        return true;
+        return Some(Action::DeleteLease(lease.meta.clone()));
     }
     // One for a later epoch goes only once its pod has: our view of the Allocation may be behind.
-    !ctx.seen.pods.iter().any(|pod| pod.meta.uid == lease.holder)
+    let has_holder = ctx.seen.pods.iter().any(|pod| pod.meta.uid == lease.holder);
+    (!has_holder).then(|| Action::DeleteUnheldLease { lease: lease.meta.clone(), holder: lease.holder.clone() })
 }
 
 /// What to do about a leftover pod now, if anything. The first rule that applies wins.

@@ -44,6 +44,12 @@ pub enum Action {
     SetActiveDeadline(ChildMeta),
     DeletePod(ChildMeta, Deletion),
     DeleteLease(ChildMeta),
+    /// Read the pod of the Lease's name, and delete the Lease unless that is its holder. The cache may lack the holder
+    /// only because it is behind.
+    DeleteUnheldLease {
+        lease: ChildMeta,
+        holder: String,
+    },
     /// Delete the Lease with this resourceVersion as a precondition, then call `Memory::lease_revoked`.
     RevokeLease(ChildMeta),
     /// Read the Lease from the API server, then call `Memory::silence_confirmed`. A dead watch looks like a silent pod.

@@ -83,6 +83,9 @@ pub fn next_step<'a>(
             if let Some(member) = &ctx.seen.allocation.member {
                 podspec::join_set(&mut pod, member);
             }
+            if let Some(cron) = &ctx.seen.allocation.cron {
+                podspec::join_schedule(&mut pod, cron);
+            }
             effects = effects.then(Effects::prerequisite(Action::CreatePod(Box::new(pod))));
         }
         return Launch::Unfinished(effects);
@@ -109,7 +112,7 @@ pub fn next_step<'a>(
     if lease.meta.deleting {
         return wait(Reason::Starting, format!("waits for Lease {name} to go"));
     }
-    perform(Action::DeleteLease(lease.meta.clone()))
+    perform(Action::DeleteUnheldLease { lease: lease.meta.clone(), holder: lease.holder.clone() })
 }
 
 /// The Lease for a pod.

@@ -38,6 +38,7 @@ mod reports;
 mod reschedule;
 mod restart;
 mod run;
+mod scheduled;
 mod snapshot;
 mod stall;
 mod stop;
@@ -62,8 +63,9 @@ use crate::podspec::SupervisorConfig;
 pub fn decide(seen: &Snapshot, memory: &mut Memory, supervisor: &SupervisorConfig, now: Now) -> Decision {
     memory.follow(&seen.allocation, now.moment);
     let ctx = &Context::new(seen, memory.first_seen_at, now);
-    if let Some(action) = cleanup::add_finalizer(ctx) {
-        return Decision { status: None, actions: vec![action], wants: Wants::default(), wake_at: None };
+    let finalizer = cleanup::add_finalizer(ctx);
+    if finalizer.is_some() || scheduled::is_held(ctx) {
+        return Decision { status: None, actions: Vec::from_iter(finalizer), wants: Wants::default(), wake_at: None };
     }
     let mut status = ctx.stored.clone();
     let deadlines = &mut Deadlines::new(now);

@@ -1,12 +1,11 @@
 //! The restart annotation: each request is acted on once, and answered in `status.restart`.
 
 use super::context::{Context, live_record};
-use super::run;
+use super::{run, scheduled};
+use crate::api::request::earlier_ids;
 use crate::api::{GateStatus, RestartAnnotation, RestartScope, RestartState, RestartStatus, RunStatus};
 use crate::base::excerpt;
 use crate::protocol::{Directive, MESSAGE_LIMIT, RestartRequest};
-
-const REMEMBERED_REQUESTS: usize = 8;
 
 /// Acts on a new request: a new pod means a new run, and a restart in place goes to the pod as a directive.
 pub fn take_request(
@@ -19,14 +18,11 @@ pub fn take_request(
     let Some(text) = &ctx.seen.allocation.restart_request else { return };
     let request = text.parse::<RestartAnnotation>();
     let id = request.as_ref().map_or_else(|_| excerpt(text, MESSAGE_LIMIT), |request| request.id.clone());
-    let mut earlier = Vec::new();
-    if let Some(last) = restart {
-        // A new pod needs no answer from the old one, so it need not queue behind a request that does.
-        let must_queue = !request.as_ref().is_ok_and(|request| request.scope == RestartScope::NewPod);
-        if last.id == id || last.earlier.contains(&id) || (last.state == RestartState::Pending && must_queue) {
-            return;
-        }
-        earlier.extend([&last.id].into_iter().chain(&last.earlier).take(REMEMBERED_REQUESTS).cloned());
+    let Some(earlier) = earlier_ids(&id, restart.as_ref().map(|last| (&last.id, &last.earlier))) else { return };
+    // A new pod needs no answer from the old one, so it need not queue behind a request that does.
+    let must_queue = !request.as_ref().is_ok_and(|request| request.scope == RestartScope::NewPod);
+    if must_queue && restart.as_ref().is_some_and(|last| last.state == RestartState::Pending) {
+        return;
     }
     let answer =
         request.map_err(|error| error.to_string()).and_then(|request| act(ctx, request, directive, run, gates));
@@ -44,6 +40,9 @@ fn act(
     run: &mut RunStatus,
     gates: &mut [GateStatus],
 ) -> Result<RestartState, String> {
+    if let Some(cron) = scheduled::ended_for_good(ctx) {
+        return Err(format!("a schedule's run is not repeated; ask for a new one with `kubectl alloc trigger {cron}`"));
+    }
     if run.stopped || ctx.deleting {
         return Err("the Allocation is stopped; set spec.stop to false to start it".into());
     }

@@ -4,12 +4,12 @@
 //! again or asked for a new pod, and it has a result once no successor is coming.
 
 use super::context::{Context, live_record};
-use super::gates;
+use super::{gates, scheduled};
 use crate::api::{GateStatus, RunStatus, ValidatedSpec};
 
 /// Begins a run if the spec has a new revision, if `spec.stop` has been cleared, or if the pod cannot apply an edit.
 pub fn follow_spec(ctx: &Context, run: &mut RunStatus, gates: &mut Vec<GateStatus>) {
-    let Some(spec) = ctx.spec else { return };
+    let Some(spec) = ctx.spec.filter(|_| scheduled::ended_for_good(ctx).is_none()) else { return };
     if run.whole_revision() != spec.whole_revision() {
         *gates = gates::list(spec);
         begin(ctx, spec, run, gates);

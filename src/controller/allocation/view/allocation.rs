@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::Volume;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::api::cron::{HELD_ANNOTATION, controlling_cron};
 use crate::api::set::Membership;
 use crate::api::{self, Count, PodRecord, Problem, RESTART_ANNOTATION, Status, ValidatedSpec, ValidatedTask};
 use crate::base::rest::{Key, Resource};
@@ -27,6 +28,10 @@ pub struct AllocationView {
     pub restart_request: Option<String>,
     /// Its place in a set, if a set owns it.
     pub member: Option<Box<Membership>>,
+    /// The name of its schedule, if one owns it.
+    pub cron: Option<Box<str>>,
+    /// It has the annotation by which a schedule holds a new run back.
+    pub is_held: bool,
     pub spec: Arc<Result<ValidatedSpec, Vec<Problem>>>,
     /// How many values the spec has. A change of the CRD hides or shows fields with no new generation.
     spec_values: usize,
@@ -65,6 +70,8 @@ impl AllocationView {
             finalizers: finalizers(object).map(String::from).collect(),
             restart_request: request.map(|text| text[..text.floor_char_boundary(LONGEST_REQUEST)].to_owned()),
             member: Membership::of(object).map(Box::new),
+            cron: controlling_cron(object).map(|(name, _)| name.into()),
+            is_held: !metadata["annotations"][HELD_ANNOTATION].is_null(),
             spec: Arc::new(Err(Vec::new())),
             spec_values: 0,
             status,
@@ -109,6 +116,7 @@ impl View for AllocationView {
             finalizers: Vec::new(),
             restart_request: None,
             member: None,
+            cron: None,
             spec: Arc::new(Err(Vec::new())),
             status: Status { phase, pod_name, node_name, heartbeat, pod, history, gates, ..Status::default() },
             unreadable_status: None,

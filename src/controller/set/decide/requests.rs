@@ -3,23 +3,17 @@
 use super::context::Context;
 use super::goal::{Census, Goal};
 use super::{proof, rollout};
+use crate::api::request::earlier_ids;
 use crate::api::set::{Answer, AnswerState, RequestKind, SetRequest, SetStatus};
 use crate::base::{Deadlines, excerpt};
 use crate::protocol::MESSAGE_LIMIT;
-
-const REMEMBERED_REQUESTS: usize = 8;
 
 pub fn take(ctx: &Context, status: &mut SetStatus, deadlines: &mut Deadlines) {
     for (kind, text) in &ctx.seen.set.requests {
         let request = SetRequest::parse(*kind, text);
         let id = request.as_ref().map_or_else(|_| excerpt(text, MESSAGE_LIMIT), |request| request.id.clone());
-        let mut earlier = Vec::from_iter(
-            status.answer(*kind).into_iter().flat_map(|last| [&last.id].into_iter().chain(&last.earlier)).cloned(),
-        );
-        if earlier.contains(&id) {
-            continue;
-        }
-        earlier.truncate(REMEMBERED_REQUESTS);
+        let last = status.answer(*kind).map(|last| (&last.id, &last.earlier));
+        let Some(earlier) = earlier_ids(&id, last) else { continue };
         let (state, message) = match request.and_then(|request| act(ctx, *kind, request, status, deadlines)) {
             Ok(()) => (AnswerState::Accepted, String::new()),
             Err(why) => (AnswerState::Refused, why),

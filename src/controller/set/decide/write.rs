@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::claims;
-use super::context::Context;
+use super::context::{Context, healthy_since};
 use super::effects::{self, Effects, Holdup};
 use crate::api::Reason;
 use crate::api::set::{Membership, ProofPlan, Release, SetStatus};
@@ -77,11 +77,10 @@ pub fn replica(ctx: &Context, index: u32, revision: &str, restart_id: &str, dead
 /// Whether an Allocation has been unable to start for a while, for a cause that seldom passes by itself.
 pub fn is_stuck(member: &MemberView, deadlines: &mut Deadlines) -> bool {
     use Reason::{ContainerError, ImageLookupFailed, ImagePull, LeaseRefused, NameTaken, PodAltered, PodRefused};
-    let since = member.health_since.max(member.written.time);
     member.health == Health::Unready
         && matches!(
             member.reason,
             ContainerError | ImageLookupFailed | ImagePull | LeaseRefused | NameTaken | PodAltered | PodRefused
         )
-        && deadlines.reached_wall(since.plus(effects::PATIENCE.duration()))
+        && deadlines.reached_wall(healthy_since(member).plus(effects::PATIENCE.duration()))
 }

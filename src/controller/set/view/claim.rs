@@ -4,11 +4,10 @@ use k8s_openapi::api::core::v1::PersistentVolumeClaimSpec;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::child::{Child, text};
 use crate::api::set::{INDEX_LABEL, SET_KIND, SET_LABEL, replica_name};
 use crate::base::rest::{Key, Resource};
 use crate::controller::allocation::view::AllocationView;
-use crate::controller::runtime::View;
+use crate::controller::runtime::{Child, View, text};
 
 #[derive(Clone, Debug)]
 pub struct ClaimView {

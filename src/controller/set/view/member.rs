@@ -3,13 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::child::{Child, text};
 use crate::api::set::{Membership, controlling_set};
 use crate::api::{Condition, ConditionType, Phase, RESTART_ANNOTATION, Reason, RestartAnnotation};
 use crate::base::rest::{Key, Resource};
 use crate::base::{WallTime, excerpt};
 use crate::controller::allocation::view::AllocationView;
-use crate::controller::runtime::View;
+use crate::controller::runtime::{Child, View, text};
 use crate::protocol::{MESSAGE_LIMIT, is_default};
 
 /// The annotation that holds [`Written`], as JSON.

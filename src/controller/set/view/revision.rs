@@ -2,10 +2,9 @@
 
 use serde_json::Value;
 
-use super::child::{Child, text};
 use crate::api::set::{RAN_ONCE_ANNOTATION, REVISION_LABEL, controlling_set};
 use crate::base::rest::{Key, Resource};
-use crate::controller::runtime::View;
+use crate::controller::runtime::{Child, View, text};
 
 #[derive(Clone, Debug)]
 pub struct RevisionView {

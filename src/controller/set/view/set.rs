@@ -6,12 +6,11 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::child::text;
 use crate::api::set::{self, CHANGE_CAUSE_ANNOTATION, Policy, Release, RequestKind, SET_KIND, SetStatus};
 use crate::api::{Count, Problem};
 use crate::base::excerpt;
 use crate::base::rest::{Key, Resource};
-use crate::controller::runtime::{Meta, RootView, View};
+use crate::controller::runtime::{Meta, RootView, View, text};
 use crate::podspec;
 
 /// Far longer than any request that can be read, and enough for a change cause.
@@ -99,8 +98,7 @@ impl View for SetView {
     }
 
     fn size(object: &Value) -> usize {
-        let weigh = |Count { values, objects, text }| text + 64 * values + 640 * objects;
-        weigh(Count::of(&object["spec"])) + weigh(Count::of(&object["metadata"]["finalizers"]))
+        Count::of(&object["spec"]).memory() + Count::of(&object["metadata"]["finalizers"]).memory()
     }
 
     fn partial(&self) -> Self {

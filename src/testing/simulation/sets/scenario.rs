@@ -83,7 +83,7 @@ pub fn play(seed: u64) -> Option<Violation> {
                 Resource::CONTROLLER_REVISION,
                 Resource::CLAIM,
             ]),
-            _ => scenario.harm_a_pod(),
+            _ => scenario.world.harm_a_running_pod(),
         }
         let longest = scenario.world.rng.pick(&[100, 2000, 6000, 6000, 20_000]);
         let pause = scenario.world.rng.millis(0..longest);
@@ -143,15 +143,6 @@ impl Scenario {
             }
         }
         world.apply_set(spec);
-    }
-
-    fn harm_a_pod(&mut self) {
-        let world = &mut self.world;
-        let live = Vec::from_iter((0..world.sandboxes.len()).filter(|id| world.sandboxes[*id].runs_anything()));
-        if !live.is_empty() {
-            let id = world.rng.pick(&live);
-            world.harm_pod(id);
-        }
     }
 
     /// Does what the status asks of a user, until the set has converged and no controller sends a request.

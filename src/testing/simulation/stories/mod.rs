@@ -397,3 +397,33 @@ fn a_finished_allocation_expires_on_time_and_a_stopped_one_never() {
     stopped.wait(7200);
     assert_eq!(stopped.allocation(SUBJECT).unwrap()["status"]["phase"], "Stopped");
 }
+
+#[test]
+fn a_rival_that_has_missed_a_new_try_at_a_pod_leaves_that_pods_lease_alone() {
+    let mut world = with_controller();
+    assert!(world.apply(&with_heartbeats()));
+    while pods(&world) == 0 {
+        world.pass(Millis(1));
+    }
+    // It has made a gated pod, and hears of nothing more. An edit has the other controller make that pod anew.
+    let (now, stale) = (world.now, world.replicas[0].as_mut().unwrap());
+    stale.cut_until = now + Millis::seconds(8);
+    stale.streams.iter_mut().for_each(|stream| stream.stalled_until = now + Millis::seconds(40));
+    world.start_controller();
+    assert!(world.apply(&with(with_heartbeats(), "pod", json!({"hostname": "edited"}))));
+    world.wait(60);
+    assert_eq!((state(&world), starts(&world)), ((Phase::Running, 1, "Ready"), vec![1]));
+}
+
+#[test]
+fn a_lease_for_an_earlier_try_at_the_pod_gives_way_to_the_pods_own() {
+    let mut world = started(&service());
+    let key = SUBJECT.key().sibling(&world.status.pod_name);
+    let mut late = Value::clone(world.api.get(Resource::LEASE, &key).unwrap());
+    late["spec"] = json!({"holderIdentity": "an-earlier-try"});
+    world.delete_by_name(Resource::LEASE, key.clone());
+    world.call(Resource::LEASE, key.clone(), Verb::Create(late)).unwrap();
+    world.wait(10);
+    assert_eq!(world.api.get(Resource::LEASE, &key).unwrap()["spec"]["holderIdentity"], world.sandboxes[0].uid);
+    assert_eq!((state(&world), starts(&world)), ((Phase::Running, 1, "Ready"), vec![1]));
+}
