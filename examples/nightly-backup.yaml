@@ -19,23 +19,23 @@ spec:
       waitFor:
         - {apiVersion: v1, kind: Service, name: backup-db, timeout: 30m}
       pod:
-        volumes: [{name: work, emptyDir: {}}]
+        volumes: [{name: backup, emptyDir: {}}]
       tasks:
         - name: dump
           hook: Prestart
           image: postgres:17
-          command: [sh, -c, 'pg_dump --verbose --file=/work/dump 2>>/work/log']
+          command: [sh, -c, 'pg_dump --verbose --file=/backup/dump 2>>/backup/log']
           env:
             - {name: PGHOST, value: backup-db}
             - {name: PGUSER, value: postgres}
             - {name: PGPASSWORD, valueFrom: {secretKeyRef: {name: backup-db, key: password}}}
-          volumeMounts: [{name: work, mountPath: /work}]
+          volumeMounts: [{name: backup, mountPath: /backup}]
           restart: {attempts: 3, delay: 2s}
           timeout: 1h
         - name: upload-dump
           image: busybox:1.37
-          command: [sh, -c, 'wget -O - --post-file /work/dump "http://backup-store/cgi-bin/put?dump" 2>>/work/log']
-          volumeMounts: [{name: work, mountPath: /work}]
+          command: [sh, -c, 'wget -O - --post-file /backup/dump "http://backup-store/cgi-bin/put?dump" 2>>/backup/log']
+          volumeMounts: [{name: backup, mountPath: /backup}]
           restart: {attempts: 5, delay: 2s}
           timeout: 1h
         - name: upload-log
@@ -45,10 +45,10 @@ spec:
             - sh
             - -ec
             - |
-              echo "$CADENZA_SCHEDULED_AT, outcome: $CADENZA_OUTCOME $CADENZA_FAILED_TASK" >>/work/log
-              cat /work/log
-              wget -q -O - --post-file /work/log "http://backup-store/cgi-bin/put?log"
-          volumeMounts: [{name: work, mountPath: /work}]
+              echo "$CADENZA_SCHEDULED_AT, outcome: $CADENZA_OUTCOME $CADENZA_FAILED_TASK" >>/backup/log
+              cat /backup/log
+              wget -q -O - --post-file /backup/log "http://backup-store/cgi-bin/put?log"
+          volumeMounts: [{name: backup, mountPath: /backup}]
           restart: {attempts: 5, delay: 2s}
           timeout: 2m
 ---

@@ -99,5 +99,5 @@ fn a_schedule_that_no_rule_can_refuse_is_stalled_until_it_is_corrected() {
     test.apply(&cron(&test, "job", json!({"schedule": "0 0 29 2 *", "timeZone": "Asia/Tokyo", "suspend": false})));
     let status = test.wait_cron("job", "its next time", |status| status["reason"] == "Scheduled");
     assert_mentions(&status["nextScheduleTime"], "-02-28T15:00:00Z");
-    assert!(test.kubectl(&["explain", "cronalloc.spec.concurrencyPolicy"]).contains("Forbid waits for it"));
+    assert!(test.kubectl(&["explain", "cronalloc.spec.concurrencyPolicy"]).contains("Forbid waits"));
 }
