@@ -45,6 +45,9 @@ imageLookup:
   pullSecretNames: []
   caConfigMap: ""
 
+volumeRelease:
+  drivers: []
+
 replicas: 2
 log:
   format: json

@@ -44,6 +44,8 @@ open_enum! {
         Unschedulable,
         /// The kubelet is slow to mount the pod's volumes or set up its network.
         PodNotStarted,
+        /// The pod's disk is still attached to the node of a fenced pod.
+        WaitingForDisk,
         /// The kubelet cannot pull a container's image.
         ImagePull,
         /// A container cannot start, or keeps ending.

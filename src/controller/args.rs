@@ -27,6 +27,9 @@ pub struct Args {
     /// A kind that gates may watch, such as apps/deployments or /pods; may be repeated
     #[arg(long = "gate-kind", value_name = "GROUP/RESOURCE")]
     pub gate_kinds: Vec<String>,
+    /// A CSI driver whose volumes are released from a fenced pod's node at once; may be repeated
+    #[arg(long = "volume-release-driver", value_name = "DRIVER")]
+    pub release_drivers: Vec<String>,
     /// Use pods' pull secrets to look up images for tasks with no command
     #[arg(long)]
     pub read_pull_secrets: bool,

@@ -49,6 +49,7 @@ impl Driver {
                 pull_secret: args.image_pull_secret.clone(),
                 resources: args.supervisor_resources.clone(),
             },
+            release_drivers: args.release_drivers.clone(),
             most_workers: usize::MAX,
         };
         let for_allocations = (Box::new(GatesAndImages(gates, images.clone())) as _, metrics.allocations.clone());

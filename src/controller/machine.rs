@@ -65,6 +65,8 @@ pub struct Config {
     /// This replica's name, for Events.
     pub instance: String,
     pub supervisor: SupervisorConfig,
+    /// The CSI drivers whose volumes may be released from a fenced pod's node.
+    pub release_drivers: Vec<String>,
     /// A limit on the workers of each lane, besides the lane's own.
     pub most_workers: usize,
 }
@@ -106,7 +108,7 @@ impl Controller {
         cron_metrics: CronMetrics,
     ) -> Self {
         let budget = MemoryBudget::default();
-        let allocations = Allocations::new(&budget, lookups, config.supervisor, metrics);
+        let allocations = Allocations::new(&budget, lookups, config.supervisor, config.release_drivers, metrics);
         let sets = Sets::new(&budget, set_lookups, set_metrics);
         let crons = Crons::new(&budget, cron_metrics);
         Self {

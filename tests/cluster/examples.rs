@@ -1,4 +1,5 @@
 //! Every file of `examples/` and the manual's first workload, on images made here under the names that they use.
+//! The single writer needs a whole cluster, and is in `failover/disks.rs`.
 
 use std::fs;
 use std::sync::Once;
@@ -21,7 +22,7 @@ pub fn load_images() {
 }
 
 /// The test clusters have no DNS, so Services go first, and Allocations get their names as host aliases.
-fn apply_to(test: &Test, text: &str) {
+pub fn apply_to(test: &Test, text: &str) {
     load_images();
     let objects: Vec<Value> = serde_saphyr::from_multiple(text).unwrap();
     let (services, others): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| object["kind"] == "Service");
@@ -46,7 +47,7 @@ fn apply_text(text: &str) -> Test {
     test
 }
 
-fn read_example(name: &str) -> String {
+pub fn read_example(name: &str) -> String {
     fs::read_to_string(checkout().join(format!("examples/{name}.yaml"))).unwrap()
 }
 
@@ -104,17 +105,6 @@ fn the_batch_job_uploads_its_results() {
     test.wait_phase(ALLOCATION, "report", "Complete");
     let stored = fetch(&test, "report-store", "store", "http://127.0.0.1:8080/latest");
     assert!(stored.ends_with("part 3 is done\noutcome: Complete \n"), "{stored}");
-}
-
-#[test]
-fn the_single_writer_renews_with_no_token_for_its_tasks_and_knows_its_epoch() {
-    let test = apply_example("single-writer");
-    assert_eq!(test.wait_ready(ALLOCATION, "ledger")["status"]["heartbeat"]["state"], "Alive");
-    let pod = test.pod_of("ledger");
-    test.patch(ALLOCATION, "ledger", &json!({"spec": {"stop": true}}));
-    test.wait_phase(ALLOCATION, "ledger", "Stopped");
-    assert!(test.kubectl(&["logs", &pod]).ends_with("epoch 1 writes\nepoch 1 flushes and stops\n"));
-    assert_eq!(test.kubectl(&["logs", &pod, "-c", "farewell"]), "epoch 1 ended: Stopped\n");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::crowd;
 use crate::figures::Target;
 use crate::harness::{
-    ALLOCATION, Alone, Api, CONTROLLER_NAMESPACE, DEPLOYMENT, LEASE, POD, SET, Test, merged, workers,
+    ALLOCATION, Alone, Api, CONTROLLER_NAMESPACE, CsiDriver, DEPLOYMENT, LEASE, POD, SET, Test, merged, workers,
 };
 use crate::image::Image;
 use crate::samples::{Line, Measurement};
@@ -55,6 +55,22 @@ fn replacement(work: &Workload, name: &str, cut_at: f64) -> f64 {
     (started_at - cut_at) / 1000.0
 }
 
+/// How many seconds to wait for a peer that takes minutes.
+fn patience() -> f64 {
+    number("BENCH_DEPLOYMENT_SECONDS", 30) as f64
+}
+
+/// The same as [`replacement`] for such a peer. None if it has not come within `patience`.
+fn slow_replacement(work: &Workload, name: &str, cut_at: f64, patience: f64) -> Option<f64> {
+    while seconds_since(cut_at) < patience {
+        settle();
+        if let Some(started_at) = work.times(&format!("{name}/"), "start").get(1) {
+            return Some((started_at - cut_at) / 1000.0);
+        }
+    }
+    None
+}
+
 /// The seconds from the cut to the proof that the old pod has stopped, to the new pod's record, and to its task.
 fn parts(test: &Test, name: &str, cut_at: f64, total: f64) -> [f64; 3] {
     let status = &test.get(ALLOCATION, name)["status"];
@@ -85,7 +101,7 @@ pub fn beside_a_deployment() -> Measurement {
         json!({"apiVersion": DEPLOYMENT.0, "kind": DEPLOYMENT.1, "metadata": {"name": "deployment"}, "spec": spec});
     place(&test, &work, &deployment, &refuge);
 
-    let patience = number("BENCH_DEPLOYMENT_SECONDS", 30) as f64;
+    let patience = patience();
     let (mut ours, mut our_parts, mut theirs) = (Vec::new(), Vec::new(), None);
     for round in (0..rounds(ROUNDS)).rev() {
         let name = format!("cadenza-{round}");
@@ -98,9 +114,8 @@ pub fn beside_a_deployment() -> Measurement {
         our_parts.push(parts(&test, &name, cut_at, total));
         test.delete(ALLOCATION, &name);
         // The last cut stays, for the Deployment's sake.
-        while round == 0 && theirs.is_none() && seconds_since(cut_at) < patience {
-            settle();
-            theirs = work.times("deployment/", "start").get(1).map(|started_at| (started_at - cut_at) / 1000.0);
+        if round == 0 {
+            theirs = slow_replacement(&work, "deployment", cut_at, patience);
         }
     }
     let line = Line::new(what(""), "s", &ours).at_most(Target::Each(TARGET));
@@ -147,6 +162,44 @@ pub fn in_mid_rollout() -> Measurement {
     }
     let what = what(&format!(" under all {REPLICAS} replicas of a set in mid-rollout"));
     vec![Line::new(what, "s", &ours).at_most(Target::Each(TARGET))].into()
+}
+
+/// A second Allocation, whose disk's driver is not listed, meets the last cut too.
+pub fn with_a_disk() -> Measurement {
+    let test = Alone::start();
+    let (work, [victim, refuge]) = (Workload::new(&test), workers());
+    let (listed, unlisted) = (CsiDriver::start(&test, "listed"), CsiDriver::start(&test, "unlisted"));
+    let _values = test.set_chart_values(&json!({"volumeRelease": {"drivers": [listed.name]}}));
+    let place_with_disk = |driver: &CsiDriver, name: &str| {
+        driver.provision(name);
+        let volumes = json!([{"name": "disk", "persistentVolumeClaim": {"claimName": name}}]);
+        let mut manifest = crowd::with_spec(fenced(&test, &work, name), json!({"pod": {"volumes": volumes}}));
+        let mounts = manifest["spec"]["tasks"][0]["volumeMounts"].as_array_mut().unwrap();
+        mounts.push(json!({"name": "disk", "mountPath": "/disk"}));
+        place(&test, &work, &manifest, &refuge);
+    };
+    let (patience, mut ours, mut theirs) = (patience(), Vec::new(), None);
+    for round in (0..rounds(ROUNDS)).rev() {
+        let name = format!("cadenza-{round}");
+        await_contact(&test, &work, round, &refuge);
+        if round == 0 {
+            place_with_disk(&unlisted, "kept");
+        }
+        place_with_disk(&listed, &name);
+        await_turn_to_cut(&test, &name, round);
+        let (cut_at, _cut) = (now(), test.cut(&victim));
+        ours.push(replacement(&work, &name, cut_at));
+        test.delete(ALLOCATION, &name);
+        if round == 0 {
+            theirs = slow_replacement(&work, "kept", cut_at, patience);
+        }
+    }
+    let line = Line::new(what(" under an attached disk"), "s", &ours).at_most(Target::Each(STOP_AFTER + GRACE + 15.0));
+    vec![match theirs {
+        Some(seconds) => line.beside("without `volumeRelease`", &[seconds]),
+        None => line.beside(format!("without `volumeRelease`: not running within {patience} s"), &[]),
+    }]
+    .into()
 }
 
 /// The registry is gone before the last cut.

@@ -29,6 +29,7 @@ pub const ALL: &[Row] = &[
     Row { name: "idle", measure: memory::idle, crowds: false },
     Row { name: "checks", measure: memory::most_checks, crowds: false },
     Row { name: "failover", measure: failover::beside_a_deployment, crowds: false },
+    Row { name: "failover-disk", measure: failover::with_a_disk, crowds: false },
     Row { name: "failover-image", measure: failover::with_a_looked_up_image, crowds: false },
     Row { name: "failover-leader", measure: failover::with_the_leader, crowds: false },
     Row { name: "failover-set", measure: failover::in_mid_rollout, crowds: false },

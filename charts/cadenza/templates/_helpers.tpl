@@ -57,3 +57,8 @@ seccompProfile: {type: RuntimeDefault}
 {{- end }}
 {{- uniq $kinds | toJson }}
 {{- end }}
+
+{{/* volumeRelease.drivers as JSON. An upgrade with --reuse-values from an earlier release has no such key. */}}
+{{- define "cadenza.releaseDrivers" -}}
+{{ (.Values.volumeRelease).drivers | default list | toJson }}
+{{- end }}

@@ -76,6 +76,16 @@
 - apiGroups: [""]
   resources: [nodes]
   verbs: [list, watch]
+{{- if include "cadenza.releaseDrivers" . | fromJsonArray }}
+# Find a fenced pod's volume, and its entry in a Node's volumesInUse.
+- apiGroups: [""]
+  resources: [persistentvolumes, nodes]
+  verbs: [get]
+# Remove that entry. The policy in node-policy.yaml allows nothing else.
+- apiGroups: [""]
+  resources: [nodes/status]
+  verbs: [patch]
+{{- end }}
 # Tell when a namespace is being deleted, and create nothing there.
 - apiGroups: [""]
   resources: [namespaces]

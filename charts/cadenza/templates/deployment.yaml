@@ -55,6 +55,9 @@ spec:
             {{- range include "cadenza.gateKinds" . | fromJsonArray }}
             - --gate-kind={{ .group }}/{{ .resource }}
             {{- end }}
+            {{- range include "cadenza.releaseDrivers" . | fromJsonArray }}
+            - --volume-release-driver={{ . }}
+            {{- end }}
             {{- if .Values.imageLookup.readPullSecrets }}
             - --read-pull-secrets
             {{- end }}

@@ -101,3 +101,5 @@ mod tests {
         }
     }
 }
+/// How many of a fenced pod's claims are followed. Any others wait for Kubernetes to detach them.
+pub const CLAIM_LIMIT: usize = 64;

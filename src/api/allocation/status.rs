@@ -62,6 +62,9 @@ pub struct Status {
     /// The pod's heartbeat, with spec.disconnect.
     #[serde(skip_serializing_if = "is_default")]
     pub heartbeat: Option<Heartbeat>,
+    /// The disks that a fenced pod has left attached to its node, until the next pod has them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub disks: Vec<HeldDisk>,
     /// What was fixed for this epoch when its pod was made.
     #[serde(skip_serializing_if = "is_default")]
     pub pod: Option<PodRecord>,
@@ -105,6 +108,7 @@ impl Default for Status {
             conditions: Vec::new(),
             restart: None,
             heartbeat: None,
+            disks: Vec::new(),
             pod: None,
             run: RunStatus::default(),
             directive: None,
@@ -168,6 +172,9 @@ pub struct PodRecord {
     /// A CPU limit applies to one of its tasks, so the wait after a lost heartbeat is longer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cpu_limited: bool,
+    /// The claims that it mounts, if it has heartbeats.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub claims: Vec<String>,
     /// When the pod was made.
     pub created_at: WallTime,
     /// Why the controller is stopping it.
@@ -362,6 +369,29 @@ pub enum HeartbeatState {
     Late,
     Lost,
     Ended,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HeldDisk {
+    /// The PersistentVolumeClaim.
+    pub claim: String,
+    /// The node of the fenced pod.
+    pub node_name: String,
+    /// When that pod was fenced.
+    pub since: WallTime,
+    /// Pending, then Released from that node, or Kept until Kubernetes detaches it.
+    pub state: DiskState,
+    /// Why it has not been released.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DiskState {
+    Pending,
+    Released,
+    Kept,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

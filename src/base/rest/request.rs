@@ -26,6 +26,7 @@ impl Resource {
     pub const ROLE: Self = Self::new("rbac.authorization.k8s.io/v1", "Role", "roles");
     pub const ROLE_BINDING: Self = Self::new("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings");
     pub const SERVICE_ACCOUNT: Self = Self::new("v1", "ServiceAccount", "serviceaccounts");
+    pub const VOLUME: Self = Self::new("v1", "PersistentVolume", "persistentvolumes");
 
     pub const fn new(api_version: &'static str, kind: &'static str, plural: &'static str) -> Self {
         Self { kind, plural, api_version }
@@ -47,7 +48,7 @@ impl Resource {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Request {
     pub resource: Resource,
-    /// The object. A list uses only the namespace.
+    /// The object. A list uses only the namespace, which is empty for a kind that has none.
     pub key: Key,
     pub verb: Verb,
 }
@@ -59,14 +60,25 @@ pub type Response = Result<Value, Error>;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verb {
     Get,
-    List { limit: u32 },
+    List {
+        limit: u32,
+    },
+    /// List one of the pods on a node. `after` is the `continue` token of the page before.
+    NextOnNode {
+        node: String,
+        after: Option<String>,
+    },
     Create(Value),
     DryRunCreate(Value),
     Update(Value),
     UpdateStatus(Value),
+    PatchStatus(Value),
     MergePatch(Value),
     StrategicPatch(Value),
-    Delete { preconditions: Preconditions, grace_seconds: Option<u32> },
+    Delete {
+        preconditions: Preconditions,
+        grace_seconds: Option<u32>,
+    },
 }
 
 /// What must still be true of an object for its deletion to go ahead.

@@ -18,17 +18,23 @@ pub async fn send(client: &kube::Client, request: Request, timeout: Duration) ->
 }
 
 fn to_http(Request { resource, key, verb }: Request) -> Result<http::Request<Vec<u8>>, kube::core::request::Error> {
-    let (collection, name) = (kube::core::Request::new(resource.path(Some(&key.namespace))), &key.name);
+    let namespace = Some(key.namespace.as_str()).filter(|namespace| !namespace.is_empty());
+    let (collection, name) = (kube::core::Request::new(resource.path(namespace)), &key.name);
     let (post, patch) = (PostParams::default(), PatchParams::default());
     let bytes = |body: Value| body.to_string().into_bytes();
     match verb {
         Verb::Create(body) if resource == Resource::CONTROLLER_REVISION => collection.create(&post, as_go_writes(body)),
         Verb::Get => collection.get(name, &GetParams::default()),
         Verb::List { limit } => collection.list(&ListParams::default().limit(limit)),
+        Verb::NextOnNode { node, after } => {
+            let on_node = ListParams::default().fields(&format!("spec.nodeName={node}"));
+            collection.list(&ListParams { continue_token: after, ..on_node.limit(1) })
+        }
         Verb::Create(body) => collection.create(&post, bytes(body)),
         Verb::DryRunCreate(body) => collection.create(&PostParams { dry_run: true, ..post }, bytes(body)),
         Verb::Update(body) => collection.replace(name, &post, bytes(body)),
         Verb::UpdateStatus(body) => collection.replace_subresource("status", name, &post, bytes(body)),
+        Verb::PatchStatus(body) => collection.patch_subresource("status", name, &patch, &Patch::Merge(body)),
         Verb::MergePatch(body) => collection.patch(name, &patch, &Patch::Merge(body)),
         Verb::StrategicPatch(body) => collection.patch(name, &patch, &Patch::Strategic(body)),
         Verb::Delete { preconditions: Preconditions { uid, resource_version }, grace_seconds } => {

@@ -214,6 +214,7 @@ fn remedy(cause: &Cause, message: &str, allocation: &Allocation, status: &Status
             ("Set the task's command, or check the image's name and pull secret.", String::new())
         }
         Reason::ContainerError | Reason::PodNotStarted => (lacks_something, describe_pod),
+        Reason::WaitingForDisk => ("Wait, or have that driver's disks released as the message says.", describe_pod),
         Reason::WaitingForGates => ("Create or mend that object, or remove it from waitFor.", String::new()),
         Reason::CheckFailing => (
             "Read the task's log, and check the check's port, path or command.",

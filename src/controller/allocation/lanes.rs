@@ -57,8 +57,8 @@ impl Lane for AllocationLane {
         }
     }
 
-    fn throttled_workers(self) -> Workers {
-        if self == Self::Ordinary { Workers { shared: 2, most: 96 } } else { self.workers() }
+    fn gives_way(self) -> bool {
+        self == Self::Ordinary
     }
 
     /// The timer of a pod with heartbeats runs out when none has come.
@@ -194,7 +194,8 @@ mod tests {
         let later = queue.poll_timeout().unwrap();
         queue.push(&key(999), Failover);
         assert_eq!(queue.pop(Moment(0)), Some(key(999)));
-        assert_eq!(start_all(&mut queue, later), 14);
+        assert_eq!((later, start_all(&mut queue, later)), (Moment(0) + Duration::from_millis(100), 1));
+        assert_eq!(start_all(&mut queue, Moment(0) + THROTTLE_FOR), 13);
     }
 
     /// For how many seconds out of 600 ordinary work is slowed, if one of this many keys asks every second.

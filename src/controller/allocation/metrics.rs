@@ -6,6 +6,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+use super::decide::newly_released;
 use crate::api::{EndReason, GateState, Phase, Status};
 use crate::base::WallTime;
 use crate::controller::runtime::register;
@@ -20,6 +21,7 @@ pub struct AllocationMetrics {
     gates_waiting: Gauge,
     gate_wait: Histogram,
     heartbeat_losses: Counter,
+    volumes_released: Counter,
 }
 
 impl AllocationMetrics {
@@ -36,6 +38,12 @@ impl AllocationMetrics {
                 Histogram::new(exponential_buckets(0.25, 4.0, 8)),
             ),
             heartbeat_losses: register(registry, "heartbeat_losses", losses, Counter::default()),
+            volumes_released: register(
+                registry,
+                "volumes_released",
+                "Disks released from a fenced pod's node",
+                Counter::default(),
+            ),
         }
     }
 
@@ -44,6 +52,7 @@ impl AllocationMetrics {
         if ended.is_some_and(|ended| ended.reason == EndReason::HeartbeatLost) {
             self.heartbeat_losses.inc();
         }
+        self.volumes_released.inc_by(newly_released(old, new).count() as u64);
         let settled = new.gates.iter().filter(|gate| matches!(gate.state, GateState::Open | GateState::Failed));
         for started_at in settled.filter(|gate| !old.gates.contains(gate)).filter_map(|gate| gate.started_at) {
             self.gate_wait.observe(now.since(started_at).as_secs_f64());

@@ -21,6 +21,7 @@ mod rbac;
 mod reconciler;
 mod requests;
 pub mod view;
+mod volume_release;
 
 pub use lookups::Lookups;
 pub use metrics::AllocationMetrics;

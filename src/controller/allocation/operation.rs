@@ -7,6 +7,7 @@ use super::create::PodCreation;
 use super::decide::Action;
 use super::live_read::LiveRead;
 use super::view::{AllocationView, ChildMeta};
+use super::volume_release::VolumeRelease;
 use crate::base::rest::Resource;
 
 pub enum Operation {
@@ -29,4 +30,5 @@ pub enum Operation {
     /// Delete a pod that has outlived its Allocation, and that a set keeps from the garbage collector.
     DeleteStray(ChildMeta),
     Claim(ClaimRequest),
+    Release(VolumeRelease),
 }

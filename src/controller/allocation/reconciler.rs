@@ -16,6 +16,7 @@ use super::metrics::AllocationMetrics;
 use super::operation::Operation;
 use super::requests::request;
 use super::view::{AllocationView, Owner};
+use super::volume_release::{ReleaseProgress, VolumeRelease};
 use crate::api::{ALLOCATION_UID_LABEL, Status};
 use crate::base::rest::{Error, ErrorKind, Key, Request, Resource, Verb};
 use crate::base::{Backoff, Now, RateLimiter};
@@ -34,6 +35,8 @@ pub struct Allocations {
     pub cache: Cache,
     lookups: Box<dyn Lookups>,
     supervisor: SupervisorConfig,
+    /// The CSI drivers whose volumes may be released from a fenced pod's node.
+    release_drivers: Vec<String>,
     throttle: FailoverThrottle,
     metrics: AllocationMetrics,
 }
@@ -56,9 +59,17 @@ impl Allocations {
         budget: &MemoryBudget,
         lookups: Box<dyn Lookups>,
         supervisor: SupervisorConfig,
+        release_drivers: Vec<String>,
         metrics: AllocationMetrics,
     ) -> Self {
-        Self { cache: Cache::new(budget), lookups, supervisor, throttle: FailoverThrottle::default(), metrics }
+        Self {
+            cache: Cache::new(budget),
+            lookups,
+            supervisor,
+            release_drivers,
+            throttle: FailoverThrottle::default(),
+            metrics,
+        }
     }
 
     /// Decides with the results of the look-ups so far, and asks for those that the decision wants.
@@ -141,6 +152,7 @@ impl Kind for Allocations {
                         &remembered.memory,
                     ))));
                 }
+                Action::ReleaseDisk(disk) => decision.operations.push(Operation::Release(VolumeRelease::new(disk))),
                 Action::SetFinalizers(_) => {
                     if seen.deleting {
                         decision.operations.extend(claim_epochs::record(&seen).into_iter().map(Operation::Claim));
@@ -169,6 +181,7 @@ impl Kind for Allocations {
             Operation::DeleteOrphan(lease) => request(key, "", &Action::DeleteLease(lease.clone())),
             Operation::DeleteStray(pod) => request(key, "", &Action::DeletePod(pod.clone(), Deletion::Graceful)),
             Operation::Claim(claim) => claim.request(key),
+            Operation::Release(release) => release.request(key),
         }
     }
 
@@ -245,6 +258,11 @@ impl Kind for Allocations {
             }
             Operation::DeleteOrphan(_) | Operation::DeleteStray(_) => _ = response?,
             Operation::Claim(claim) => next.extend(claim.handle_response(response?, inherited).map(Operation::Claim)),
+            // A failure is no error either: it must not hold up the successor's pod.
+            Operation::Release(release) => match release.handle_response(response, &self.release_drivers) {
+                ReleaseProgress::Continues(release) => next.push(Operation::Release(release)),
+                ReleaseProgress::Ended(disk, outcome) => memory.release_tried(disk, outcome, now.moment),
+            },
         }
         Ok(next)
     }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::decide::{Action, Deletion};
 use super::view::{AllocationView, ChildMeta};
+use super::volume_release::VolumeRelease;
 use crate::base::rest::{Key, Preconditions, Request, Resource, Verb};
 use crate::controller::runtime::View;
 use crate::podspec::{LEASE_UID_ANNOTATION, SCHEDULING_GATE};
@@ -51,5 +52,6 @@ pub fn request(key: &Key, resource_version: &str, action: &Action) -> Request {
         // Every renewal changes the resourceVersion, so this fails if there was one that the controller has not timed.
         Action::RevokeLease(lease) => delete(Resource::LEASE, lease, unchanged(lease), None),
         Action::ConfirmSilence { lease, .. } => on(Resource::LEASE, lease, Verb::Get),
+        Action::ReleaseDisk(disk) => VolumeRelease::new(disk.clone()).request(key),
     }
 }

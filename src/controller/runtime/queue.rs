@@ -13,6 +13,10 @@ use crate::base::{Moment, RateLimiter};
 /// A key may be worked on this many times in a row, and then once in each [`KEY_GAP`].
 const KEY_BURST: u32 = 30;
 const KEY_GAP: Duration = Duration::from_millis(100);
+/// While the queue is throttled, the lanes that give way begin this many keys at once, and then one in each
+/// [`THROTTLED_GAP`]. Fewer workers would not do: even one keeps a small API server busy.
+const THROTTLED_BURST: u32 = 2;
+const THROTTLED_GAP: Duration = Duration::from_millis(100);
 
 /// A class of work that has workers of its own. A key that is wanted in two lanes waits in the greater.
 pub trait Lane: Copy + Ord + Default + 'static {
@@ -21,9 +25,9 @@ pub trait Lane: Copy + Ord + Default + 'static {
 
     fn workers(self) -> Workers;
 
-    /// Its workers while the queue is throttled.
-    fn throttled_workers(self) -> Workers {
-        self.workers()
+    /// Whether it slows down while the queue is throttled.
+    fn gives_way(self) -> bool {
+        true
     }
 
     /// The lane for a key of this one whose timer runs out.
@@ -42,10 +46,6 @@ impl Lane for OneLane {
     fn workers(self) -> Workers {
         Workers { shared: 24, most: 96 }
     }
-
-    fn throttled_workers(self) -> Workers {
-        Workers { shared: 1, most: 96 }
-    }
 }
 
 pub struct Queue<L> {
@@ -53,6 +53,9 @@ pub struct Queue<L> {
     lanes: BTreeMap<L, FairQueue<Key>>,
     timers: BTreeSet<(Moment, L, Key)>,
     throttled_until: Option<Moment>,
+    throttled_rate: RateLimiter,
+    /// When a lane that has run into that rate may go on.
+    held_until: Option<Moment>,
     most_workers: usize,
 }
 
@@ -68,8 +71,8 @@ struct Slot<L> {
 impl<L: Lane> Queue<L> {
     /// A queue none of whose lanes has more workers than this.
     pub fn new(most_workers: usize) -> Self {
-        let (slots, lanes, timers, throttled_until) = Default::default();
-        Self { slots, lanes, timers, throttled_until, most_workers }
+        let (slots, lanes, timers, throttled_until, throttled_rate, held_until) = Default::default();
+        Self { slots, lanes, timers, throttled_until, throttled_rate, held_until, most_workers }
     }
 
     /// Asks for work on a key. One that is being worked on comes again afterwards, from the back of its lane.
@@ -90,11 +93,21 @@ impl<L: Lane> Queue<L> {
             self.push(&key, lane);
         }
         self.throttled_until.take_if(|until| *until <= now);
+        self.held_until = None;
         for &lane in L::ALL {
-            let mut workers = if self.throttled_until.is_some() { lane.throttled_workers() } else { lane.workers() };
+            let mut rate = self.throttled_rate;
+            if self.throttled_until.is_some()
+                && lane.gives_way()
+                && let Err(later) = rate.take(THROTTLED_GAP, THROTTLED_BURST, now)
+            {
+                self.held_until = Some(later);
+                continue;
+            }
+            let mut workers = lane.workers();
             workers.most = workers.most.min(self.most_workers);
             while let Some(key) = self.lanes.get_mut(&lane).and_then(|waiting| waiting.start(workers)) {
                 if self.begin(&key, lane, now) {
+                    self.throttled_rate = rate;
                     return Some(key);
                 }
                 self.lanes.entry(lane).or_default().finish(&key.namespace);
@@ -105,7 +118,7 @@ impl<L: Lane> Queue<L> {
 
     /// When [`Queue::pop`] may have a key, if nothing else happens.
     pub fn poll_timeout(&self) -> Option<Moment> {
-        self.timers.first().map(|(at, ..)| *at).into_iter().chain(self.throttled_until).min()
+        self.timers.first().map(|(at, ..)| *at).into_iter().chain(self.held_until).min()
     }
 
     /// Frees a key's worker, and sets the time and the lane in which it is to come again.
@@ -128,7 +141,7 @@ impl<L: Lane> Queue<L> {
         }
     }
 
-    /// Gives each lane its [`Lane::throttled_workers`] for a while.
+    /// Slows the lanes that give way, for a while.
     pub fn throttle(&mut self, until: Moment) {
         self.throttled_until = Some(until);
     }

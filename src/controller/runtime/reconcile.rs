@@ -145,7 +145,7 @@ impl<K: Kind> Reconcile<K> {
             Step::Operation(operation) | Step::FinalOperation(operation) => kind.request(&self.key, operation),
         };
         let Request { resource, key, verb } = &request;
-        let is_stored = !matches!(verb, Verb::List { .. } | Verb::DryRunCreate(_));
+        let is_stored = !matches!(verb, Verb::List { .. } | Verb::NextOnNode { .. } | Verb::DryRunCreate(_));
         let at = kind.stores().find(|store| is_stored && store.resource() == *resource).map(|store| store.seq());
         self.in_flight =
             Some((step, Sent { resource: *resource, name: key.name.clone(), is_get: matches!(verb, Verb::Get), at }));

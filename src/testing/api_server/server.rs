@@ -46,6 +46,12 @@ impl ApiServer {
                 let items = self.list(resource, Some(&key.namespace)).take(limit as usize);
                 Ok(Arc::new(json!({"items": items.map(|(_, object)| object).collect::<Vec<_>>()})))
             }
+            Verb::NextOnNode { node, after } => {
+                let mut pods = self.list(resource, Some(&key.namespace));
+                let next = pods.find(|(key, pod)| Some(&key.name) > after.as_ref() && pod["spec"]["nodeName"] == node);
+                let (token, pod) = next.map(|(key, pod)| (&key.name, pod)).unzip();
+                Ok(Arc::new(json!({"metadata": {"continue": token}, "items": Vec::from_iter(pod)})))
+            }
             Verb::Create(_) | Verb::DryRunCreate(_) if self.get(resource, &key).is_some() => {
                 Err(Error::from_status(409, "AlreadyExists", format!("{} {key} already exists", resource.plural)))
             }
@@ -59,7 +65,7 @@ impl ApiServer {
             }
             Verb::Update(body) => self.update(resource, key, body),
             Verb::UpdateStatus(body) => self.update_status(resource, key, body),
-            Verb::MergePatch(body) => self.patch(resource, key, body, Lists::Replace),
+            Verb::MergePatch(body) | Verb::PatchStatus(body) => self.patch(resource, key, body, Lists::Replace),
             Verb::StrategicPatch(body) => self.patch(resource, key, body, Lists::MergeByName),
             Verb::Delete { preconditions, grace_seconds } => self.delete(resource, key, &preconditions, grace_seconds),
         }

@@ -34,6 +34,7 @@ impl World {
             namespaces: self.namespaces.clone(),
             instance: self.replicas.len().to_string(),
             supervisor: SupervisorConfig::default(),
+            release_drivers: Vec::new(),
             most_workers: if self.has_one_worker { 1 } else { usize::MAX },
         };
         let (lookups, registry) = (SharedLookups::default(), &mut Registry::default());

@@ -3,6 +3,7 @@
 
 mod controller;
 mod cut;
+mod disks;
 mod healing;
 mod schedules;
 mod sets;

@@ -3,6 +3,7 @@
 
 mod api;
 mod command;
+mod csi;
 mod faults;
 mod https;
 mod lock;
@@ -16,6 +17,7 @@ mod webhook;
 
 pub use api::{ALLOCATION, Api, DEPLOYMENT, EVENT, Kind, LEASE, NODE, POD, Refusal, condition};
 pub use command::{checkout, cluster, cluster_file, host_address, load_image, run, static_busybox, try_run, workers};
+pub use csi::CsiDriver;
 pub use faults::{Alone, CONTROLLER_NAMESPACE, Fault};
 pub use https::HttpsServer;
 pub use process::Process;

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::results::{Cost, Figure, RowResult, Summary, Target, short, short_ratio};
 
 /// The README's lines: each one's row, some words that pick its figure from that row, and its name.
-const HEADLINES: [(&str, &str, &str); 9] = [
+const HEADLINES: [(&str, &str, &str); 10] = [
     ("handoff", "next one's start", "One task's end to the next one's start"),
     ("start", "to main running", "`kubectl apply` to main running"),
     ("healthy", "A port opening", "A port opening to the start of a task that waits for it"),
     ("gate", "becoming ready", "An object becoming ready to the start of a task that waits for it"),
     ("memory", "added to a pod", "Memory added to a pod of four tasks"),
     ("failover", "A node cut off", "A node cut off to the replacement running, with `stopAfter: 5s` and `grace: 2s`"),
+    ("failover-disk", "A node cut off", "The same with an attached disk"),
     ("rollout", "A rollout of", "A rollout of 10 replicas, one at a time"),
     ("burst", "applied at once", "1,000 applied at once, with pods that no node runs"),
     ("scale", "peak memory", "The controller's peak memory with 5,000 of those"),

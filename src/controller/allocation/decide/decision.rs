@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Pod;
 
-use crate::api::{Status, Target};
+use crate::api::{HeldDisk, Status, Target};
 use crate::base::Moment;
 use crate::base::rest::Preconditions;
 use crate::controller::allocation::view::ChildMeta;
@@ -57,6 +57,8 @@ pub enum Action {
         lease: String,
         since: Moment,
     },
+    /// Try to release a fenced pod's disk, which takes several requests, then call `Memory::release_tried`.
+    ReleaseDisk(HeldDisk),
 }
 
 /// How a pod is deleted.

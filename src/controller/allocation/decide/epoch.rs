@@ -4,7 +4,7 @@ use super::cause::Cause;
 use super::context::Context;
 use super::decision::Action;
 use super::ending::Proof;
-use super::{crashes, gates, restart};
+use super::{crashes, disks, gates, restart};
 use crate::api::{EndedEpoch, Heartbeat, HeartbeatState, PodRecord, Reason, Status, ValidatedSpec};
 use crate::controller::allocation::view::{LeaseView, PodView};
 use crate::podspec;
@@ -38,6 +38,7 @@ pub fn begin(ctx: &Context, spec: &ValidatedSpec, pod: &PodView, lease: &LeaseVi
         grace_period: podspec::grace_period(spec),
         disconnect: spec.disconnect,
         cpu_limited: spec.disconnect.is_some() && pod.cpu_limited,
+        claims: Vec::new(),
         created_at: ctx.now.wall,
         stopping: None,
         supervisor_fault: None,
@@ -58,6 +59,8 @@ pub fn end(ctx: &Context, proof: Proof, cause: Cause, status: &mut Status) {
     }
     if proof == Proof::Stopped {
         status.heartbeat = record.disconnect.map(|_| Heartbeat::new(HeartbeatState::Ended));
+    } else {
+        disks::hold(ctx, record, &status.node_name, &mut status.disks);
     }
     for task in status.tasks.iter_mut().filter(|task| task.state != TaskState::Terminated) {
         terminate(ctx, task);

@@ -2,12 +2,14 @@
 
 use super::context::is_heartbeat_late;
 use super::gates;
-use crate::api::{ConditionType, EndReason, GateState, Phase, Reason, RestartState, Status, ValidatedSpec};
+use crate::api::{
+    ConditionType, DiskState, EndReason, GateState, HeldDisk, Phase, Reason, RestartState, Status, ValidatedSpec,
+};
 use crate::controller::runtime::Event;
 use crate::protocol::TaskEventReason;
 
 /// The values of `status.reason` that get a Warning as soon as they appear.
-const WARNING_REASONS: [Reason; 13] = [
+const WARNING_REASONS: [Reason; 14] = [
     Reason::CrashLoop,
     Reason::CreateFailed,
     Reason::GrantFailed,
@@ -21,6 +23,7 @@ const WARNING_REASONS: [Reason; 13] = [
     Reason::PodVanished,
     Reason::ReportsStopped,
     Reason::Rescheduling,
+    Reason::WaitingForDisk,
 ];
 
 /// The Events for a change of status, in the order in which to send them.
@@ -34,6 +37,12 @@ pub fn events_for(old: &Status, new: &Status, spec: Option<&ValidatedSpec>) -> V
     events.extend(of_gates(old, new));
     events.extend(of_tasks(old, new));
     events.extend(of_epochs(old, new));
+    events.extend(newly_released(old, new).map(|disk| {
+        Event::normal(
+            "VolumeReleased",
+            format!("Released the disk of claim {} from node {}", disk.claim, disk.node_name),
+        )
+    }));
     events.extend(of_restart(old, new));
     events.extend(of_summary(old, new));
     events
@@ -100,6 +109,11 @@ fn of_epochs(old: &Status, new: &Status) -> Vec<Event> {
         events.push(Event::normal("PodCreated", format!("Created pod {} for epoch {}", new.pod_name, new.epoch)));
     }
     events
+}
+
+/// The disks that this change of status says were released.
+pub fn newly_released<'a>(old: &'a Status, new: &'a Status) -> impl Iterator<Item = &'a HeldDisk> {
+    new.disks.iter().filter(|disk| disk.state == DiskState::Released && !old.disks.contains(disk))
 }
 
 fn of_restart(old: &Status, new: &Status) -> Option<Event> {

@@ -1,6 +1,8 @@
 //! What the controller knows of an Allocation that is not in its status.
 
+use super::disks::{ReleaseOutcome, ReleaseTries};
 use super::refusal::{Refusal, Refusals};
+use crate::api::HeldDisk;
 use crate::base::{Deadlines, Millis, Moment};
 use crate::controller::allocation::view::AllocationView;
 use crate::fence::LossClock;
@@ -11,6 +13,7 @@ pub struct Memory {
     allocation_uid: String,
     pub(super) first_seen_at: Moment,
     pub(super) refusals: Refusals,
+    pub(super) releases: ReleaseTries,
     pub(super) pod: PodMemory,
 }
 
@@ -20,6 +23,7 @@ pub struct PodMemory {
     pub uid: String,
     pub unreported: Timer,
     pub unready: Timer,
+    pub unmounted: Timer,
     pub news: NewsMemory,
     pub stopping: Timer,
     pub ending: EndingMemory,
@@ -92,6 +96,11 @@ impl Memory {
     /// Notes that an `Action::ConfirmSilence` has succeeded.
     pub fn silence_confirmed(&mut self, since: Moment) {
         self.pod.ending.confirmed_silence = Some(since);
+    }
+
+    /// Notes how an `Action::ReleaseDisk` has ended.
+    pub fn release_tried(&mut self, disk: HeldDisk, outcome: ReleaseOutcome, now: Moment) {
+        self.releases.add(disk, outcome, now);
     }
 
     /// Notes that a pod or a Lease for this generation of the spec could not be created.

@@ -20,6 +20,7 @@ mod cleanup;
 mod context;
 mod crashes;
 mod decision;
+mod disks;
 mod effects;
 mod ending;
 mod epoch;
@@ -46,9 +47,10 @@ mod summary;
 
 use self::context::{Context, Recorded};
 pub use self::decision::{Action, Decision, Deletion, Wants};
+pub use self::disks::ReleaseOutcome;
 use self::effects::{Effects, Explanation};
 use self::ending::Evidence;
-pub use self::events::events_for;
+pub use self::events::{events_for, newly_released};
 use self::launch::Launch;
 pub use self::memory::Memory;
 use self::memory::PodMemory;
@@ -87,8 +89,10 @@ pub fn decide(seen: &Snapshot, memory: &mut Memory, supervisor: &SupervisorConfi
     let unowned = predecessors::delete_unowned(ctx);
     let leftovers = cleanup::clean_up(ctx, &status, &memory.refusals, &mut memory.pod.ended, deadlines);
     let next = launch_next_pod(ctx, supervisor, &mut status, &mut memory.refusals, deadlines);
+    let releases = disks::release(ctx, &mut status, &mut memory.releases, deadlines);
+    let disk_wait = disks::explain_wait(ctx, &status, &mut memory.pod.unmounted, deadlines);
 
-    let mut effects = live.then(Effects::actions(unowned)).then(Effects::actions(leftovers)).then(next);
+    let mut effects = live.then(Effects::actions([unowned, leftovers, releases].concat())).then(next).then(disk_wait);
     summarize(ctx, effects.blocker, reporting, &mut status, &mut memory.pod, deadlines);
     effects.actions.extend(expiry::delete_if_expired(ctx, &status, deadlines));
 
@@ -118,6 +122,7 @@ fn advance_live_pod(
         status.node_name.clone_from(&pod.node);
     }
     ending::note_cpu_limit(ctx, record, &mut memory.ending);
+    disks::note_claims(ctx, record);
     reports::copy_tasks(ctx, &mut status.tasks);
     restart::take_answer(ctx, &mut status.restart, directive);
 

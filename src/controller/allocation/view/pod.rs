@@ -4,16 +4,16 @@ mod obstacle;
 mod supervisor;
 mod termination;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::api::core::v1::{ContainerStatus, Pod, ResourceRequirements};
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodSpec, ResourceRequirements};
 use kube::{Resource, ResourceExt};
 
 pub use self::supervisor::SupervisorEnd;
 pub use self::termination::{ContainerExit, ExitReason, Termination};
 use super::ChildMeta;
 use crate::api::set::{INDEX_LABEL, PROOF_LABEL, REVISION_LABEL, SET_KIND, SET_LABEL};
-use crate::api::{Allocation, Reason, SUPERVISOR_CONTAINER, TASK_LIMIT};
+use crate::api::{Allocation, CLAIM_LIMIT, Reason, SUPERVISOR_CONTAINER, TASK_LIMIT};
 use crate::podspec::{
     BUILT_FROM_ANNOTATION, DUE_ANNOTATION, PROTOCOL_ANNOTATION, SCHEDULING_GATE, USER_METADATA_ANNOTATION,
     UserMetadata, is_task,
@@ -75,6 +75,8 @@ pub struct PodView {
     pub cpu_limited: bool,
     /// It has generic ephemeral volumes, whose claims last as long as it exists.
     pub owns_claims: bool,
+    /// The claims that its volumes name.
+    pub claims: Vec<String>,
     /// The digest that each task's image is pinned to.
     pub digests: BTreeMap<String, String>,
 }
@@ -165,6 +167,7 @@ impl PodView {
                 .collect(),
             cpu_limited: limits_cpu(&spec.resources) || containers().any(|task| limits_cpu(&task.resources)),
             owns_claims: spec.volumes.iter().flatten().any(|volume| volume.ephemeral.is_some()),
+            claims: claims(spec),
             digests: containers().filter_map(|task| Some((task.name.clone(), digest(&task.image)?))).collect(),
         }
     }
@@ -181,6 +184,12 @@ fn owner(pod: &Pod) -> Owner {
         (Some(_), None) => Owner::OnlyASet,
         (None, None) => Owner::Nobody,
     }
+}
+
+fn claims(spec: &PodSpec) -> Vec<String> {
+    let sources = spec.volumes.iter().flatten().filter_map(|volume| volume.persistent_volume_claim.as_ref());
+    let names = BTreeSet::from_iter(sources.map(|source| &source.claim_name).filter(|name| name.len() <= LONGEST_NAME));
+    names.into_iter().take(CLAIM_LIMIT).cloned().collect()
 }
 
 fn limits_cpu(resources: &Option<ResourceRequirements>) -> bool {

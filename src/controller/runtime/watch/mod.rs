@@ -21,7 +21,7 @@ pub use self::head::{ChangeType, Head};
 pub use self::large_reads::LargeReads;
 use self::large_reads::ReadPermit;
 pub use self::stream::{Change, Collection, Events};
-pub use self::trim::{MOST_GATE_VALUES, read_for_gate};
+pub use self::trim::{LONGEST_TRIMMED_LIST, MOST_GATE_VALUES, read_for_gate};
 
 /// No one object comes near this.
 const LONGEST_ANSWER: usize = 32 * 1024 * 1024;

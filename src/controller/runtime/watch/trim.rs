@@ -15,6 +15,8 @@ use crate::api::SPEC_VALUE_LIMIT;
 const SMALL: usize = 32 * 1024;
 /// The largest CRDs in use have about half as many.
 pub const MOST_GATE_VALUES: usize = 60_000;
+/// A list of this length in a large object of another's kind may have had more entries.
+pub const LONGEST_TRIMMED_LIST: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
@@ -56,7 +58,7 @@ impl Shape {
             (Shape::Revision, "", "data") => of(2 * SPEC_VALUE_LIMIT),
             (Shape::Rbac, "", "rules") => of(100_000),
             (_, "", "metadata" | "spec" | "status") => None,
-            _ => Some(Allowance { values: SPEC_VALUE_LIMIT + 2000, entries: 256 }),
+            _ => Some(Allowance { values: SPEC_VALUE_LIMIT + 2000, entries: LONGEST_TRIMMED_LIST }),
         }
     }
 }
