@@ -15,6 +15,9 @@ tests:
       - {series: cadenza_queue_depth, values: 5+0x90}
       - {series: 'cadenza_namespace_unserved{name="shop"}', values: 0+0x90}
       - {series: cadenza_heartbeat_losses_total, values: 3+0x90}
+      - {series: cadenza_witness_vouching, values: 0+0x90}
+      - {series: cadenza_allocations_unwitnessed, values: 0+0x90}
+      - {series: cadenza_allocations_waiting_for_witnesses, values: 0+0x90}
       - {series: 'cadenza_allocations{phase="Running"}', values: 9+0x90}
       - {series: 'cadenza_allocations{phase="Lost"}', values: 0+0x90}
       - {series: cadenza_gates_waiting, values: 2+0x90}
@@ -34,6 +37,9 @@ tests:
       - {series: cadenza_queue_depth, values: 500+0x90}
       - {series: 'cadenza_namespace_unserved{name="shop"}', values: 1+0x90}
       - {series: cadenza_heartbeat_losses_total, values: 0+0x75 1+0x15}
+      - {series: cadenza_witness_vouching, values: 1+0x90}
+      - {series: cadenza_allocations_unwitnessed, values: 1+0x90}
+      - {series: cadenza_allocations_waiting_for_witnesses, values: 1+0x90}
       - {series: 'cadenza_allocations{phase="Lost"}', values: 1+0x90}
       - {series: cadenza_gates_waiting, values: 2+0x90}
       - {series: cadenza_gate_wait_seconds_count, values: 4+0x90}
@@ -47,5 +53,8 @@ tests:
           - {labels: '{alertname="CadenzaReconcilesAreSlow"}', value: 1}
           - {labels: '{alertname="CadenzaQueueIsBackedUp"}', value: 1}
           - {labels: '{alertname="CadenzaHeartbeatLost"}', value: 1}
+          - {labels: '{alertname="CadenzaWitnessVouches"}', value: 1}
+          - {labels: '{alertname="CadenzaPodsHaveNoWitness"}', value: 1}
+          - {labels: '{alertname="CadenzaFailoverWaitsForWitnesses"}', value: 1}
           - {labels: '{alertname="CadenzaAllocationsLost"}', value: 1}
           - {labels: '{alertname="CadenzaGatesStayShut"}', value: 1}

@@ -71,6 +71,7 @@ flowSchema:
 networkPolicy:
   enabled: false
   metricsFrom: []
+  witnessFrom: []
   egress:
     - ports:
         - {port: 443, protocol: TCP}

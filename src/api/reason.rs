@@ -70,6 +70,8 @@ open_enum! {
         ProgressDeadlineExceeded,
 
         // Out of touch with the pod.
+        /// A silent pod may be running on the word of witnesses that cannot be heard.
+        WaitingForWitnesses,
         /// The pod's Role or RoleBinding cannot be written.
         GrantFailed,
         /// The supervisor runs, but has never reported.

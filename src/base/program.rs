@@ -24,6 +24,12 @@ pub fn block_on(program: impl Future<Output = anyhow::Result<()>>) -> anyhow::Re
     result
 }
 
+/// Bytes that are fit for a key.
+pub fn random_bytes() -> anyhow::Result<[u8; 32]> {
+    let random = ring::rand::generate(&ring::rand::SystemRandom::new());
+    Ok(random.map_err(|_| anyhow::anyhow!("the kernel gives no random bytes"))?.expose())
+}
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum LogFormat {
     Text,

@@ -1,6 +1,6 @@
 //! The controller's flags. The chart sets them from its values.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
 use k8s_openapi::api::core::v1::ResourceRequirements;
@@ -39,6 +39,9 @@ pub struct Args {
     /// Where to serve /healthz, /readyz and /metrics; [::]:PORT takes both IP families
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
     pub listen: SocketAddr,
+    /// The UDP port on which to answer pods as a witness; without it, no pod rides out an API outage
+    #[arg(long, value_name = "PORT", requires_all = ["pod_ip", "pod_uid"])]
+    pub witness_port: Option<u16>,
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     pub log_format: LogFormat,
     #[arg(long, value_name = "LEVEL", default_value = "info")]
@@ -49,6 +52,12 @@ pub struct Args {
     /// The namespace of the leader election's Lease
     #[arg(long, env = "POD_NAMESPACE")]
     pub pod_namespace: String,
+    /// The address at which pods reach this replica as a witness
+    #[arg(long, env = "POD_IP")]
+    pub pod_ip: Option<IpAddr>,
+    /// What tells this replica's Lease as a witness from the others'
+    #[arg(long, env = "POD_UID")]
+    pub pod_uid: Option<String>,
 }
 
 fn resources(json: &str) -> serde_json::Result<ResourceRequirements> {

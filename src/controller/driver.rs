@@ -15,6 +15,7 @@ use super::lookups::GatesAndImages;
 use super::machine::{Config, Controller, Output};
 use super::metrics::Metrics;
 use super::runtime::watch;
+use super::witness::SharedWitness;
 use crate::base::Now;
 use crate::base::rest::{self, Key};
 use crate::podspec::SupervisorConfig;
@@ -33,7 +34,12 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub fn new(args: &Args, client: &Client, metrics: &Metrics) -> anyhow::Result<Self> {
+    pub fn new(
+        args: &Args,
+        client: &Client,
+        metrics: &Metrics,
+        witness: Option<SharedWitness>,
+    ) -> anyhow::Result<Self> {
         let (tell, looked_up) = mpsc::unbounded_channel();
         let wake = Arc::new(move |key: &Key| drop(tell.send(key.clone())));
         let gates = gates::Config { kinds: args.gate_kinds.clone(), namespaces: args.namespaces.clone() };
@@ -50,6 +56,7 @@ impl Driver {
                 resources: args.supervisor_resources.clone(),
             },
             release_drivers: args.release_drivers.clone(),
+            witness,
             most_workers: usize::MAX,
         };
         let for_allocations = (Box::new(GatesAndImages(gates, images.clone())) as _, metrics.allocations.clone());

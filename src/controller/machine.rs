@@ -14,6 +14,7 @@ use super::runtime::{
     self, ClockSteps, EventRecorder, Kind, MemoryBudget, Reconciled, Reconciler, View, Watch, WatchEvent, Watches,
 };
 use super::set::{self, ImageLookups, SetMetrics, SetView, Sets};
+use super::witness::{Roster, SharedWitness};
 use crate::api::set::SET_LABEL;
 use crate::api::{ALLOCATION_LABEL, Status};
 use crate::base::rest::{Error, Key, Request, Resource};
@@ -55,9 +56,12 @@ impl OwnKind {
     pub const ALL: [Self; 3] = [Self::Allocation, Self::Set, Self::Cron];
 }
 
-/// A watch, by the kind that it was started for.
+/// A watch, by what it was started for.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct WatchId(OwnKind, runtime::WatchId);
+pub enum WatchId {
+    Kind(OwnKind, runtime::WatchId),
+    Witnesses,
+}
 
 pub struct Config {
     /// The namespaces to serve. With none, it serves all.
@@ -67,6 +71,8 @@ pub struct Config {
     pub supervisor: SupervisorConfig,
     /// The CSI drivers whose volumes may be released from a fenced pod's node.
     pub release_drivers: Vec<String>,
+    /// This process as a witness, if it is one.
+    pub witness: Option<SharedWitness>,
     /// A limit on the workers of each lane, besides the lane's own.
     pub most_workers: usize,
 }
@@ -79,6 +85,8 @@ pub struct Controller {
     crons: Owner<Crons>,
     clock_steps: ClockSteps,
     events: EventRecorder,
+    /// The roster's watch and requests, until they are polled.
+    roster_outputs: Vec<Output>,
     is_synced: bool,
 }
 
@@ -98,6 +106,7 @@ pub enum RequestId {
     Cron(Key),
     Rbac { account: Key },
     Event { namespace: String },
+    Roster,
 }
 
 impl Controller {
@@ -108,7 +117,10 @@ impl Controller {
         cron_metrics: CronMetrics,
     ) -> Self {
         let budget = MemoryBudget::default();
-        let allocations = Allocations::new(&budget, lookups, config.supervisor, config.release_drivers, metrics);
+        let mut allocations = Allocations::new(&budget, lookups, config.supervisor, config.release_drivers, metrics);
+        allocations.cache.roster = config.witness.map(Roster::new);
+        let roster_watch =
+            allocations.cache.roster.as_ref().map(|roster| Output::Watch(WatchId::Witnesses, roster.watch()));
         let sets = Sets::new(&budget, set_lookups, set_metrics);
         let crons = Crons::new(&budget, cron_metrics);
         Self {
@@ -119,11 +131,15 @@ impl Controller {
             crons: Owner::new(crons, &CRON_WATCHES, &config.namespaces, config.most_workers),
             clock_steps: ClockSteps::default(),
             events: EventRecorder::new(config.instance),
+            roster_outputs: Vec::from_iter(roster_watch),
             is_synced: false,
         }
     }
 
-    pub fn handle_event(&mut self, WatchId(kind, id): WatchId, event: WatchEvent) {
+    pub fn handle_event(&mut self, id: WatchId, event: WatchEvent) {
+        let WatchId::Kind(kind, id) = id else {
+            return self.allocations.kind.cache.roster.iter_mut().for_each(|roster| roster.handle_event(event));
+        };
         match kind {
             OwnKind::Allocation => {
                 let newly_served = self.handle_event_for_allocations(id, event);
@@ -177,6 +193,7 @@ impl Controller {
             RequestId::Set(key) => self.sets.reconciler.handle_response(key, response, now),
             RequestId::Cron(key) => self.crons.reconciler.handle_response(key, response, now),
             RequestId::Rbac { account } => self.rbac.handle_response(account, response, &self.allocations.kind.cache),
+            RequestId::Roster => {}
             RequestId::Event { namespace } => {
                 if let Err(error) = response {
                     tracing::debug!(%error, "dropped an Event");
@@ -191,8 +208,14 @@ impl Controller {
             OwnKind::ALL.into_iter().zip([&mut self.watches, &mut self.sets.watches, &mut self.crons.watches])
         {
             if let Some(id) = watches.poll_start() {
-                return Some(Output::Watch(WatchId(kind, id), watches.get(id).clone()));
+                return Some(Output::Watch(WatchId::Kind(kind, id), watches.get(id).clone()));
             }
+        }
+        let (requests, to_update) = self.allocations.kind.cache.advance_roster(now);
+        self.roster_outputs.extend(requests.into_iter().map(|request| Output::Request(RequestId::Roster, request)));
+        self.wake(to_update, Vec::new());
+        if let Some(output) = self.roster_outputs.pop() {
+            return Some(output);
         }
         if self.clock_steps.has_stepped(now) {
             let all = self.crons.reconciler.keys(None);
@@ -253,7 +276,8 @@ impl Controller {
 
     pub fn poll_timeout(&self) -> Option<Moment> {
         let owners = [self.sets.reconciler.poll_timeout(), self.crons.reconciler.poll_timeout()];
-        [self.allocations.poll_timeout(), self.rbac.poll_timeout()].into_iter().chain(owners).flatten().min()
+        let roster = self.allocations.kind.cache.roster.as_ref().and_then(Roster::poll_timeout);
+        [self.allocations.poll_timeout(), self.rbac.poll_timeout(), roster].into_iter().chain(owners).flatten().min()
     }
 
     fn poll_event(&mut self) -> Option<Output> {
@@ -288,6 +312,11 @@ impl Controller {
 
     pub fn statuses(&self) -> impl Iterator<Item = &Status> {
         self.allocations.kind.cache.allocations.iter().map(|(_, allocation)| &allocation.status)
+    }
+
+    /// How many witnesses new pods get.
+    pub fn witness_count(&self) -> usize {
+        self.allocations.kind.cache.roster.as_ref().map_or(0, Roster::member_count)
     }
 
     pub fn sets(&self) -> impl Iterator<Item = &SetView> {

@@ -1,8 +1,9 @@
-//! The controller's process: its HTTP endpoints, the election, and one term as leader after another.
+//! The controller's process: its HTTP endpoints, its witness, the election, and one term as leader after another.
 
 use std::sync::Arc;
 
 use anyhow::Context;
+use futures::future::OptionFuture;
 use kube::Client;
 use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
@@ -13,12 +14,16 @@ use super::machine::Controller;
 use super::metrics::Metrics;
 use super::runtime::http::{self, Endpoints};
 use super::runtime::leader::Election;
+use super::witness::server::Server;
+use super::witness::{Identity, SharedWitness};
 use crate::base::clock;
+use crate::base::program::random_bytes;
 
 #[derive(Default)]
 struct Replica {
     metrics: Metrics,
     leadership: Mutex<Leadership>,
+    witness: Option<SharedWitness>,
 }
 
 #[derive(Default)]
@@ -40,6 +45,9 @@ impl Endpoints for Replica {
     }
 
     fn metrics(&self) -> String {
+        if let Some(witness) = &self.witness {
+            self.metrics.follow_witness(&witness.lock(), clock::now().moment);
+        }
         match &*self.leadership.lock() {
             Leadership::Leader(controller) => {
                 self.metrics.render(Some(&*controller.lock()).filter(|leader| leader.is_synced()))
@@ -54,8 +62,10 @@ pub async fn main(args: Args) -> anyhow::Result<()> {
     let mut config = kube::Config::infer().await.context("cannot find a cluster")?;
     // Retries belong to the queue, where they keep no worker waiting.
     config.default_retry = false;
-    let client = Client::try_from(config)?;
-    let replica = Arc::new(Replica::default());
+    let client = Client::try_from(config.clone())?;
+    let witness_server = start_witness(&args, config)?;
+    let witness = witness_server.as_ref().map(|server| server.witness.clone());
+    let replica = Arc::new(Replica { witness, ..Replica::default() });
     tokio::spawn(http::serve(http::listen(args.listen).context("cannot use --listen")?, replica.clone()));
 
     let mut election = Election::new(client.clone(), &args.pod_namespace, args.pod_name.clone());
@@ -64,7 +74,7 @@ pub async fn main(args: Args) -> anyhow::Result<()> {
         loop {
             election.win(stand_by).await;
             tracing::info!(version = env!("CARGO_PKG_VERSION"), "leading");
-            let driver = Driver::new(&args, &client, &replica.metrics)?;
+            let driver = Driver::new(&args, &client, &replica.metrics, replica.witness.clone())?;
             *replica.leadership.lock() = Leadership::Leader(driver.controller.clone());
             tokio::select! {
                 () = election.hold() => tracing::warn!("no longer leading"),
@@ -78,6 +88,17 @@ pub async fn main(args: Args) -> anyhow::Result<()> {
         _ = sigterm.recv() => Ok(()),
         _ = sigint.recv() => Ok(()),
     };
+    // The next leader should find this witness gone, and give it to no pod.
+    let resigned = OptionFuture::from(witness_server.map(Server::resign)).await;
     election.resign().await;
-    result
+    result.and(resigned.unwrap_or(Ok(())))
+}
+
+fn start_witness(args: &Args, config: kube::Config) -> anyhow::Result<Option<Server>> {
+    let (Some(address), Some(pod_uid)) = (args.pod_ip.zip(args.witness_port), args.pod_uid.clone()) else {
+        return Ok(None);
+    };
+    let identity =
+        Identity { namespace: args.pod_namespace.clone(), pod_uid, address: address.into(), seed: random_bytes()? };
+    Server::start(identity, config).map(Some)
 }

@@ -1,5 +1,6 @@
 //! The controller's Prometheus metrics. They outlive a term as leader. Pure.
 
+use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
@@ -9,6 +10,8 @@ use super::cron::CronMetrics;
 use super::machine::{Controller, OwnKind};
 use super::runtime::{ReconcileMetrics, register};
 use super::set::SetMetrics;
+use super::witness::Witness;
+use crate::base::Moment;
 
 pub struct Metrics {
     registry: Registry,
@@ -19,6 +22,9 @@ pub struct Metrics {
     pub sets: SetMetrics,
     pub crons: CronMetrics,
     leader: Gauge,
+    witnesses: Gauge,
+    vouching: Gauge,
+    yeses: Counter,
     namespace_unserved: Family<[(&'static str, String); 1], Gauge>,
 }
 
@@ -38,6 +44,24 @@ impl Default for Metrics {
             ),
             crons: CronMetrics::new(&mut registry),
             leader: register(&mut registry, "leader", "1 if this replica leads", Gauge::default()),
+            witnesses: register(
+                &mut registry,
+                "witnesses",
+                "The witnesses that the leader gives to pods",
+                Gauge::default(),
+            ),
+            vouching: register(
+                &mut registry,
+                "witness_vouching",
+                "1 while this replica says yes to pods, since its own renewals fail",
+                Gauge::default(),
+            ),
+            yeses: register(
+                &mut registry,
+                "witness_yeses",
+                "The times that this replica has said yes",
+                Counter::default(),
+            ),
             namespace_unserved: register(&mut registry, "namespace_unserved", unserved, Family::default()),
             registry,
         }
@@ -53,9 +77,15 @@ impl Metrics {
         }
     }
 
+    pub fn follow_witness(&self, witness: &Witness, now: Moment) {
+        self.vouching.set(witness.is_vouching(now).into());
+        self.yeses.inc_by(witness.yeses() - self.yeses.get());
+    }
+
     /// The metrics as text. A standby has no controller, and counts nothing.
     pub fn render(&self, leader: Option<&Controller>) -> String {
         self.leader.set(leader.is_some().into());
+        self.witnesses.set(leader.map_or(0, Controller::witness_count) as i64);
         self.allocations.count(&Vec::from_iter(leader.into_iter().flat_map(Controller::statuses)));
         self.sets.count(&Vec::from_iter(leader.into_iter().flat_map(Controller::sets)));
         self.crons.count(&Vec::from_iter(leader.into_iter().flat_map(Controller::crons)));

@@ -18,6 +18,7 @@ pub mod runtime;
 pub mod set;
 #[cfg(test)]
 mod tests;
+pub mod witness;
 
 pub use self::args::Args;
 pub use self::main::main;

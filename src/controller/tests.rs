@@ -24,7 +24,7 @@ fn start(server: &HttpServer) {
     let words = "controller --image=a --pod-name=a --pod-namespace=a --namespace=shop";
     let (args, client) = (CommandLine::parse_from(words.split(' ')).args, server.client());
     let metrics = Metrics::default();
-    tokio::spawn(async move { Driver::new(&args, &client, &metrics)?.run(&metrics, tokio_clock).await });
+    tokio::spawn(async move { Driver::new(&args, &client, &metrics, None)?.run(&metrics, tokio_clock).await });
 }
 
 /// Its spec is invalid, so all that it needs is a status.

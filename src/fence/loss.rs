@@ -66,7 +66,14 @@ impl LossClock {
     }
 
     /// Takes in the latest view of the Lease. Any change in it begins the wait afresh.
-    pub fn observe(&mut self, observed: ObservedLease, deadlines: &mut Deadlines) -> Liveness {
+    ///
+    /// `cleared_at` is given the start of the silence, and says when witnesses cut the wait short, if they do.
+    pub fn observe(
+        &mut self,
+        observed: ObservedLease,
+        cleared_at: impl FnOnce(Moment) -> Option<Moment>,
+        deadlines: &mut Deadlines,
+    ) -> Liveness {
         let since = match self.last_change {
             Some((last, since)) if last == observed || self.revoked => since,
             _ => {
@@ -74,11 +81,17 @@ impl LossClock {
                 deadlines.now.moment
             }
         };
+        let safe_at = cleared_at(since).into_iter().fold(since + self.full_wait, Moment::min);
         if self.revoked {
-            return Liveness::Fenced { since, ran: self.may_have_run };
+            // A set of witnesses may have come to light since the revocation.
+            let is_safe = !self.may_have_run || deadlines.reached(safe_at);
+            return if is_safe {
+                Liveness::Fenced { since, ran: self.may_have_run }
+            } else {
+                Liveness::Late { since, safe_at }
+            };
         }
         self.may_have_run |= observed != ObservedLease::Present { renewal: None };
-        let safe_at = since + self.full_wait;
         match observed {
             _ if !self.may_have_run => Liveness::Unstarted,
             // Whoever removed the Lease may have done so just after a renewal, but none can follow.
@@ -88,6 +101,10 @@ impl LossClock {
             ObservedLease::Present { .. } if !deadlines.reached(safe_at) => Liveness::Late { since, safe_at },
             ObservedLease::Present { .. } => Liveness::Overdue { since },
         }
+    }
+
+    pub fn full_wait(&self) -> Millis {
+        self.full_wait
     }
 
     /// Notes that the deletion that the last `Overdue` or `Unstarted` allowed has succeeded, with its precondition.
@@ -110,7 +127,7 @@ mod tests {
     }
 
     fn see(clock: &mut LossClock, observed: ObservedLease, millis: u64) -> Liveness {
-        clock.observe(observed, &mut Deadlines::new(Now::at(at(millis))))
+        clock.observe(observed, |_| None, &mut Deadlines::new(Now::at(at(millis))))
     }
 
     const FIRST: ObservedLease = ObservedLease::Present { renewal: Some(1) };

@@ -26,12 +26,25 @@
 //! | `controller/allocation/decide/cleanup.rs` | The finalizer holds the Allocation's name until that end is stored. |
 //! | `controller/runtime/reconcile.rs` | A status is written by compare-and-swap, and the actions wait for that. |
 //!
-//! `testing/fence_model.rs` model-checks the three types together.
+//! With `outageTolerance`, these too:
+//!
+//! | Where | What it ensures |
+//! |---|---|
+//! | `lifecycle/machine.rs`, `report.rs` | A pod never goes back to an earlier set, and names only a saved one, in a renewal. |
+//! | `supervisor/asker.rs` | A yes is signed by a member of that set, and is timed from the question with its nonce. |
+//! | `controller/witness/machine.rs` | A witness notes each yes before it sends it. |
+//! | `controller/witness/roster.rs` | Another's count stands only up to the challenge that it echoes. |
+//! | `fence/witnesses.rs` | A permit takes all of a set, and a fence one quiet member of each set that counts. |
+//! | `controller/allocation/decide/witnesses.rs` | Without their word, the recorded timings cover the tolerance. |
+//!
+//! `testing/fence_model.rs` and `testing/witness_model.rs` model-check these types together.
 
 mod guard;
 mod loss;
 mod permit;
+mod witnesses;
 
 pub use guard::Guard;
 pub use loss::{Liveness, LossClock, ObservedLease};
-pub use permit::Permit;
+pub use permit::{Permit, PermitRequest};
+pub use witnesses::{Quiet, Testimony, Vouches, add_set, cleared_at, drop_outgrown};

@@ -1,11 +1,13 @@
 //! The pod's right to run tasks. Pure.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Deadlines, Millis, Moment};
 use crate::protocol::{Fence, Timings, is_default};
 
-/// The right to run tasks until `stopAfter` after the last good renewal was sent.
+/// The right to run tasks until `stopAfter` after the last good renewal was sent, or the witnesses were asked.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Permit {
@@ -21,6 +23,19 @@ pub struct Permit {
     /// The pod has written its Lease, so it has a way to the API server.
     #[serde(default, skip_serializing_if = "is_default")]
     reached: bool,
+    /// How long past `sent_at` witnesses may extend it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    tolerance: Option<Millis>,
+    /// When the pod asked the last question to which all its witnesses said yes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    vouched_at: Option<Moment>,
+}
+
+/// When to ask the witnesses for a permit, and how often from then on.
+#[derive(Clone, Copy, Debug)]
+pub struct PermitRequest {
+    pub from: Moment,
+    pub every: Duration,
 }
 
 impl Permit {
@@ -31,7 +46,13 @@ impl Permit {
 
     /// A permit that is asked for now.
     pub fn new(timings: Timings, now: Moment) -> Self {
-        Self { timings, asked_at: now, sent_at: None, lapsed: false, deferred: false, reached: false }
+        let (sent_at, lapsed, deferred, reached, tolerance, vouched_at) = Default::default();
+        Self { timings, asked_at: now, sent_at, lapsed, deferred, reached, tolerance, vouched_at }
+    }
+
+    /// The same permit, which witnesses may extend to `tolerance` past the last renewal.
+    pub fn tolerating(self, tolerance: Option<Millis>) -> Self {
+        Self { tolerance, ..self }
     }
 
     /// A permit that waits for [`Permit::ask`].
@@ -76,6 +97,40 @@ impl Permit {
         }
     }
 
+    /// Notes that every witness has said yes to a question of `asked_at` or later.
+    pub fn vouch(&mut self, asked_at: Moment, now: Moment) {
+        if self.was_granted() {
+            self.lapsed |= now >= self.lapses_at();
+            if !self.lapsed {
+                self.vouched_at = self.vouched_at.max(Some(asked_at));
+            }
+        }
+    }
+
+    /// None before the first renewal, and once no witness could extend it.
+    pub fn request(&self) -> Option<PermitRequest> {
+        let (stop_after, limit) = (self.timings.stop_after.duration(), self.sent_at? + self.tolerance?);
+        let from = self.sent_at.max(self.vouched_at)? + stop_after / 2;
+        let every = (stop_after / 20).min(Duration::from_secs(2));
+        (!self.lapsed && self.stop_at()? < limit).then_some(PermitRequest { from, every })
+    }
+
+    /// How long there has been no renewal, if only the witnesses' word has kept it from lapsing.
+    pub fn outage(&self, now: Moment) -> Option<Millis> {
+        let (sent_at, is_valid) = (self.sent_at?, !self.lapsed && now < self.lapses_at());
+        (is_valid && now >= sent_at + self.timings.stop_after).then(|| now.since(sent_at).into())
+    }
+
+    /// Its tolerance, if witnesses have extended it to the end of that.
+    pub fn spent_tolerance(&self) -> Option<Millis> {
+        self.tolerance
+            .filter(|tolerance| self.stop_at().is_some() && self.stop_at() == self.sent_at.map(|at| at + *tolerance))
+    }
+
+    pub fn is_tolerant(&self) -> bool {
+        self.tolerance.is_some()
+    }
+
     /// Notes that the Lease is gone. The hard deadline stays where it is.
     pub fn revoke(&mut self) {
         self.lapsed = true;
@@ -87,7 +142,14 @@ impl Permit {
     }
 
     fn lapses_at(&self) -> Moment {
-        self.sent_at.map_or(self.asked_at + self.first_renewal_timeout(), |sent_at| sent_at + self.timings.stop_after)
+        self.stop_at().unwrap_or(self.asked_at + self.first_renewal_timeout())
+    }
+
+    fn stop_at(&self) -> Option<Moment> {
+        let (sent_at, stop_after) = (self.sent_at?, self.timings.stop_after);
+        let vouched = self.vouched_at.zip(self.tolerance);
+        let by_witnesses = vouched.map(|(asked_at, tolerance)| (asked_at + stop_after).min(sent_at + tolerance));
+        by_witnesses.max(Some(sent_at + stop_after))
     }
 
     pub fn has_lapsed(&self) -> bool {
@@ -100,7 +162,7 @@ impl Permit {
 
     /// A shim's deadlines.
     pub fn fence(&self) -> Option<Fence> {
-        let stop_at = self.sent_at? + self.timings.stop_after;
+        let stop_at = self.stop_at()?;
         Some(Fence { start_by: stop_at, kill_at: stop_at + self.timings.grace })
     }
 
@@ -138,6 +200,21 @@ mod tests {
         permit.renew(at(10), at(11));
         assert!(permit.has_lapsed());
         assert_eq!(permit.fence().unwrap().kill_at, at(14));
+    }
+
+    #[test]
+    fn witnesses_extend_only_a_live_permit_and_only_as_far_as_the_tolerance() {
+        let mut permit = permit().tolerating(Some(Millis::seconds(20)));
+        permit.vouch(at(0), at(0));
+        assert_eq!((permit.fence(), permit.request().is_some()), (None, false));
+        permit.renew(at(1), at(1));
+        let mut late = permit.clone();
+        late.vouch(at(10), at(11));
+        assert!(late.has_lapsed() && late.fence().unwrap().start_by == at(11));
+        permit.vouch(at(6), at(9));
+        assert_eq!((permit.fence().unwrap().start_by, permit.request().unwrap().from), (at(16), at(11)));
+        permit.vouch(at(15), at(15));
+        assert_eq!((permit.fence().unwrap().start_by, permit.request().is_some()), (at(21), false));
     }
 
     #[test]

@@ -12,10 +12,10 @@ use super::state::State;
 use super::task::{Cycle, RESTART_REQUESTED, StopCause, TaskPhase};
 use super::{hooks, orders, report, stopping};
 use crate::base::{Deadlines, Millis, Moment, Now};
-use crate::fence::Permit;
+use crate::fence::{Permit, PermitRequest};
 use crate::protocol::{
-    Directive, ExecutionOutcome, Order, Plan, PodOutcome, ProbeResult, Report, RestartAnswer, RestartRequest,
-    ShimState, TaskRole,
+    Directive, ExecutionOutcome, Order, Outage, Plan, PodOutcome, ProbeResult, Report, RestartAnswer, RestartRequest,
+    ShimState, TaskRole, WitnessSet,
 };
 
 const STATE_LOST: &str = "the supervisor's saved state was lost";
@@ -75,6 +75,8 @@ impl Lifecycle {
     pub fn abandon(&mut self, message: &str, now: Now) {
         self.state.abandoned = true;
         self.state.unconfirmed = true;
+        // A later supervisor might find an earlier set, so this one must name none.
+        self.state.witnesses = None;
         self.state.stop(PodOutcome::Disrupted, message);
         for task in self.state.tasks.iter_mut().filter(|task| task.progress() == Progress::Starting) {
             task.stop(StopCause::Kill, Millis(0), message, now);
@@ -202,7 +204,16 @@ impl Lifecycle {
     /// Takes the API server's confirmation of a renewal.
     pub fn renewed(&mut self, sent_at: Moment, now: Now) {
         if let Some(permit) = &mut self.state.permit {
+            let outage = permit.outage(now.moment).map(|duration| Outage { ended_at: now.wall, duration });
             permit.renew(sent_at, now.moment);
+            self.state.last_outage = outage.or(self.state.last_outage);
+        }
+    }
+
+    /// Takes a yes from every one of its witnesses, to questions of `asked_at` or later.
+    pub fn vouched(&mut self, asked_at: Moment, now: Now) {
+        if let Some(permit) = &mut self.state.permit {
+            permit.vouch(asked_at, now.moment);
         }
     }
 
@@ -243,6 +254,7 @@ impl Lifecycle {
         }
         self.state.new_lease.clone_from(&directive.new_lease);
         self.state.edit.clone_from(&directive.edit);
+        self.adopt_witnesses(directive.witnesses.as_ref());
         self.state.open_gates.extend(directive.open_gates.iter().cloned());
         self.state.failed_gates.extend(directive.failed_gates.clone());
         self.state.dead_containers.extend(directive.dead_containers.clone());
@@ -253,6 +265,14 @@ impl Lifecycle {
             self.stop_at_natural_end();
             let refusal = self.restart(request, now).err();
             self.state.restart = Some(RestartAnswer { id: request.id.clone(), refusal });
+        }
+    }
+
+    fn adopt_witnesses(&mut self, offered: Option<&WitnessSet>) {
+        let may_ask = !self.state.abandoned && self.state.permit.as_ref().is_some_and(Permit::is_tolerant);
+        let held = self.witnesses().map_or(0, |set| set.number);
+        if let Some(set) = offered.filter(|set| may_ask && set.number > held && !set.members.is_empty()) {
+            self.state.witnesses = Some(set.clone());
         }
     }
 
@@ -443,6 +463,14 @@ impl Lifecycle {
     }
 
     pub fn wants_renewals(&self) -> bool {
-        self.state.permit.as_ref().is_some_and(Permit::wants_renewals) && !self.state.is_finished()
+        self.state.wants_renewals()
+    }
+
+    pub fn witnesses(&self) -> Option<&WitnessSet> {
+        self.state.witnesses.as_ref()
+    }
+
+    pub fn permit_request(&self) -> Option<PermitRequest> {
+        self.state.permit.as_ref().filter(|_| self.wants_renewals())?.request()
     }
 }

@@ -16,6 +16,11 @@ pub fn report(plans: &[TaskPlan], state: &State) -> Report {
         restart: state.restart.clone(),
         new_lease: state.new_lease.clone(),
         edit: state.edit.clone(),
+        // The controller drops the sets before this one. Only a renewal also begins its wait afresh, and so outlasts
+        // the permits that they gave.
+        witness_set: state.witnesses.as_ref().filter(|_| state.wants_renewals()).map_or(0, |set| set.number),
+        unreachable_witnesses: 0,
+        last_outage: state.last_outage,
         tasks: state.tasks.iter().map(status).collect(),
     }
 }

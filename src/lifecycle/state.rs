@@ -8,7 +8,7 @@ use super::stage::Stage;
 use super::task::{Task, TaskPhase};
 use crate::base::Moment;
 use crate::fence::Permit;
-use crate::protocol::{Plan, PodEnding, PodOutcome, RestartAnswer, Settings};
+use crate::protocol::{Outage, Plan, PodEnding, PodOutcome, RestartAnswer, Settings, WitnessSet};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,6 +30,9 @@ pub struct State {
     pub(super) restart: Option<RestartAnswer>,
     /// The settings that differ from the plan in the pod's spec, by task.
     pub(super) edits: BTreeMap<String, Settings>,
+    /// The last outage that it has ridden out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) last_outage: Option<Outage>,
     // The rest is what directives have said, under the names that it has there.
     pub(super) open_gates: BTreeSet<String>,
     pub(super) failed_gates: BTreeMap<String, String>,
@@ -37,6 +40,8 @@ pub struct State {
     pub(super) new_lease: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(super) edit: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) witnesses: Option<WitnessSet>,
 }
 
 impl State {
@@ -44,7 +49,7 @@ impl State {
         Self {
             stage: Stage::Init,
             tasks: plan.tasks.iter().map(|task| Task::new(task, now)).collect(),
-            permit: plan.disconnect.map(Permit::deferred),
+            permit: plan.disconnect.map(|timings| Permit::deferred(timings).tolerating(plan.outage_tolerance)),
             cause: None,
             terminating: false,
             abandoned: false,
@@ -56,6 +61,8 @@ impl State {
             dead_containers: BTreeMap::new(),
             new_lease: String::new(),
             edit: String::new(),
+            witnesses: None,
+            last_outage: None,
         }
     }
 
@@ -67,6 +74,10 @@ impl State {
     /// Whether every task has ended, poststop included.
     pub(super) fn is_finished(&self) -> bool {
         self.tasks.iter().all(|task| task.phase == TaskPhase::Over)
+    }
+
+    pub(super) fn wants_renewals(&self) -> bool {
+        self.permit.as_ref().is_some_and(Permit::wants_renewals) && !self.is_finished()
     }
 
     pub(super) fn has_permit_lapsed(&self) -> bool {

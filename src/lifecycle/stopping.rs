@@ -11,7 +11,13 @@ use crate::protocol::{PodEnding, PodOutcome, TaskPlan, TaskRole, Timings};
 /// Why a pod whose permit has lapsed is stopping.
 pub fn lapse_message(permit: &Permit, timings: Option<Timings>) -> String {
     let wait = permit.first_renewal_timeout();
+    if let Some(tolerance) = permit.spent_tolerance() {
+        return format!("the pod could not renew its Lease for {tolerance}, which is all of its outageTolerance");
+    }
     match timings {
+        Some(_) if permit.was_granted() && permit.is_tolerant() => {
+            "the pod could not renew its Lease, and not every witness vouched for it".into()
+        }
         Some(timings) if permit.was_granted() => {
             format!("the pod could not renew its Lease for {}", timings.stop_after)
         }

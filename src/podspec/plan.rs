@@ -16,6 +16,7 @@ pub fn plan(spec: &ValidatedSpec) -> Plan {
         kind: spec.kind,
         tasks: spec.tasks.iter().map(|task| task.plan.clone()).collect(),
         disconnect: spec.disconnect,
+        outage_tolerance: spec.outage_tolerance,
         restarts_shims: spec.kind == AllocationType::Service,
     }
 }

@@ -140,7 +140,9 @@ fn token_seconds(spec: &ValidatedSpec) -> u64 {
     const RENEWAL_LAG: u64 = 300;
     const DAY: u64 = 24 * 3600;
     const API_MAXIMUM: u64 = 1 << 32;
-    let needed = super::grace_period(spec).duration().as_secs() + RENEWAL_LAG;
+    // No kubelet renews a token during an outage either.
+    let unrenewed = super::grace_period(spec).max(spec.outage_tolerance.unwrap_or_default());
+    let needed = unrenewed.duration().as_secs() + RENEWAL_LAG;
     (needed * 5).min(needed + DAY).clamp(3600, API_MAXIMUM)
 }
 

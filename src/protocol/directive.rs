@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::check::Check;
 use super::omit::is_default;
 use super::plan::Settings;
+use super::witness::WitnessSet;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -41,6 +42,9 @@ pub struct Directive {
     /// A digest of those settings, for the pod of a set's replica to echo once it has applied them.
     #[serde(skip_serializing_if = "is_default")]
     pub edit: String,
+    /// Whom to ask while renewals fail, with disconnect.outageTolerance.
+    #[serde(skip_serializing_if = "is_default")]
+    pub witnesses: Option<WitnessSet>,
 }
 
 impl Directive {
@@ -60,6 +64,7 @@ impl Directive {
             new_lease: reader.get("/newLease").unwrap_or_default(),
             settings: edited.map(|(task, current)| (task.clone(), reader.settings(task, current))).collect(),
             edit: reader.get("/edit").unwrap_or_default(),
+            witnesses: reader.get("/witnesses"),
         };
         (read, reader.ignored)
     }

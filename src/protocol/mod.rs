@@ -17,6 +17,7 @@ mod plan;
 mod reason;
 mod report;
 mod shim;
+mod witness;
 
 pub use check::*;
 pub use directive::*;
@@ -26,6 +27,7 @@ pub use plan::*;
 pub use reason::*;
 pub use report::*;
 pub use shim::*;
+pub use witness::*;
 
 /// What a supervisor of this build understands. Each pod is marked with its own, and one with no mark has version 1.
 ///

@@ -17,6 +17,9 @@ pub struct Plan {
     pub tasks: Vec<TaskPlan>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub disconnect: Option<Timings>,
+    /// How long past its last renewal the pod may run on its witnesses' word.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outage_tolerance: Option<Millis>,
     /// Whether something restarts a shim that has died, as the kubelet does in a Service's pod.
     #[serde(default, rename = "shimsReturn", skip_serializing_if = "is_default")]
     pub restarts_shims: bool,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::omit::is_default;
 use super::reason::{TaskEventReason, TaskReason};
+use super::witness::Outage;
 use crate::base::WallTime;
 
 /// The Lease annotation that holds the report, as JSON.
@@ -40,6 +41,14 @@ pub struct Report {
     /// The `edit` of the directive, whose checks this report goes by.
     #[serde(skip_serializing_if = "is_default")]
     pub edit: String,
+    /// The number of the set of witnesses that it has saved. Only a renewal names one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub witness_set: u32,
+    /// How many of them have never answered it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unreachable_witnesses: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_outage: Option<Outage>,
     pub tasks: Vec<TaskStatus>,
 }
 

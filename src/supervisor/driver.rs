@@ -12,6 +12,8 @@ use super::machine::{Input, Output, Supervisor};
 use super::network_probes::NetworkProbes;
 use super::socket::{self, Socket};
 use super::state_file::StateFile;
+use super::witness_socket::WitnessSocket;
+use crate::base::program::random_bytes;
 use crate::base::{Millis, clock};
 use crate::protocol::{Plan, Report, hold_file};
 
@@ -37,7 +39,8 @@ pub async fn run(
     let (mut state_file, found) = StateFile::open(&config.state_dir);
     let mut socket =
         Socket::listen(&config.socket).with_context(|| format!("cannot listen on {}", config.socket.display()))?;
-    let mut supervisor = Supervisor::new(config.plan, found, config.publish_delay, clock::now());
+    let mut supervisor = Supervisor::new(config.plan, found, config.publish_delay, random_bytes()?, clock::now());
+    let mut witnesses = WitnessSocket::default();
     let mut probes = NetworkProbes::new(config.own_address);
     let mut keeper = Keeper::new(&config.socket);
     loop {
@@ -63,6 +66,11 @@ pub async fn run(
                 }
                 Output::StartProbe(request) => probes.start(request),
                 Output::CancelProbe(id) => probes.cancel(id),
+                Output::Ask(witness, datagram) => {
+                    if let Err(error) = witnesses.send(witness, &datagram).await {
+                        tracing::debug!("cannot ask the witness at {witness}: {error}");
+                    }
+                }
                 Output::Publish => {
                     // Lets the orders leave first: a task is waiting for them, and nobody for the report.
                     tokio::task::yield_now().await;
@@ -80,6 +88,7 @@ pub async fn run(
                     supervisor.handle(Input::ProbeEnded(id, result), clock::now());
                 }
             }
+            Ok(datagram) = witnesses.receive() => supervisor.handle(Input::Datagram(datagram), clock::now()),
             () = clock::sleep_until(supervisor.poll_timeout()) => supervisor.handle(Input::Timeout, clock::now()),
         }
     }

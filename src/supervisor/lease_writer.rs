@@ -357,7 +357,7 @@ impl LeaseWriter {
 
     /// Acts on an attempt's failure. If it was the latest attempt, this sets the time of the next.
     fn attempt_failed(&mut self, attempt: Attempt, error: &rest::Error, now: Moment) {
-        let mut pause = self.pause(attempt.number);
+        let mut pause = self.pause(attempt.number, now);
         match error.kind {
             ErrorKind::NotFound if self.stop_after.is_some() => {
                 tracing::warn!("the pod's Lease is gone");
@@ -400,8 +400,12 @@ impl LeaseWriter {
     }
 
     /// The time from the start of an attempt that has failed to the start of the next.
-    fn pause(&mut self, number: u32) -> Duration {
+    fn pause(&mut self, number: u32, now: Moment) -> Duration {
         let longest = match self.stop_after {
+            // It runs on its witnesses' word. Thousands may, and they come back no faster than they usually renew.
+            Some(stop_after) if self.wants_renewals && self.renewed_at.is_some_and(|at| now >= at + stop_after) => {
+                stop_after / 4
+            }
             Some(stop_after) if self.wants_renewals => (stop_after / 12).min(LONGEST_PAUSE),
             _ => LONGEST_PAUSE,
         };

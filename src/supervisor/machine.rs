@@ -4,7 +4,7 @@
 //! each step that has nothing to do is left out:
 //!
 //! ```text
-//! CheckLocks ─► SetHardDeadline ─► Save ───────────────────► Send, Release, Cancel/StartProbe ─► Publish ─► Exit
+//! CheckLocks ─► SetHardDeadline ─► Save ───────────────────► Send, Release, Cancel/StartProbe, Ask ─► Publish ─► Exit
 //!                     └─ failed ────┴─► abandon, Save again ─┘
 //! ```
 //!
@@ -13,10 +13,12 @@
 //! outputs is safe.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
+use super::asker::{Asker, NonceSecret};
 use super::saved_state::SavedState;
-use crate::base::{Millis, Moment, Now};
+use crate::base::{Deadlines, Millis, Moment, Now};
 use crate::lifecycle::{Lifecycle, ProbeRequest, State};
 use crate::protocol::{Directive, FromShim, Order, Plan, Probe, ProbeResult, Report, ShimState, ToShim};
 
@@ -43,6 +45,8 @@ pub enum Input {
     /// The API server has stored a report that was no renewal.
     Reported,
     LeaseLost,
+    /// A datagram, which may be a witness's answer to an [`Output::Ask`].
+    Datagram(Vec<u8>),
     /// The kubelet is ending the pod.
     Shutdown,
     /// The time of [`Supervisor::poll_timeout`] has come. One that is early does no harm.
@@ -68,6 +72,8 @@ pub enum Output {
     /// Begin a network probe. Exec probes go to the task's shim, in a `Send`.
     StartProbe(ProbeRequest),
     CancelProbe(u64),
+    /// Send this datagram to a witness.
+    Ask(SocketAddr, Vec<u8>),
     /// Publish [`Supervisor::report`] and [`Supervisor::wants_renewals`], since either may have changed.
     ///
     /// It does not carry the report, so that the orders before it can leave before the report is built.
@@ -78,6 +84,7 @@ pub enum Output {
 
 pub struct Supervisor {
     lifecycle: Lifecycle,
+    asker: Asker,
     step: Step,
     outputs: VecDeque<Output>,
     /// One for each task, in the order of the plan.
@@ -125,7 +132,7 @@ enum Prober {
 
 impl Supervisor {
     /// A change waits `publish_delay` to be published, and gathers those that follow it.
-    pub fn new(plan: Plan, found: SavedState, publish_delay: Millis, now: Now) -> Self {
+    pub fn new(plan: Plan, found: SavedState, publish_delay: Millis, secret: NonceSecret, now: Now) -> Self {
         let shims = vec![Shim::default(); plan.tasks.len()];
         let lifecycle = match found {
             SavedState::Nothing => Lifecycle::new(plan, now),
@@ -134,6 +141,7 @@ impl Supervisor {
         };
         Self {
             lifecycle,
+            asker: Asker::new(secret),
             step: Step::Due,
             outputs: VecDeque::new(),
             shims,
@@ -184,7 +192,7 @@ impl Supervisor {
     }
 
     pub fn report(&self) -> Report {
-        self.lifecycle.report()
+        Report { unreachable_witnesses: self.asker.unreachable(), ..self.lifecycle.report() }
     }
 
     pub fn wants_renewals(&self) -> bool {
@@ -210,6 +218,14 @@ impl Supervisor {
             Input::Renewed { sent_at } => self.lifecycle.renewed(sent_at, now),
             Input::Reported => self.lifecycle.reported(),
             Input::LeaseLost => self.lifecycle.lease_lost(),
+            Input::Datagram(answer) => {
+                let unreachable = self.asker.unreachable();
+                let vouched_at = self.lifecycle.witnesses().and_then(|set| self.asker.handle_answer(set, &answer));
+                if let Some(asked_at) = vouched_at {
+                    self.lifecycle.vouched(asked_at, now);
+                }
+                self.publish_if_reach_changed(unreachable, now);
+            }
             Input::Shutdown => self.lifecycle.supervisor_signalled(now),
             Input::Timeout => {}
             Input::LocksHeld(_) | Input::HardDeadlineSet(_) | Input::Saved(_) => {
@@ -297,6 +313,7 @@ impl Supervisor {
         self.release_containers();
         self.cancel_unwanted_probes();
         self.start_new_probes();
+        self.ask_witnesses(now);
         let is_over = self.lifecycle.is_over();
         if self.publish_at.is_some_and(|due| is_over || due <= now.moment) {
             self.publish_at = None;
@@ -359,6 +376,22 @@ impl Supervisor {
                 self.probes_in_flight.insert(request.id, Prober::Supervisor);
                 self.outputs.push_back(Output::StartProbe(request));
             }
+        }
+    }
+
+    fn ask_witnesses(&mut self, now: Now) {
+        let Some(set) = self.lifecycle.witnesses() else { return };
+        let (unreachable, mut deadlines) = (self.asker.unreachable(), Deadlines::new(now));
+        let datagrams = self.asker.advance(set, self.lifecycle.permit_request(), &mut deadlines);
+        self.outputs.extend(datagrams.into_iter().map(|(to, datagram)| Output::Ask(to, datagram)));
+        self.wake_at = self.wake_at.into_iter().chain(deadlines.next()).min();
+        self.publish_if_reach_changed(unreachable, now);
+    }
+
+    /// That count is in the report but not in the saved state, whose changes cause every other publication.
+    fn publish_if_reach_changed(&mut self, unreachable_before: u32, now: Now) {
+        if self.asker.unreachable() != unreachable_before {
+            self.publish_at.get_or_insert(now.moment + self.publish_delay);
         }
     }
 

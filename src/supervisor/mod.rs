@@ -4,14 +4,15 @@
 //!
 //! | Machine | Its I/O |
 //! |---|---|
-//! | [`Supervisor`] | `driver`, with `socket`, `state_file`, `keeper` and `network_probes` |
+//! | [`Supervisor`] | `driver`, with `socket`, `state_file`, `keeper`, `network_probes` and `witness_socket` |
 //! | [`LeaseWriter`] | `api_client` |
 //! | [`DirectiveReader`] | `api_client` |
 //!
-//! In a pod it reads its own Allocation, writes only its own Lease, and answers the kubelet's readiness probe. Tasks
+//! In a pod it reads its own Allocation, writes only its own Lease, asks witnesses if it has any, and answers the kubelet's readiness probe. Tasks
 //! never wait for any of that, except for a first heartbeat or a gate.
 
 mod api_client;
+mod asker;
 mod directive_reader;
 mod driver;
 mod keeper;
@@ -27,6 +28,7 @@ mod socket;
 mod state_file;
 #[cfg(test)]
 mod tests;
+mod witness_socket;
 
 pub use self::driver::{Config, run};
 pub use self::machine::Input;

@@ -122,7 +122,7 @@ impl World {
     fn observe(&mut self, index: usize) -> Option<Liveness> {
         let now = Now { moment: Moment(self.time * 1_010_000), ..Now::default() };
         let controller = &mut self.controllers[index];
-        Some(controller.clock.observe(controller.view?, &mut Deadlines::new(now)))
+        Some(controller.clock.observe(controller.view?, |_| None, &mut Deadlines::new(now)))
     }
 
     fn carry(&mut self, index: usize) -> Option<()> {

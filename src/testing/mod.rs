@@ -24,3 +24,4 @@ pub mod samples;
 pub mod simulation;
 #[cfg(test)]
 pub mod time;
+mod witness_model;

@@ -14,6 +14,7 @@ use bytes::Bytes;
 use h2::RecvStream;
 use h2::server::SendResponse;
 use http::{HeaderMap, Request, Response};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 
 const BUSYBOX: &str = "/cadenza-test/bin/busybox";
@@ -21,25 +22,53 @@ const BUSYBOX: &str = "/cadenza-test/bin/busybox";
 type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
 struct Driver {
-    name: String,
     node: String,
     folder: PathBuf,
-    socket: String,
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Outcome<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let [name, node, folder] = <[String; 3]>::try_from(arguments).expect("usage: csi-driver DRIVER NODE FOLDER");
-    let socket = format!("/var/lib/kubelet/plugins_registry/{name}.sock");
-    let _ = fs::remove_file(&socket);
-    let listener = UnixListener::bind(&socket)?;
-    let driver = Arc::new(Driver { name, node, folder: folder.into(), socket });
+    let sockets = ["plugins", "plugins_registry"].map(|folder| format!("/var/lib/kubelet/{folder}/{name}.sock"));
+    sockets.iter().for_each(|socket| drop(fs::remove_file(socket)));
+    let (calls, registrations) = (UnixListener::bind(&sockets[0])?, UnixListener::bind(&sockets[1])?);
+    let info = framed(&encode(&["CSIPlugin", &name, &sockets[0], "1.0.0"]));
+    let driver = Arc::new(Driver { node, folder: folder.into() });
     let mut input_closed = tokio::task::spawn_blocking(|| io::copy(&mut io::stdin(), &mut io::sink()));
     loop {
         tokio::select! {
-            accepted = listener.accept() => drop(tokio::spawn(serve(driver.clone(), accepted?.0))),
-            _ = &mut input_closed => return Ok(fs::remove_file(&driver.socket)?),
+            accepted = calls.accept() => drop(tokio::spawn(serve(driver.clone(), accepted?.0))),
+            accepted = registrations.accept() => drop(tokio::spawn(register(info.clone(), accepted?.0))),
+            _ = &mut input_closed => return Ok(sockets.iter().try_for_each(fs::remove_file)?),
+        }
+    }
+}
+
+/// Answers every call with `info`, which suits both GetInfo and NotifyRegistrationStatus.
+///
+/// Here the kubelet gives the socket's path as its `:authority`, which h2 refuses. So this reads no header at all.
+async fn register(info: Bytes, mut stream: UnixStream) -> Outcome<()> {
+    const DATA: u8 = 0;
+    const HEADERS: u8 = 1;
+    const SETTINGS: u8 = 4;
+    let frame = |kind: u8, flags: u8, id: &[u8], payload: &[u8]| {
+        [&(payload.len() as u32).to_be_bytes()[1..], &[kind, flags], id, payload].concat()
+    };
+    let (mut preface, mut head) = ([0; 24], [0; 9]);
+    stream.read_exact(&mut preface).await?;
+    stream.write_all(&frame(SETTINGS, 0, &[0; 4], &[])).await?;
+    loop {
+        stream.read_exact(&mut head).await?;
+        stream.read_exact(&mut vec![0; usize::from(u16::from_be_bytes([head[1], head[2]]))]).await?;
+        // The flags are 1 for an acknowledgement or a stream's end, and 4 for the end of its headers.
+        let (kind, flags, id) = (head[3], head[4], &head[5..]);
+        if (kind, flags) == (SETTINGS, 0) {
+            stream.write_all(&frame(SETTINGS, 1, id, &[])).await?;
+        } else if (kind, flags) == (DATA, 1) {
+            stream.write_all(&frame(HEADERS, 4, id, b"\x88\x00\x0ccontent-type\x10application/grpc")).await?;
+            stream.write_all(&frame(DATA, 0, id, &info)).await?;
+            stream.write_all(&frame(HEADERS, 4 | 1, id, b"\x00\x0bgrpc-status\x010")).await?;
         }
     }
 }
@@ -53,7 +82,7 @@ async fn serve(driver: Arc<Driver>, stream: UnixStream) -> Outcome<()> {
     Ok(())
 }
 
-/// One gRPC call. A message follows a flag byte and four of length.
+/// One gRPC call.
 async fn answer(
     driver: Arc<Driver>,
     mut request: Request<RecvStream>,
@@ -68,7 +97,7 @@ async fn answer(
     let (mut stream, mut trailers) = (respond.send_response(head, false)?, HeaderMap::new());
     match driver.call(method, &decode(&body[5..])) {
         Ok(message) => {
-            stream.send_data([&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat().into(), false)?;
+            stream.send_data(framed(&message), false)?;
             trailers.insert("grpc-status", 0.into());
         }
         Err(error) => {
@@ -82,9 +111,8 @@ async fn answer(
 impl Driver {
     fn call(&self, method: &str, fields: &BTreeMap<u64, String>) -> Outcome<Vec<u8>> {
         match method {
-            "GetInfo" => return Ok(encode(&["CSIPlugin", &self.name, &self.socket, "1.0.0"])),
             "NodeGetInfo" => return Ok(encode(&[&self.node])),
-            "NotifyRegistrationStatus" | "NodeGetCapabilities" => {}
+            "NodeGetCapabilities" => {}
             "NodePublishVolume" => {
                 let (source, target) = (self.folder.join(&fields[&1]), &fields[&4]);
                 if fs::read_to_string(source.with_extension("attached"))? != self.node {
@@ -105,6 +133,11 @@ impl Driver {
         }
         Ok(Vec::new())
     }
+}
+
+/// A message as gRPC sends it, after a flag byte and four of length.
+fn framed(message: &[u8]) -> Bytes {
+    [&[0][..], &(message.len() as u32).to_be_bytes(), message].concat().into()
 }
 
 /// A protobuf message whose fields 1, 2 and so on are these texts, each of under 128 bytes.

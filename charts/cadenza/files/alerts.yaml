@@ -41,6 +41,24 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A pod lost its heartbeat. The Allocation's Events name the node.
+      - alert: CadenzaWitnessVouches
+        expr: max by (namespace) (cadenza_witness_vouching) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A controller cannot write to the API server. Pods with outageTolerance run on for that long if none can.
+      - alert: CadenzaPodsHaveNoWitness
+        expr: max by (namespace) (cadenza_allocations_unwitnessed) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A pod with outageTolerance cannot reach every controller by UDP, and would stop in an API outage.
+      - alert: CadenzaFailoverWaitsForWitnesses
+        expr: max by (namespace) (cadenza_allocations_waiting_for_witnesses) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A silent pod is not replaced, since none of its witnesses can be heard. Its Allocation's status says until when.
       - alert: CadenzaAllocationsLost
         expr: max by (namespace) (cadenza_allocations{phase="Lost"}) > 0
         for: 5m

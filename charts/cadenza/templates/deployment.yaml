@@ -50,6 +50,7 @@ spec:
             - --namespace={{ . }}
             {{- end }}
             - "--listen=[::]:8080"
+            - --witness-port=8081
             - --log-format={{ .Values.log.format }}
             - --log-level={{ .Values.log.level }}
             {{- range include "cadenza.gateKinds" . | fromJsonArray }}
@@ -69,11 +70,16 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: POD_UID
+              valueFrom: {fieldRef: {fieldPath: metadata.uid}}
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}
+            - {name: witness, containerPort: 8081, protocol: UDP}
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 3

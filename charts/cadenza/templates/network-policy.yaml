@@ -14,5 +14,10 @@ spec:
       {{- with .Values.networkPolicy.metricsFrom }}
       from: {{- toYaml . | nindent 8 }}
       {{- end }}
+    # Pods with outageTolerance ask their witnesses here.
+    - ports: [{port: witness, protocol: UDP}]
+      {{- with .Values.networkPolicy.witnessFrom }}
+      from: {{- toYaml . | nindent 8 }}
+      {{- end }}
   egress: {{- toYaml .Values.networkPolicy.egress | nindent 4 }}
 {{- end }}

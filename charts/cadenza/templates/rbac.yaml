@@ -39,14 +39,9 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "cadenza.labels" . | nindent 4 }}
 rules:
-  # Make the leader's Lease. RBAC cannot limit create by name.
+  # Keep the leader's Lease and the witnesses'. Those are named after their pods' UIDs, so no list of names would do.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [create]
-  # Follow, take, renew and release it.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [cadenza-controller]
-    verbs: [get, list, watch, update]
+    verbs: [get, list, watch, create, update, patch, delete]
 ---
 {{ include "cadenza.binding" (dict "root" . "name" (printf "%s-election" $name) "namespace" .Release.Namespace) }}

@@ -103,3 +103,5 @@ mod tests {
 }
 /// How many of a fenced pod's claims are followed. Any others wait for Kubernetes to detach them.
 pub const CLAIM_LIMIT: usize = 64;
+/// The least `stopAfter` with `outageTolerance`. It leaves the witnesses time to notice an outage.
+pub const SHORTEST_TOLERANT_STOP: crate::base::Millis = crate::base::Millis::seconds(10);

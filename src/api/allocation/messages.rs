@@ -114,3 +114,6 @@ impl Unsatisfiable {
 pub fn cycle(path: impl Display) -> String {
     format!("tasks wait for each other in a cycle: {path}; remove an entry of after, or change a hook")
 }
+pub const TOO_QUICK_FOR_WITNESSES: &str =
+    "must be at least 10s with outageTolerance, so that the witnesses notice an outage in time; raise it";
+pub const TOLERANCE_TOO_SHORT: &str = "must be longer than stopAfter to have any effect; raise it, or remove it";

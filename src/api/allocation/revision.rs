@@ -28,7 +28,7 @@ const IN_TASK: Ignored = Ignored {
 };
 
 /// Our own fields that the first release lacks, and whose edit needs a new pod.
-const NEWER_FIELDS: [&str; 3] = ["reserve", "supervisor", "tasks.onChange"];
+const NEWER_FIELDS: [&str; 4] = ["disconnect.outageTolerance", "reserve", "supervisor", "tasks.onChange"];
 /// The fields of a PodSpec that are newer than Kubernetes 1.33 and our first release. Paths pass through lists.
 pub const NEWER_POD_FIELDS: [&str; 19] = [
     "containers.env.valueFrom.fileKeyRef",

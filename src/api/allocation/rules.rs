@@ -5,6 +5,7 @@
 use serde_json::{Value, json};
 
 use super::defaults;
+use super::limits::SHORTEST_TOLERANT_STOP;
 use super::limits::{CHECK_BYTE_LIMIT, GATE_LIMIT, VOLUME_LIMIT};
 use super::messages::{self, Unsatisfiable};
 use crate::api::schema::cel::{self, count, push, require, require_of, unless_unchanged};
@@ -37,6 +38,11 @@ pub fn add_spec_rules(spec: &mut Value, root: &str) {
     }
     let ordered = "!has(self.delay) || !has(self.maxDelay) || duration(self.delay) <= duration(self.maxDelay)";
     require_of(at(spec, "reschedule"), "maxDelay", ordered, messages::MAX_DELAY);
+    let if_tolerant = |rule: String| format!("!has(self.outageTolerance) || {rule}");
+    let in_time = if_tolerant(format!("duration(self.stopAfter) >= duration('{SHORTEST_TOLERANT_STOP}')"));
+    require_of(at(spec, "disconnect"), "stopAfter", &in_time, messages::TOO_QUICK_FOR_WITNESSES);
+    let longer = if_tolerant("duration(self.outageTolerance) > duration(self.stopAfter)".into());
+    require_of(at(spec, "disconnect"), "outageTolerance", &longer, messages::TOLERANCE_TOO_SHORT);
     let has_one_total = "self.?reserve.orValue('') != 'Peak' || !self.?pod.resources.hasValue()";
     require_of(spec, "reserve", has_one_total, messages::PEAK_WITH_POOL);
     openapi::visit(spec, &mut cel::replace_keywords);

@@ -120,6 +120,9 @@ pub struct Disconnect {
     pub stop_after: MinDuration<5000>,
     /// Whatever still runs this much later is killed. Default: 10s.
     pub grace: Option<MinDuration<1000>>,
+    /// How long past its last heartbeat the pod may run while the controllers cannot reach the API server either. It
+    /// needs UDP egress to them, and a stopAfter of at least 10s. Default: not at all.
+    pub outage_tolerance: Option<MinDuration<10_000>>,
 }
 
 /// An object to wait for. It has at most one of until, condition and jsonPath.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::{Condition, ConditionType, Reason};
 use crate::base::{Millis, WallTime};
-use crate::protocol::{AllocationType, Directive, Program, TaskStatus, Timings, is_default};
+use crate::protocol::{AllocationType, CountedSet, Directive, Outage, Program, TaskStatus, Timings, is_default};
 
 /// What Cadenza has done with the Allocation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -62,6 +62,9 @@ pub struct Status {
     /// The pod's heartbeat, with spec.disconnect.
     #[serde(skip_serializing_if = "is_default")]
     pub heartbeat: Option<Heartbeat>,
+    /// The last API outage that a pod has ridden out, with disconnect.outageTolerance.
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_outage: Option<Outage>,
     /// The disks that a fenced pod has left attached to its node, until the next pod has them.
     #[serde(skip_serializing_if = "is_default")]
     pub disks: Vec<HeldDisk>,
@@ -80,6 +83,11 @@ impl Status {
     /// How the run has ended, once no pod of it can be running and no other is coming.
     pub fn final_result(&self) -> Option<&RunOutcome> {
         self.run.result.as_ref().filter(|_| self.pod.as_ref().is_none_or(|pod| pod.ended))
+    }
+
+    /// The witnesses of a pod that may be running.
+    pub fn live_witnesses(&self) -> Option<&WitnessRecord> {
+        self.pod.as_ref().filter(|record| !record.ended)?.witnesses.as_ref()
     }
 
     /// The condition of this type, if it is true.
@@ -108,6 +116,7 @@ impl Default for Status {
             conditions: Vec::new(),
             restart: None,
             heartbeat: None,
+            last_outage: None,
             disks: Vec::new(),
             pod: None,
             run: RunStatus::default(),
@@ -169,6 +178,9 @@ pub struct PodRecord {
     pub grace_period: Millis,
     #[serde(default, skip_serializing_if = "is_default")]
     pub disconnect: Option<Timings>,
+    /// Its witnesses, with outageTolerance. The grace in disconnect then covers that tolerance too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub witnesses: Option<WitnessRecord>,
     /// A CPU limit applies to one of its tasks, so the wait after a lost heartbeat is longer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cpu_limited: bool,
@@ -186,6 +198,20 @@ pub struct PodRecord {
     /// None of its tasks runs, or ever will. The last entry of history says why.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ended: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WitnessRecord {
+    /// Its outageTolerance, in milliseconds.
+    pub tolerance: Millis,
+    /// Its own grace, in milliseconds.
+    pub grace: Millis,
+    /// The set that it last named, and any later one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sets: Vec<CountedSet>,
+    /// How many witnesses it cannot reach. With any, it rides out no outage.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unreachable: u32,
 }
 
 impl PodRecord {

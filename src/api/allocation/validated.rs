@@ -16,6 +16,7 @@ pub struct ValidatedSpec {
     pub stop: bool,
     pub reschedule: Reschedule,
     pub disconnect: Option<Timings>,
+    pub outage_tolerance: Option<Millis>,
     pub progress_deadline: Millis,
     pub ttl_after_finished: Option<Millis>,
     pub reserve: Reserve,

@@ -142,6 +142,9 @@ fn render(page: &mut Page, name: &str, spec: &ValidatedSpec) {
         let (stop, kill) = (timings.stop_after, timings.stop_after + timings.grace);
         page.paragraph(format!("Cut off from the API server, it begins to stop at {stop} and is killed at {kill}."));
     }
+    if let Some(tolerance) = spec.outage_tolerance {
+        page.paragraph(format!("If every controller is cut off from it too, the pod runs on for up to {tolerance}."));
+    }
 }
 
 /// Each task with the number of its step.

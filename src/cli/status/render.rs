@@ -167,6 +167,19 @@ fn pod(page: &mut Page, allocation: &Allocation, status: &Status, now: WallTime)
         parts.extend(safe_at.map(|time| format!("safe to replace in {}", age(time.since(now)))));
         let timings = record.disconnect.filter(|_| !record.ended);
         parts.extend(timings.map(|timings| format!("the pod stops itself after {} without one", timings.stop_after)));
+        if let Some(witnesses) = record.witnesses.as_ref().filter(|_| !record.ended) {
+            parts.push(match witnesses.unreachable {
+                0 => format!("it rides out an API outage of {}", witnesses.tolerance),
+                count => format!("it cannot reach {count} of its witnesses, so it rides out no outage"),
+            });
+        }
+        parts.extend(status.last_outage.map(|outage| {
+            format!(
+                "rode out an outage of {}, {} ago",
+                age(outage.duration.duration()),
+                age(now.since(outage.ended_at))
+            )
+        }));
         let is_amiss = matches!(heartbeat.state, HeartbeatState::Late | HeartbeatState::Lost);
         page.field("Heartbeat", if is_amiss { Tone::Bad } else { Tone::Plain }.of(parts.join("; ")));
     }

@@ -8,8 +8,10 @@ use serde_json::Value;
 use super::accounts::Accounts;
 use super::decide::Snapshot;
 use super::view::{AllocationView, ChildMeta, LeaseView, PodView};
-use crate::base::rest::{Key, Resource};
+use crate::base::Now;
+use crate::base::rest::{Key, Request, Resource};
 use crate::controller::runtime::{AnyStore, Expected, MemoryBudget, NameSet, Store, WatchEvent};
+use crate::controller::witness::Roster;
 
 pub struct Cache {
     pub allocations: Store<AllocationView>,
@@ -18,6 +20,8 @@ pub struct Cache {
     pub accounts: Accounts,
     pub terminating_namespaces: NameSet,
     unreachable_nodes: NameSet,
+    /// None if this process is no witness.
+    pub roster: Option<Roster>,
 }
 
 impl Cache {
@@ -29,6 +33,7 @@ impl Cache {
             accounts: Accounts::default(),
             terminating_namespaces: NameSet::new(|namespace| !namespace["metadata"]["deletionTimestamp"].is_null()),
             unreachable_nodes: NameSet::new(is_unreachable),
+            roster: None,
         }
     }
 
@@ -49,6 +54,16 @@ impl Cache {
         }
     }
 
+    /// Advances the roster. Returns its requests, and the Allocations whose pods should have other witnesses.
+    pub fn advance_roster(&mut self, now: Now) -> (Vec<Request>, Vec<Key>) {
+        let Some(roster) = &mut self.roster else { return Default::default() };
+        let tolerant = || self.allocations.iter().filter_map(|(key, it)| Some((key, it.status.live_witnesses()?)));
+        let is_named =
+            |id: &str| tolerant().flat_map(|(_, it)| &it.sets).flat_map(|set| &set.members).any(|it| it == id);
+        let (requests, has_changed) = roster.advance(now, is_named);
+        (requests, if has_changed { tolerant().map(|(key, _)| key.clone()).collect() } else { Vec::new() })
+    }
+
     /// Tells the other stores and the accounts which pod an Allocation's status now names.
     pub fn follow_status(&mut self, key: &Key) {
         let status = self.allocations.get(key).map(|allocation| &allocation.status);
@@ -67,7 +82,11 @@ impl Cache {
             |pod: &&Arc<PodView>| allocation.status.pod.as_ref().is_some_and(|record| record.uid == pod.meta.uid);
         let pods: Vec<_> = self.pods.under(key).cloned().collect();
         let nodes = pods.iter().map(|pod| &pod.node);
+        let is_tolerant = allocation.spec.as_ref().as_ref().is_ok_and(|spec| spec.outage_tolerance.is_some())
+            || allocation.status.live_witnesses().is_some();
         Snapshot {
+            witnesses: self.roster.as_ref().filter(|_| is_tolerant).map(Roster::witnesses).unwrap_or_default(),
+            outage_ended_at: self.roster.as_ref().and_then(Roster::outage_ended_at),
             key: key.clone(),
             allocation: allocation.clone(),
             leases: self.leases.under(key).cloned().collect(),

@@ -7,7 +7,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use super::decide::newly_released;
-use crate::api::{EndReason, GateState, Phase, Status};
+use crate::api::{EndReason, GateState, Phase, Reason, Status};
 use crate::base::WallTime;
 use crate::controller::runtime::register;
 
@@ -22,6 +22,9 @@ pub struct AllocationMetrics {
     gate_wait: Histogram,
     heartbeat_losses: Counter,
     volumes_released: Counter,
+    outages_ridden_out: Counter,
+    without_witness: Gauge,
+    waiting_for_witnesses: Gauge,
 }
 
 impl AllocationMetrics {
@@ -38,6 +41,24 @@ impl AllocationMetrics {
                 Histogram::new(exponential_buckets(0.25, 4.0, 8)),
             ),
             heartbeat_losses: register(registry, "heartbeat_losses", losses, Counter::default()),
+            outages_ridden_out: register(
+                registry,
+                "outages_ridden_out",
+                "Times that a pod has ridden out an API outage",
+                Counter::default(),
+            ),
+            without_witness: register(
+                registry,
+                "allocations_unwitnessed",
+                "Allocations with outageTolerance whose pod cannot reach a witness",
+                Gauge::default(),
+            ),
+            waiting_for_witnesses: register(
+                registry,
+                "allocations_waiting_for_witnesses",
+                "Allocations whose failover waits for a witness",
+                Gauge::default(),
+            ),
             volumes_released: register(
                 registry,
                 "volumes_released",
@@ -53,6 +74,7 @@ impl AllocationMetrics {
             self.heartbeat_losses.inc();
         }
         self.volumes_released.inc_by(newly_released(old, new).count() as u64);
+        self.outages_ridden_out.inc_by((new.last_outage != old.last_outage).into());
         let settled = new.gates.iter().filter(|gate| matches!(gate.state, GateState::Open | GateState::Failed));
         for started_at in settled.filter(|gate| !old.gates.contains(gate)).filter_map(|gate| gate.started_at) {
             self.gate_wait.observe(now.since(started_at).as_secs_f64());
@@ -65,6 +87,10 @@ impl AllocationMetrics {
             let count = statuses.iter().filter(|status| status.phase == phase).count();
             self.allocations.get_or_create(&[("phase", format!("{phase:?}"))]).set(count as i64);
         }
+        let witnesses = statuses.iter().filter_map(|status| status.live_witnesses());
+        self.without_witness.set(witnesses.filter(|it| it.unreachable > 0 || it.sets.is_empty()).count() as i64);
+        let waiting = statuses.iter().filter(|status| status.reason == Reason::WaitingForWitnesses);
+        self.waiting_for_witnesses.set(waiting.count() as i64);
         let gates = statuses.iter().flat_map(|status| &status.gates);
         self.gates_waiting.set(gates.filter(|gate| gate.state == GateState::Waiting).count() as i64);
     }

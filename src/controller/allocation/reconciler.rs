@@ -137,7 +137,10 @@ impl Kind for Allocations {
         if let Some(read) = remembered.deleted.needed_read(&seen) {
             return Writes { operations: vec![Operation::LiveRead(read)], ..Writes::default() };
         }
-        let decide::Decision { status, actions, wake_at, .. } = self.decide_with_lookups(&mut seen, remembered, now);
+        let decide::Decision { status, actions, wake_at, wants } = self.decide_with_lookups(&mut seen, remembered, now);
+        if let Some(roster) = self.cache.roster.as_mut().filter(|_| wants.testimony) {
+            roster.want_testimony();
+        }
         let mut decision = Writes { wake_at, ..Writes::default() };
         if status.is_none() && actions.is_empty() && self.cache.forget_unwatched(key, None) {
             decision.wake_at = wake_at.into_iter().chain([now.moment + UNWATCHED_PERIOD]).min();

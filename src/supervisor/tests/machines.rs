@@ -95,7 +95,7 @@ impl Pod {
         let (writer, server) = writer_and_server(&plan);
         let mut run = RunningPod {
             now,
-            supervisor: Supervisor::new(plan, SavedState::Nothing, POD_PUBLISH_DELAY, now),
+            supervisor: Supervisor::new(plan, SavedState::Nothing, POD_PUBLISH_DELAY, [0; 32], now),
             writer,
             shim: ShimMachine::new("app", 1),
             shim_state_sent: None,
@@ -417,7 +417,8 @@ fn shim_says(connection: u64, instance: u64, execution: u32) -> Input {
 
 #[test]
 fn a_dead_shim_that_is_heard_late_does_not_displace_its_successor() {
-    let supervisor = &mut Supervisor::new(plan_with(None), SavedState::Nothing, POD_PUBLISH_DELAY, Now::default());
+    let supervisor =
+        &mut Supervisor::new(plan_with(None), SavedState::Nothing, POD_PUBLISH_DELAY, [0; 32], Now::default());
     assert!(matches!(outputs(supervisor, shim_says(2, 2, 0))[..], [Output::Save(_)]));
     assert!(matches!(outputs(supervisor, Input::Saved(Ok(())))[..], [Output::Send(ConnectionId(2), _)]));
     assert!(outputs(supervisor, shim_says(1, 1, 1)).is_empty());
@@ -428,7 +429,8 @@ fn a_dead_shim_that_is_heard_late_does_not_displace_its_successor() {
 
 #[test]
 fn a_start_that_cannot_be_saved_is_never_ordered() {
-    let supervisor = &mut Supervisor::new(plan_with(None), SavedState::Nothing, POD_PUBLISH_DELAY, Now::default());
+    let supervisor =
+        &mut Supervisor::new(plan_with(None), SavedState::Nothing, POD_PUBLISH_DELAY, [0; 32], Now::default());
     assert!(matches!(outputs(supervisor, shim_says(1, 1, 0))[..], [Output::Save(_)]));
     assert!(matches!(outputs(supervisor, Input::Saved(Err("full".into())))[..], [Output::Save(_)]));
     let sent = outputs(supervisor, Input::Saved(Err("full".into())));

@@ -28,9 +28,12 @@ const LAYERS: &[(&str, &[&str])] = &[
 const ABOUT_KINDS: &[&str] = &[
     "api::allocation",
     "api::set",
+    "api::cron",
     "podspec",
     "controller::allocation",
     "controller::set",
+    "controller::cron",
+    "controller::witness",
     "controller::gates",
     "controller::images",
 ];

@@ -30,7 +30,9 @@ fn selects(watch: &Watch, labels: &Value) -> bool {
 
 impl World {
     pub fn start_controller(&mut self) {
+        let witness = (!self.witnesses.is_empty()).then(|| self.next_leader());
         let config = Config {
+            witness: witness.and_then(|index| Some(self.witnesses[index].as_ref()?.machine.clone())),
             namespaces: self.namespaces.clone(),
             instance: self.replicas.len().to_string(),
             supervisor: SupervisorConfig::default(),
@@ -42,7 +44,7 @@ impl World {
         let for_sets = (Box::new(lookups.clone()) as _, SetMetrics::new(registry));
         let machine = Controller::new(config, for_allocations, for_sets, CronMetrics::new(registry));
         let (streams, timer, cut_until, requests_left) = Default::default();
-        self.replicas.push(Some(Replica { machine, streams, lookups, timer, cut_until, requests_left }));
+        self.replicas.push(Some(Replica { machine, streams, lookups, timer, cut_until, requests_left, witness }));
         self.drive_controller(self.replicas.len() - 1);
     }
 
@@ -174,7 +176,12 @@ impl World {
         for term in 0..self.replicas.len() {
             let Some(Replica { streams, .. }) = &self.replicas[term] else { continue };
             let covers = |Stream { watch, is_broken, .. }: &Stream| {
-                watch.resource == change.resource && change.key.is_in(watch.namespace.as_deref()) && !is_broken
+                // No Allocation is in the witnesses' namespace.
+                let is_elsewhere = watch.namespace.is_none() && change.key.namespace == "system";
+                watch.resource == change.resource
+                    && !is_elsewhere
+                    && change.key.is_in(watch.namespace.as_deref())
+                    && !is_broken
             };
             let Some(stream) = streams.iter().position(covers) else { continue };
             let (Stream { id, watch, .. }, mut object) = (&streams[stream], change.object.clone());

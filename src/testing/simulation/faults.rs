@@ -59,7 +59,14 @@ impl World {
         let resource = self.rng.pick(watched);
         self.trace(|| format!("FAULT: {fault:?} ({}, {span})", resource.kind));
         let Some(replica) = &mut self.replicas[term] else { return };
-        let Some(index) = replica.streams.iter().position(|stream| stream.watch.resource == resource) else { return };
+        // Leases have two watches where there are witnesses.
+        let watches =
+            Vec::from_iter((0..replica.streams.len()).filter(|it| replica.streams[*it].watch.resource == resource));
+        let Some(&index) =
+            (if replica.witness.is_some() && self.rng.one_in(2) { watches.last() } else { watches.first() })
+        else {
+            return;
+        };
         let stream = &mut replica.streams[index];
         match fault {
             Crash => self.crash_controller(term),

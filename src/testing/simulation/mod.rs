@@ -13,7 +13,7 @@
 //! ```
 //!
 //! [`world`], [`replica`] and [`sandbox`] hold the state, and each of the files in the picture acts on it.
-//! Some seeds play a scenario of [`sets`] or of [`schedules`] instead.
+//! Some seeds play a scenario of [`sets`], [`schedules`] or [`outages`] instead.
 
 mod api;
 mod controller;
@@ -22,6 +22,7 @@ mod cron_record;
 mod faults;
 mod invariants;
 mod kubelet;
+mod outages;
 mod replica;
 mod rng;
 mod sandbox;
@@ -37,6 +38,7 @@ mod supervisor;
 mod tests;
 mod uplink;
 mod user;
+mod witnesses;
 mod world;
 
 pub use self::world::World;

@@ -14,6 +14,7 @@ use crate::controller::allocation::decide::Wants;
 use crate::controller::machine::{Controller, WatchId};
 use crate::controller::runtime::Watch;
 use crate::controller::set::ImageLookups;
+use crate::controller::witness::SharedWitness;
 use crate::kstatus::GateResult;
 use crate::podspec::ResolvedImage;
 
@@ -26,6 +27,17 @@ pub struct Replica {
     pub cut_until: Moment,
     /// It crashes when it has sent this many more requests.
     pub requests_left: Option<u64>,
+    /// The index of its process among the witnesses.
+    pub witness: Option<usize>,
+}
+
+/// A process of the controller as a witness, whether or not it leads.
+pub struct WitnessProcess {
+    pub machine: SharedWitness,
+    /// The number of its pod.
+    pub pod: usize,
+    /// Until when its requests fail.
+    pub cut_until: Moment,
 }
 
 /// The connection of one watch.
@@ -84,7 +96,7 @@ impl Lookups for SharedLookups {
 
 impl ImageLookups for SharedLookups {
     fn want_images(&mut self, waiter: &Key, _: &str, _: &[String], images: &[String]) {
-        self.want(waiter, None, &Wants { gates: Vec::new(), images: images.to_vec() });
+        self.want(waiter, None, &Wants { images: images.to_vec(), ..Wants::default() });
     }
 
     fn answers(&self, waiter: &Key) -> BTreeMap<String, Result<ResolvedImage, String>> {

@@ -46,6 +46,7 @@ impl Disk {
 impl World {
     pub fn start_supervisor(&mut self, id: usize) {
         let (now, jitter_seed) = (self.clock(), self.rng.below(u64::MAX));
+        let secret = std::array::from_fn(|index| jitter_seed.to_le_bytes()[index % 8]);
         let sandbox = &mut self.sandboxes[id];
         if sandbox.supervisor.is_some() || !matches!(sandbox.keeper, Keeper::Running | Keeper::Signalled) {
             return;
@@ -53,7 +54,7 @@ impl World {
         let (last_directive, is_ready, inbox, timer, lease_timer, frozen_until, outputs_left) = Default::default();
         sandbox.supervisor = Some(SupervisorProcess {
             life: now.moment,
-            machine: Supervisor::new(sandbox.plan.clone(), sandbox.disk.read(), POD_PUBLISH_DELAY, now),
+            machine: Supervisor::new(sandbox.plan.clone(), sandbox.disk.read(), POD_PUBLISH_DELAY, secret, now),
             lease_writer: LeaseWriter::new(
                 sandbox.key.clone(),
                 &sandbox.lease_uid,
@@ -228,6 +229,7 @@ impl World {
                 let answer = move |result| Input::Received(connection, FromShim::Probe { id: probe, result });
                 self.probe(id, life, task_and_instance(connection).0, answer);
             }
+            Output::Ask(to, datagram) => self.ask_witness(id, life, to, datagram),
             Output::Release(task) => self.release_container(id, &task),
             Output::StartProbe(request) => {
                 self.probe(id, life, request.task, move |result| Input::ProbeEnded(request.id, result))

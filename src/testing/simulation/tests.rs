@@ -1,6 +1,6 @@
 //! `SIMULATION_SEEDS` sets how many seeds are played, and `SIMULATION_FAILURES` after how many failures to stop.
 //! `SIMULATION_SEED` plays that one alone, and prints its story. `SIMULATION_KIND` plays only the seeds that draw an
-//! `allocation`, a `set` or a `schedule`.
+//! `allocation`, a `set`, a `schedule` or an `outage`.
 
 use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::scenario::play;
 use super::world::{Bug, Invariant, Violation};
-use super::{schedules, sets};
+use super::{outages, schedules, sets};
 
 const SEEDS: u64 = 2000;
 const MOST_FAILURES: u64 = 20;
@@ -18,6 +18,7 @@ const MOST_FAILURES: u64 = 20;
 fn kind_of(seed: u64) -> (&'static str, fn(u64) -> Option<Violation>) {
     match seed % 16 {
         3 => ("schedule", schedules::play),
+        11 => ("outage", outages::play),
         7 | 15 => ("set", sets::play),
         _ => ("allocation", |seed| play(seed, None)),
     }

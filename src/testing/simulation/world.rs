@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use super::cron_record::CronRecord;
-use super::replica::Replica;
+use super::replica::{Replica, WitnessProcess};
 use super::rng::Rng;
 use super::sandbox::{Owner, Sandbox};
 use super::set_record::SetRecord;
@@ -92,6 +92,8 @@ pub struct World {
     pub has_one_worker: bool,
     /// The controllers, by term. One that has ended is None.
     pub replicas: Vec<Option<Replica>>,
+    /// The processes that are witnesses. Most worlds have none. One that has ended is None.
+    pub witnesses: Vec<Option<WitnessProcess>>,
     /// How many requests the controllers have sent.
     pub requests: u64,
 

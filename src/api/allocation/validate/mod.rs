@@ -18,6 +18,7 @@ mod tests;
 use serde_json::Value;
 
 use self::duplicates::refuse_duplicates;
+use super::limits::SHORTEST_TOLERANT_STOP;
 use super::limits::{GATE_LIMIT, check_size_at};
 use super::spec::{self, OnDisruption, Reserve, Spec};
 use super::spec_schema::{SPEC, SpecSchema};
@@ -94,11 +95,21 @@ fn check_spec(
     if let Some(timings) = disconnect {
         warn_of_short_grace(&spec.tasks, &tasks, timings.grace, root, problems);
     }
+    let outage_tolerance = spec.disconnect.as_ref().and_then(|disconnect| Some(disconnect.outage_tolerance?.0));
+    if let Some((Timings { stop_after, .. }, tolerance)) = disconnect.zip(outage_tolerance) {
+        if stop_after < SHORTEST_TOLERANT_STOP {
+            problems.refuse(format!("{root}.disconnect.stopAfter"), messages::TOO_QUICK_FOR_WITNESSES);
+        }
+        if tolerance <= stop_after {
+            problems.refuse(format!("{root}.disconnect.outageTolerance"), messages::TOLERANCE_TOO_SHORT);
+        }
+    }
     ValidatedSpec {
         kind,
         stop: spec.stop,
         reschedule,
         disconnect,
+        outage_tolerance,
         progress_deadline: spec.progress_deadline.map_or(defaults::PROGRESS_DEADLINE, |duration| duration.0),
         ttl_after_finished: spec.ttl_after_finished.map(|duration| duration.0),
         reserve,

@@ -79,6 +79,8 @@ pub enum Deletion {
 pub struct Wants {
     pub gates: Vec<Target>,
     pub images: Vec<String>,
+    /// The other witnesses' word that they have been quiet.
+    pub testimony: bool,
 }
 
 impl Wants {

@@ -27,6 +27,7 @@ pub struct Effects {
     /// What keeps the Allocation from going on, for `status.reason`.
     pub blocker: Option<Explanation>,
     pub wanted_images: Vec<String>,
+    pub wants_testimony: bool,
 }
 
 impl Effects {
@@ -48,6 +49,7 @@ impl Effects {
         Self {
             actions: self.actions,
             prerequisite: later.prerequisite.or(self.prerequisite),
+            wants_testimony: self.wants_testimony || later.wants_testimony,
             blocker: self.blocker.or(later.blocker),
             wanted_images: if later.wanted_images.is_empty() { self.wanted_images } else { later.wanted_images },
         }

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | The pod's own word | its final report |
 //! | The kubelet's word | the exit of all our containers, or a pod deleted before it had a node |
-//! | The full wait | with `disconnect`, a revoked Lease; without, a vanished pod's grace period |
+//! | The full wait | with `disconnect`, a revoked Lease, and any witnesses quiet; without, a vanished pod's grace period |
 //!
 //! A missing pod proves nothing by itself. Nor does a Failed phase with no exit seen: with heartbeats the full wait
 //! goes on, and without them the kubelet gets [`REJECTED_WAIT`] to kill what still runs.
@@ -16,7 +16,7 @@ use super::memory::{EndingMemory, Timer};
 use crate::api::{Heartbeat, HeartbeatState, PodRecord, Reason};
 use crate::base::{Deadlines, Millis, Moment, Now, WallTime};
 use crate::controller::allocation::view::PodView;
-use crate::fence::{Liveness, LossClock, ObservedLease};
+use crate::fence::{Liveness, LossClock, ObservedLease, cleared_at};
 use crate::protocol::Timings;
 
 /// The final report says more than the containers' exits do, and may be just behind them.
@@ -25,6 +25,9 @@ const FINAL_REPORT_WAIT: Millis = Millis::seconds(1);
 const SUPERVISOR_WAIT: Millis = Millis::seconds(10);
 /// A kubelet that rejects a running pod says so first, and kills its containers within seconds, with no grace period.
 const REJECTED_WAIT: Millis = Millis::seconds(30);
+/// After an API outage a kubelet may be backing off for this long, with nothing wrong with its node.
+const KUBELET_RETURN: Millis = Millis::seconds(60);
+const TESTIMONY_POLL: Millis = Millis::seconds(1);
 
 /// How it is known that nothing of a pod runs.
 #[derive(Clone, Copy, PartialEq)]
@@ -150,7 +153,14 @@ fn watch_heartbeat(
     let new_clock = if record.cpu_limited { LossClock::for_limited_cpu } else { LossClock::new };
     let clock = memory.loss_clock.get_or_insert_with(|| new_clock(timings));
     let mut effects = Effects::default();
-    match clock.observe(observed, deadlines) {
+    // With witnesses, `timings` cover the tolerance, and the pod's own give the wait that a quiet witness allows.
+    let witnessed =
+        record.witnesses.as_ref().map(|it| (it, new_clock(Timings { grace: it.grace, ..timings }).full_wait()));
+    let cleared = |since| {
+        witnessed
+            .and_then(|(it, wait)| cleared_at(since, wait, &it.sets, |id| ctx.seen.witnesses.quiet.get(id).copied()))
+    };
+    match clock.observe(observed, cleared, deadlines) {
         Liveness::Unstarted => {
             if let Some(lease) = lease
                 && will_never_start(ctx, timings, &mut memory.ignored_by_kubelet, deadlines)
@@ -167,6 +177,9 @@ fn watch_heartbeat(
             let what = if lease.is_some() { "no heartbeat since" } else { "its Lease has been missing since" };
             let message = format!("{what} {last_seen_at}; the pod stops itself, and is safe to replace at {safe_at}");
             effects = Effects::blocked(Reason::HeartbeatLate, message);
+            if cleared(since).is_none() && witnessed.is_some_and(|(_, wait)| deadlines.reached(since + wait)) {
+                effects = await_testimony(&format!("{what} {last_seen_at}"), safe_at, deadlines);
+            }
         }
         Liveness::Overdue { .. } => {
             if let Some(lease) = lease {
@@ -181,12 +194,28 @@ fn watch_heartbeat(
     Evidence::Lacking(effects)
 }
 
+/// Asks for the word of the other witnesses, since this controller's own does not clear the pod.
+fn await_testimony(silence: &str, safe_at: WallTime, deadlines: &mut Deadlines) -> Effects {
+    deadlines.reached(deadlines.now.moment + TESTIMONY_POLL);
+    let message = format!(
+        "{silence}, and none of the pod's witnesses can be heard, so it may be running on their word; it is replaced \
+         once one of them can reach the API server, or else at {safe_at}, when its outageTolerance has run out"
+    );
+    Effects { wants_testimony: true, ..Effects::blocked(Reason::WaitingForWitnesses, message) }
+}
+
 /// Whether to give up on a pod that has never renewed, and so has run nothing. One that is merely slow is left alone.
 fn will_never_start(ctx: &Context, timings: Timings, ignored: &mut Timer, deadlines: &mut Deadlines) -> bool {
     let Some(pod) = ctx.recorded.pod else { return true };
     // One that is deleted and has reported is in its ordered stop, and its poststop may ask for a first permit.
     let is_deleted_unheard = pod.meta.deleting && ctx.recorded.report.is_none();
-    if pod.exited || is_deleted_unheard || ctx.is_unreachable(pod) {
+    if pod.exited || is_deleted_unheard {
+        return true;
+    }
+    if ctx.seen.outage_ended_at.is_some_and(|at| !deadlines.reached(at + KUBELET_RETURN)) {
+        return false;
+    }
+    if ctx.is_unreachable(pod) {
         return true;
     }
     !pod.node.is_empty() && !pod.kubelet_accepted && ignored.has_lasted(timings.stop_after, deadlines)

@@ -4,7 +4,7 @@ use super::cause::Cause;
 use super::context::Context;
 use super::decision::Action;
 use super::ending::Proof;
-use super::{crashes, disks, gates, restart};
+use super::{crashes, disks, gates, restart, witnesses};
 use crate::api::{EndedEpoch, Heartbeat, HeartbeatState, PodRecord, Reason, Status, ValidatedSpec};
 use crate::controller::allocation::view::{LeaseView, PodView};
 use crate::podspec;
@@ -25,7 +25,8 @@ pub fn begin(ctx: &Context, spec: &ValidatedSpec, pod: &PodView, lease: &LeaseVi
     status.run.next_pod_at = None;
     status.run.warned_of = Reason::Unset;
     status.tasks = plans().map(|plan| TaskStatus { name: plan.name.clone(), ..TaskStatus::default() }).collect();
-    status.directive = Some(Directive { pod_uid: pod.meta.uid.clone(), open_gates, ..Directive::default() });
+    let directive =
+        status.directive.insert(Directive { pod_uid: pod.meta.uid.clone(), open_gates, ..Directive::default() });
     status.heartbeat = spec.disconnect.map(|_| Heartbeat::new(HeartbeatState::Pending));
     status.pod = Some(PodRecord {
         uid: pod.meta.uid.clone(),
@@ -36,7 +37,8 @@ pub fn begin(ctx: &Context, spec: &ValidatedSpec, pod: &PodView, lease: &LeaseVi
         kind: spec.kind,
         service_account: podspec::service_account(spec).to_owned(),
         grace_period: podspec::grace_period(spec),
-        disconnect: spec.disconnect,
+        disconnect: witnesses::recorded_timings(spec),
+        witnesses: witnesses::begin(ctx, spec, directive),
         cpu_limited: spec.disconnect.is_some() && pod.cpu_limited,
         claims: Vec::new(),
         created_at: ctx.now.wall,

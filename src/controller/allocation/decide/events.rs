@@ -9,7 +9,7 @@ use crate::controller::runtime::Event;
 use crate::protocol::TaskEventReason;
 
 /// The values of `status.reason` that get a Warning as soon as they appear.
-const WARNING_REASONS: [Reason; 14] = [
+const WARNING_REASONS: [Reason; 15] = [
     Reason::CrashLoop,
     Reason::CreateFailed,
     Reason::GrantFailed,
@@ -24,6 +24,7 @@ const WARNING_REASONS: [Reason; 14] = [
     Reason::ReportsStopped,
     Reason::Rescheduling,
     Reason::WaitingForDisk,
+    Reason::WaitingForWitnesses,
 ];
 
 /// The Events for a change of status, in the order in which to send them.
@@ -43,6 +44,7 @@ pub fn events_for(old: &Status, new: &Status, spec: Option<&ValidatedSpec>) -> V
             format!("Released the disk of claim {} from node {}", disk.claim, disk.node_name),
         )
     }));
+    events.extend(of_witnesses(old, new));
     events.extend(of_restart(old, new));
     events.extend(of_summary(old, new));
     events
@@ -107,6 +109,26 @@ fn of_epochs(old: &Status, new: &Status) -> Vec<Event> {
     }
     if new.epoch != old.epoch {
         events.push(Event::normal("PodCreated", format!("Created pod {} for epoch {}", new.pod_name, new.epoch)));
+    }
+    events
+}
+
+fn of_witnesses(old: &Status, new: &Status) -> Vec<Event> {
+    let (mut events, pod) = (Vec::new(), &new.pod_name);
+    if let Some(outage) = new.last_outage.filter(|_| new.last_outage != old.last_outage) {
+        let seconds = outage.duration.duration().as_secs();
+        events.push(Event::normal(
+            "OutageRiddenOut",
+            format!("Pod {pod} ran on its witnesses' word, with no heartbeat for {seconds}s"),
+        ));
+    }
+    let [before, unreachable] = [old, new].map(|status| status.live_witnesses().map_or(0, |it| it.unreachable));
+    if unreachable > 0 && before == 0 {
+        let message = format!(
+            "Pod {pod} cannot reach {unreachable} of its witnesses, so it would ride out no outage; \
+             let it send UDP to the addresses in status.directive.witnesses"
+        );
+        events.push(Event::warning("WitnessUnreachable", message));
     }
     events
 }

@@ -225,6 +225,8 @@ mod tests {
             let seen = Snapshot {
                 namespace_terminating: false,
                 access_fault: None,
+                witnesses: Default::default(),
+                outage_ended_at: None,
                 key: Key { namespace: "shop".into(), name: "app".into() },
                 allocation: Arc::new(AllocationView::new(&serde_json::from_value(object).unwrap(), None)),
                 pods: Vec::new(),

@@ -44,6 +44,7 @@ mod snapshot;
 mod stall;
 mod stop;
 mod summary;
+mod witnesses;
 
 use self::context::{Context, Recorded};
 pub use self::decision::{Action, Decision, Deletion, Wants};
@@ -96,7 +97,11 @@ pub fn decide(seen: &Snapshot, memory: &mut Memory, supervisor: &SupervisorConfi
     summarize(ctx, effects.blocker, reporting, &mut status, &mut memory.pod, deadlines);
     effects.actions.extend(expiry::delete_if_expired(ctx, &status, deadlines));
 
-    let wants = Wants { gates: [pod_gates, task_gates].concat(), images: effects.wanted_images };
+    let wants = Wants {
+        gates: [pod_gates, task_gates].concat(),
+        images: effects.wanted_images,
+        testimony: effects.wants_testimony,
+    };
     let wake_at = deadlines.next();
     if let Some(action) = effects.prerequisite {
         return Decision { status: None, actions: vec![*action], wants, wake_at };
@@ -150,6 +155,7 @@ fn advance_live_pod(
     }
 
     // What it must be told.
+    witnesses::follow(ctx, record, &status.heartbeat, directive, &mut status.last_outage);
     let Some(pod) = ctx.recorded.pod else { return (effects, Reporting::Current) };
     if ctx.recorded.is_stopping(directive) {
         effects.actions.extend(stop::enforce(ctx, record, pod, &mut memory.stopping, deadlines));

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::api::Target;
+use crate::base::Moment;
 use crate::base::rest::Key;
 use crate::controller::allocation::view::{AllocationView, LeaseView, PodView};
+use crate::controller::witness::Witnesses;
 use crate::kstatus::GateResult;
 use crate::podspec::ResolvedImage;
 
@@ -27,6 +29,10 @@ pub struct Snapshot {
     pub namespace_terminating: bool,
     /// What is known to keep the live pod from using the API.
     pub access_fault: Option<AccessFault>,
+    /// What is known of the witnesses, if the spec or the live pod has `outageTolerance`.
+    pub witnesses: Witnesses,
+    /// When the last long API outage ended.
+    pub outage_ended_at: Option<Moment>,
     /// The state of the gates that the last decision wanted watched.
     pub gate_results: BTreeMap<Target, GateResult>,
     /// The registries' answers for the images that the last decision wanted looked up.

@@ -55,6 +55,8 @@ pub fn read_report(json: &str) -> Option<Report> {
     if let Some(refusal) = report.restart.as_mut().and_then(|answer| answer.refusal.as_mut()) {
         clean(refusal, MESSAGE_LIMIT);
     }
+    report.unreachable_witnesses = report.unreachable_witnesses.min(u8::MAX.into());
+    report.last_outage.take_if(|outage| outage.ended_at < WallTime::default() || outage.duration.0 > u64::MAX / 2);
     report.tasks.truncate(TASK_LIMIT);
     for task in &mut report.tasks {
         task.restarts = task.restarts.min(i32::MAX.cast_unsigned() / 64);
