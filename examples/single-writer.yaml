@@ -19,6 +19,7 @@ spec:
       disconnect:
         stopAfter: 30s # with no heartbeat for this long, it begins to stop
         grace: 10s # and this much later, whatever still runs is killed
+        outageTolerance: 1h # but it runs on for this long if no controller can reach the API server either
       pod:
         labels: {app: ledger}
         # The supervisor has a token of its own.

@@ -21,6 +21,7 @@ const TOLERANCE: Millis = Millis(5 * TICK);
 /// The last time at which anything but an answer, a challenge or a fence happens.
 const LAST_NEWS: u64 = 2 * TICK;
 const HORIZON: u64 = 8 * TICK;
+const MOST_SETS: u32 = 3;
 const IDS: [&str; 3] = ["0", "1", "2"];
 
 const NO_OVERLAP: &str = "the pod never runs once it may be replaced";
@@ -327,7 +328,7 @@ impl Model for Witnessing {
                 self.observe(&mut world);
             }
             Step::WriteSet(members) => {
-                let number = add_set(&mut world.sets, ids(members))?;
+                let number = add_set(&mut world.sets, ids(members)).filter(|number| *number <= MOST_SETS)?;
                 if self.is(Mutation::OlderSetIsDroppedAtOnce) {
                     drop_outgrown(&mut world.sets, number);
                 }

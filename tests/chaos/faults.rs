@@ -41,6 +41,7 @@ pub enum FaultKind {
     Partition,
     DropReplies,
     RestartApiServer,
+    Outage,
     RestartKubelet,
 }
 
@@ -57,6 +58,7 @@ impl FaultKind {
             Self::Partition,
             Self::DropReplies,
             Self::RestartApiServer,
+            Self::Outage,
             Self::RestartKubelet,
         ];
         (1..deck.len()).for_each(|last| deck.swap(last, rng.below(last + 1)));
@@ -91,6 +93,13 @@ impl FaultKind {
             Self::RestartApiServer => {
                 let _outage = test.stop_api();
                 rng.pause(12);
+            }
+            Self::Outage => {
+                let _outage = if rng.below(2) == 0 { test.cut_api() } else { test.fail_writes() };
+                sleep(Duration::from_secs(12));
+                // A supervisor that restarts must find its witnesses again.
+                let _ = kill(node, "/cadenza-supervisor", 3, rng);
+                rng.pause(40);
             }
             Self::RestartKubelet => test.restart_kubelet(node),
         }

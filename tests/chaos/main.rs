@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 
 use crate::env::number;
 use crate::faults::{FaultKind, Rng};
-use crate::harness::{ALLOCATION, Alone, Kind, LEASE, POD, SET, Test, eventually, merged};
+use crate::harness::{ALLOCATION, Alone, CsiDriver, Kind, LEASE, POD, SET, Test, eventually, merged};
 use crate::meters::{controllers, heap_mib, writes_once_quiet};
 use crate::sets::Sets;
 use crate::tasks::tasks;
@@ -49,7 +49,9 @@ fn run() {
     println!("{count} Allocations for {seconds} s. CHAOS_SEED={seed} draws the same faults again.");
     let test = Alone::start();
     let work = Workload::new(&test);
-    let manifests = Vec::from_iter((0..count).map(|number| allocation(&test, &work, number)));
+    let driver = CsiDriver::start(&test, "disk");
+    let _values = test.set_chart_values(&json!({"volumeRelease": {"drivers": [driver.name]}}));
+    let manifests = Vec::from_iter((0..count).map(|number| allocation(&test, &work, &driver, number)));
     manifests.iter().for_each(|manifest| drop(test.apply(manifest)));
     converge(&test, &manifests);
     let mut sets = Sets::start(&test, &work);
@@ -60,6 +62,9 @@ fn run() {
     sets.converge();
     sets.check_migrations();
     let calm_at = now();
+    let events = test.kubectl(&["get", "events", "--output=custom-columns=:reason"]);
+    let [outages, releases] = ["OutageRiddenOut", "VolumeReleased"].map(|reason| events.matches(reason).count());
+    println!("Pods rode out {outages} outages, and {releases} disks were released.");
     for manifest in manifests.iter().filter(|manifest| manifest["spec"]["type"] == "Service") {
         let prefix = format!("{}/", manifest["metadata"]["name"].as_str().unwrap());
         let is_beat = |line: &String| line.starts_with(&prefix) && line.contains("/main beat ");
@@ -88,17 +93,25 @@ fn run() {
 }
 
 /// The manifest of one Allocation. Two in three have heartbeats, with timings that some outages exceed and some do not.
-/// One in five is a Batch.
-fn allocation(test: &Test, work: &Workload, number: usize) -> Value {
+/// Half of those have a tolerance that does likewise. One in five is a Batch, and one in four has a disk.
+fn allocation(test: &Test, work: &Workload, driver: &CsiDriver, number: usize) -> Value {
     let (name, is_batch) = (format!("a{number}"), number % 5 == 4);
     let tasks = tasks(work, &name, if is_batch { "listen=8080 sleep=20000" } else { "listen=8080 beat" });
     let kind = if is_batch { "Batch" } else { "Service" };
-    let reschedule = json!({"delay": "1s", "maxDelay": "10s"});
-    let manifest = test.allocation(&name, json!({"type": kind, "reschedule": reschedule, "tasks": tasks}));
-    match [Some("10s"), Some("25s"), None][number % 3] {
-        Some(stop_after) => merged(manifest, json!({"spec": {"disconnect": {"stopAfter": stop_after, "grace": "4s"}}})),
-        None => manifest,
+    let mut spec = json!({"type": kind, "reschedule": {"delay": "1s", "maxDelay": "10s"}, "tasks": tasks});
+    if let Some(stop_after) = [Some("10s"), Some("25s"), None][number % 3] {
+        spec["disconnect"] = json!({"stopAfter": stop_after, "grace": "4s"});
+        if number.is_multiple_of(2) {
+            spec["disconnect"]["outageTolerance"] = "40s".into();
+        }
     }
+    if number.is_multiple_of(4) {
+        driver.provision(&name);
+        spec["pod"] = json!({"volumes": [{"name": "disk", "persistentVolumeClaim": {"claimName": name}}]});
+        let mount = json!({"volumeMounts": [{"name": "disk", "mountPath": "/disk"}]});
+        spec["tasks"][0] = merged(spec["tasks"][0].take(), mount);
+    }
+    test.allocation(&name, spec)
 }
 
 fn converge(test: &Test, manifests: &[Value]) {

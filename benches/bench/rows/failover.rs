@@ -27,7 +27,7 @@ fn fenced(test: &Test, work: &Workload, name: &str) -> Value {
 }
 
 /// Starts it on the worker that is not `elsewhere`, and leaves it free to move.
-fn place(test: &Alone, work: &Workload, manifest: &Value, elsewhere: &str) {
+pub fn place(test: &Alone, work: &Workload, manifest: &Value, elsewhere: &str) {
     let cordon = test.cordon(elsewhere);
     test.apply(manifest);
     work.time(&format!("{}/", manifest["metadata"]["name"].as_str().unwrap()), "start");
@@ -37,7 +37,7 @@ fn place(test: &Alone, work: &Workload, manifest: &Value, elsewhere: &str) {
 
 /// A node that was cut off takes up pods late at first. Cadenza would give up on the first pod, and count the
 /// next cut as a second disruption, which waits out `reschedule.delay`.
-fn await_contact(test: &Alone, work: &Workload, round: usize, elsewhere: &str) {
+pub fn await_contact(test: &Alone, work: &Workload, round: usize, elsewhere: &str) {
     let probe = format!("probe-{round}");
     place(test, work, &work.pod(&probe, &[], work.task(&probe, "main", "", json!({}))), elsewhere);
 }

@@ -4,6 +4,7 @@ mod failover;
 mod handoff;
 mod memory;
 mod neighbours;
+mod outages;
 mod schedules;
 mod sets;
 mod start;
@@ -33,6 +34,9 @@ pub const ALL: &[Row] = &[
     Row { name: "failover-image", measure: failover::with_a_looked_up_image, crowds: false },
     Row { name: "failover-leader", measure: failover::with_the_leader, crowds: false },
     Row { name: "failover-set", measure: failover::in_mid_rollout, crowds: false },
+    Row { name: "failover-tolerant", measure: outages::failover, crowds: false },
+    Row { name: "witness", measure: outages::witness, crowds: false },
+    Row { name: "recovery", measure: outages::recovery, crowds: true },
     Row { name: "rollout", measure: sets::rollout, crowds: false },
     Row { name: "schedule", measure: schedules::start, crowds: false },
     Row { name: "schedules-idle", measure: schedules::idle, crowds: true },

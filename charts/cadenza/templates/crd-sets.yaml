@@ -136,6 +136,13 @@ spec:
                             x-kubernetes-validations:
                             - message: must be a duration of at least 1s and at most 8760h; write it with a unit, such as 30s or 1m30s
                               rule: type(self) == string && self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+                          outageTolerance:
+                            description: "How long past its last heartbeat the pod may run while the controllers cannot reach the API server either. It needs UDP egress to them, and a stopAfter of at least 10s. Default: not at all."
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration of at least 10s and at most 8760h; write it with a unit, such as 30s or 1m30s
+                              rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('10s') && duration(self) <= duration('8760h')
                           stopAfter:
                             description: The pod begins its ordered stop this long after its last good heartbeat.
                             maxLength: 32
@@ -146,6 +153,13 @@ spec:
                         required:
                         - stopAfter
                         type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .stopAfter
+                          message: must be at least 10s with outageTolerance, so that the witnesses notice an outage in time; raise it
+                          rule: "!has(self.outageTolerance) || duration(self.stopAfter) >= duration('10s')"
+                        - fieldPath: .outageTolerance
+                          message: must be longer than stopAfter to have any effect; raise it, or remove it
+                          rule: "!has(self.outageTolerance) || duration(self.outageTolerance) > duration(self.stopAfter)"
                       pod:
                         description: The pod's labels and annotations, and the fields of a Kubernetes PodSpec that Cadenza does not own.
                         properties:

@@ -80,6 +80,13 @@ spec:
                     x-kubernetes-validations:
                     - message: must be a duration of at least 1s and at most 8760h; write it with a unit, such as 30s or 1m30s
                       rule: type(self) == string && self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+                  outageTolerance:
+                    description: "How long past its last heartbeat the pod may run while the controllers cannot reach the API server either. It needs UDP egress to them, and a stopAfter of at least 10s. Default: not at all."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 10s and at most 8760h; write it with a unit, such as 30s or 1m30s
+                      rule: self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && duration(self) >= duration('10s') && duration(self) <= duration('8760h')
                   stopAfter:
                     description: The pod begins its ordered stop this long after its last good heartbeat.
                     maxLength: 32
@@ -90,6 +97,13 @@ spec:
                 required:
                 - stopAfter
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .stopAfter
+                  message: must be at least 10s with outageTolerance, so that the witnesses notice an outage in time; raise it
+                  rule: "!has(self.outageTolerance) || duration(self.stopAfter) >= duration('10s')"
+                - fieldPath: .outageTolerance
+                  message: must be longer than stopAfter to have any effect; raise it, or remove it
+                  rule: "!has(self.outageTolerance) || duration(self.outageTolerance) > duration(self.stopAfter)"
               pod:
                 description: The pod's labels and annotations, and the fields of a Kubernetes PodSpec that Cadenza does not own.
                 properties:
@@ -4124,7 +4138,69 @@ spec:
                   stop:
                     description: Stop in order. It is never taken back.
                     type: boolean
+                  witnesses:
+                    description: Whom to ask while renewals fail, with disconnect.outageTolerance.
+                    properties:
+                      members:
+                        items:
+                          description: One process of the controller.
+                          properties:
+                            address:
+                              description: Its IP address and UDP port.
+                              type: string
+                            id:
+                              type: string
+                            key:
+                              description: Its Ed25519 public key, in Base64.
+                              type: string
+                          required:
+                          - id
+                          - address
+                          - key
+                          type: object
+                        type: array
+                      number:
+                        description: Counts this pod's sets. It never goes back to a lower one.
+                        format: int64
+                        maximum: 4294967295.0
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - number
+                    - members
+                    type: object
                 type: object
+              disks:
+                description: The disks that a fenced pod has left attached to its node, until the next pod has them.
+                items:
+                  properties:
+                    claim:
+                      description: The PersistentVolumeClaim.
+                      type: string
+                    message:
+                      description: Why it has not been released.
+                      type: string
+                    nodeName:
+                      description: The node of the fenced pod.
+                      type: string
+                    since:
+                      description: When that pod was fenced.
+                      format: date-time
+                      type: string
+                    state:
+                      description: Pending, then Released from that node, or Kept until Kubernetes detaches it.
+                      enum:
+                      - Pending
+                      - Released
+                      - Kept
+                      type: string
+                  required:
+                  - claim
+                  - nodeName
+                  - since
+                  - state
+                  type: object
+                type: array
               epoch:
                 description: Counts this Allocation's pods. Tasks see it as CADENZA_EPOCH.
                 format: int64
@@ -4236,6 +4312,21 @@ spec:
                   - reason
                   type: object
                 type: array
+              lastOutage:
+                description: The last API outage that a pod has ridden out, with disconnect.outageTolerance.
+                properties:
+                  duration:
+                    description: How long it went without a renewal, in milliseconds.
+                    format: int64
+                    type: integer
+                  endedAt:
+                    description: When the pod renewed again.
+                    format: date-time
+                    type: string
+                required:
+                - endedAt
+                - duration
+                type: object
               message:
                 description: What holds it up, or how it ended.
                 type: string
@@ -4260,6 +4351,11 @@ spec:
               pod:
                 description: What was fixed for this epoch when its pod was made.
                 properties:
+                  claims:
+                    description: The claims that it mounts, if it has heartbeats.
+                    items:
+                      type: string
+                    type: array
                   cpuLimited:
                     description: A CPU limit applies to one of its tasks, so the wait after a lost heartbeat is longer.
                     type: boolean
@@ -4336,6 +4432,47 @@ spec:
                   uid:
                     description: The only pod that this epoch will ever have.
                     type: string
+                  witnesses:
+                    description: Its witnesses, with outageTolerance. The grace in disconnect then covers that tolerance too.
+                    properties:
+                      grace:
+                        description: Its own grace, in milliseconds.
+                        format: int64
+                        type: integer
+                      sets:
+                        description: The set that it last named, and any later one.
+                        items:
+                          description: A set of witnesses that a pod may be using.
+                          properties:
+                            members:
+                              description: The ids of its members.
+                              items:
+                                type: string
+                              type: array
+                            number:
+                              format: int64
+                              maximum: 4294967295.0
+                              minimum: 0.0
+                              type: integer
+                          required:
+                          - number
+                          - members
+                          type: object
+                        type: array
+                      tolerance:
+                        description: Its outageTolerance, in milliseconds.
+                        format: int64
+                        type: integer
+                      unreachable:
+                        description: How many witnesses it cannot reach. With any, it rides out no outage.
+                        format: int64
+                        maximum: 4294967295.0
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - tolerance
+                    - grace
+                    type: object
                 required:
                 - uid
                 - leaseUID

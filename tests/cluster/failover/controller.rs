@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::writer::{Writer, each, seconds, start_on_first_worker, timings};
+use super::writer::{Writer, each, seconds, start_on_first_worker, timings, tolerating};
 use crate::harness::{Alone, Api, CONTROLLER_NAMESPACE, LEASE, POD, holds_for, merged, workers};
 
 const ELECTION: &str = "cadenza-controller";
@@ -47,11 +47,13 @@ fn a_controller_that_is_down_stops_nothing_and_each_new_leader_waits_afresh() {
 }
 
 #[test]
-fn an_api_outage_stops_only_those_whose_stop_after_it_exceeds_and_they_return() {
+fn an_api_outage_stops_only_those_whose_stop_after_and_tolerance_it_exceeds_and_they_return() {
     let test = Alone::start();
     let cases = [("exceeded", timings(10, 1)), ("under-half", timings(30, 1)), ("no-disconnect", json!({}))];
     let writers = cases.map(|(name, spec)| Writer::start(&test, name, spec));
     each(&writers, |_, writer| writer.wait_running());
+    let tolerant = Writer::start(&test, "tolerant", tolerating(10, 1, 3600));
+    tolerant.wait_witnessed();
     let outage = test.cut_api();
     std::thread::sleep(Duration::from_secs(13));
     outage.heal();
@@ -62,4 +64,7 @@ fn an_api_outage_stops_only_those_whose_stop_after_it_exceeds_and_they_return() 
         seconds(&lease["spec"]["renewTime"]) > ended_at.as_duration().as_secs_f64()
     });
     each(&writers[1..], |_, writer| writer.assert_undisturbed());
+    tolerant.wait_status("the outage on record", |status| status["lastOutage"]["duration"].as_u64() >= Some(13_000));
+    tolerant.assert_undisturbed();
+    assert!(test.kubectl(&["events", "--for=allocation/tolerant"]).contains("OutageRiddenOut"));
 }

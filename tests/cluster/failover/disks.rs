@@ -1,6 +1,7 @@
 //! A failover with disks that are really attached.
 
 use std::fs;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -93,7 +94,7 @@ fn assert_right_is_narrow(test: &Test, node: &str, (listed, unlisted): (Value, V
 }
 
 #[test]
-fn postgresql_takes_its_disk_along_and_no_other_disk_is_released() {
+fn postgresql_loses_no_row_to_a_cut_or_an_outage_and_no_other_disk_is_released() {
     let test = Alone::start();
     let [node, other] = workers();
     let (listed, unlisted) = (CsiDriver::start(&test, "listed"), CsiDriver::start(&test, "unlisted"));
@@ -144,7 +145,14 @@ fn postgresql_takes_its_disk_along_and_no_other_disk_is_released() {
             (!is_known && !driver.is_mounted(claim, &node)).then_some(()).ok_or(status)
         });
     }
+
+    Writer::new(&test, "ledger-0").wait_named_witnesses();
+    let outage = test.cut_api();
+    std::thread::sleep(Duration::from_secs(13));
     ledger.wait_writing();
+    outage.heal();
+    let after =
+        test.wait_until(ALLOCATION, "ledger-0", "the outage on record", |it| it["status"]["lastOutage"].is_object());
+    assert_eq!((&after["status"]["epoch"], after["status"].get("disks")), (&json!(2), None));
     ledger.assert_nothing_lost();
-    assert_eq!(test.get(ALLOCATION, "ledger-0")["status"].get("disks"), None);
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::writer::{each, start_on_first_worker, timings};
-use crate::harness::{Alone, LEASE, eventually, workers};
+use crate::harness::{Alone, workers};
 
 /// The network heals as the first of these is revoked, some 13 s after its last renewal. The others' deadlines lie
 /// close on both sides of that moment, in steps smaller than the spread of their last renewals.
@@ -28,19 +28,7 @@ fn a_network_that_heals_around_any_deadline_leaves_one_writer() {
     writers[0].wait_status("its loss", |status| status["history"][0]["fenced"] == true);
     cut.heal();
     let healed_at = jiff::Timestamp::now();
-    each(&writers, |_, writer| {
-        // A pod whose permit has lapsed never renews, so a renewal since the healing is by the one that will stay.
-        eventually("a renewal", || {
-            let lease = test.try_get(LEASE, &writer.pod()).map_err(|refusal| refusal.to_string())?;
-            let renewed_at = lease["spec"]["renewTime"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
-            let is_steady = renewed_at > Some(healed_at) && writer.status()["reason"] == "Ready";
-            is_steady.then_some(()).ok_or_else(|| writer.status().to_string())
-        });
-        match writer.count("term") {
-            0 => writer.assert_undisturbed(),
-            _ => writer.wait_replaced(),
-        }
-    });
+    each(&writers, |_, writer| writer.wait_settled(healed_at));
     assert_eq!([&writers[0], &writers[8]].map(|writer| writer.count("start")), [2, 1]);
 }
 

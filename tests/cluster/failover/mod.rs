@@ -5,6 +5,7 @@ mod controller;
 mod cut;
 mod disks;
 mod healing;
+mod outages;
 mod schedules;
 mod sets;
 mod starved;

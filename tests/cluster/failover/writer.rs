@@ -6,7 +6,7 @@ use std::thread;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::harness::{ALLOCATION, Alone, Test, eventually, merged, workers};
+use crate::harness::{ALLOCATION, Alone, LEASE, Test, eventually, merged, workers};
 
 /// Every pod appends its UID and the time to one file, and only notes a SIGTERM.
 const SCRIPT: &str = r#"
@@ -30,6 +30,10 @@ pub struct Turn {
 
 pub fn timings(stop_after: u32, grace: u32) -> Value {
     json!({"disconnect": {"stopAfter": format!("{stop_after}s"), "grace": format!("{grace}s")}})
+}
+
+pub fn tolerating(stop_after: u32, grace: u32, tolerance: u32) -> Value {
+    merged(timings(stop_after, grace), json!({"disconnect": {"outageTolerance": format!("{tolerance}s")}}))
 }
 
 pub fn seconds(time: &Value) -> f64 {
@@ -140,6 +144,41 @@ impl<'a> Writer<'a> {
     pub fn wait_running(&self) {
         self.wait_writing();
         self.test.wait_ready(ALLOCATION, &self.name);
+    }
+
+    /// Waits until it runs, and has named a set that has both controllers.
+    #[track_caller]
+    pub fn wait_witnessed(&self) {
+        self.wait_running();
+        self.wait_named_witnesses();
+    }
+
+    #[track_caller]
+    pub fn wait_named_witnesses(&self) {
+        eventually("its witnesses", || {
+            let (status, lease) = (self.status(), self.test.get(LEASE, &self.pod()));
+            let (set, report) =
+                (&status["directive"]["witnesses"], &lease["metadata"]["annotations"]["cadenza.dev/report"]);
+            let named = &serde_json::from_str::<Value>(report.as_str().unwrap()).unwrap()["witnessSet"];
+            let has_both = set["members"].as_array().is_some_and(|members| members.len() == 2);
+            (has_both && *named == set["number"]).then_some(()).ok_or_else(|| format!("{named} of {set}"))
+        });
+    }
+
+    /// Waits for the pod that will stay after a fault that ended at `healed_at`, which may be its first, and judges.
+    #[track_caller]
+    pub fn wait_settled(&self, healed_at: Timestamp) {
+        // A pod whose permit has lapsed never renews, so a renewal since the healing is by the one that will stay.
+        eventually("a renewal", || {
+            let lease = self.test.try_get(LEASE, &self.pod()).map_err(|refusal| refusal.to_string())?;
+            let renewed_at = lease["spec"]["renewTime"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
+            let is_steady = renewed_at > Some(healed_at) && self.status()["reason"] == "Ready";
+            is_steady.then_some(()).ok_or_else(|| self.status().to_string())
+        });
+        match self.count("term") {
+            0 => self.assert_undisturbed(),
+            _ => self.wait_replaced(),
+        }
     }
 
     /// Waits until a second pod writes, and judges.

@@ -85,6 +85,20 @@ impl Alone {
         self.fault(&["api-cut"], &["api-heal"])
     }
 
+    /// Makes every write fail with a 500, by a webhook at a port of the API server's own loopback that nothing has.
+    pub fn fail_writes(&self) -> Fault<'_> {
+        let (name, all) = ("fails.cadenza.test", ["*"]);
+        let fault = Fault(Box::new(move || try_run("kubectl", &["delete", "validatingwebhookconfiguration", name])));
+        self.apply(&json!({
+            "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": name},
+            "webhooks": [{
+                "name": name, "clientConfig": {"url": "https://127.0.0.1:1/"}, "admissionReviewVersions": ["v1"], "sideEffects": "None",
+                "rules": [{"apiGroups": all, "apiVersions": all, "operations": ["CREATE", "UPDATE", "DELETE"], "resources": ["*/*"]}],
+            }],
+        }));
+        fault
+    }
+
     /// Keeps new pods off a node.
     pub fn cordon(&self, node: &str) -> Fault<'_> {
         run("kubectl", &["cordon", node]);

@@ -16,8 +16,10 @@ fn outage(world: &mut World, seconds: u64) {
     world.api_down_until = world.now + Millis::seconds(seconds);
 }
 
+/// Only for the first pod, since the scheduler here would as soon put the next on the same node.
 fn cut_node(world: &mut World, seconds: u64) {
-    world.cut_off_node(world.sandboxes[0].node, Millis::seconds(seconds));
+    let until = world.now + Millis::seconds(seconds);
+    (world.sandboxes[0].cut_until, world.sandboxes[0].unattended_until) = (until, until);
 }
 
 /// Whether each pod that there has been runs its task now.
