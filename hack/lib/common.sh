@@ -40,3 +40,9 @@ busybox_root() {
   printf '%s\n' root:x:0:0::/:/bin/sh nobody:x:65534:65534::/:/bin/false >"$1/etc/passwd"
   printf '%s\n' root:x:0: nobody:x:65534: >"$1/etc/group"
 }
+
+# Builds the tests' CSI driver into dist/. It is static, so it runs on a node.
+build_csi_driver() {
+  cargo build --quiet --locked --example csi-driver
+  install -D --strip "${CARGO_TARGET_DIR:-$root/target}/$(rustc --print host-tuple)/debug/examples/csi-driver" "$root/dist/csi-driver"
+}

@@ -9,6 +9,7 @@ build_driver() {
   local built programs
   [[ -f $root/dist/image.tar ]] || die "dist/image.tar is missing. Run: make image"
   built=$(cargo build --locked "--$1" "$2" --example stamp --message-format json-render-diagnostics)
+  build_csi_driver
   programs=$root/dist/$CADENZA_CLUSTER-programs
   mkdir -p "$programs"
   for target in "$2" stamp; do

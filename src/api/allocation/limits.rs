@@ -16,6 +16,8 @@ pub const CHECK_LIMIT: usize = 16;
 pub const ON_CHANGE_LIMIT: usize = 8;
 /// The most gates that a spec and its tasks may have in all.
 pub const GATE_LIMIT: usize = 64;
+/// How many of a fenced pod's claims are followed. Any others wait for Kubernetes to detach them.
+pub const CLAIM_LIMIT: usize = 64;
 const SPEC_BYTE_LIMIT: usize = 256 * 1024;
 /// The most volumes in a pod. A volume takes kilobytes once it is typed.
 pub const VOLUME_LIMIT: usize = 1000;
@@ -101,7 +103,3 @@ mod tests {
         }
     }
 }
-/// How many of a fenced pod's claims are followed. Any others wait for Kubernetes to detach them.
-pub const CLAIM_LIMIT: usize = 64;
-/// The least `stopAfter` with `outageTolerance`. It leaves the witnesses time to notice an outage.
-pub const SHORTEST_TOLERANT_STOP: crate::base::Millis = crate::base::Millis::seconds(10);

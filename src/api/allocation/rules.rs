@@ -5,9 +5,9 @@
 use serde_json::{Value, json};
 
 use super::defaults;
-use super::limits::SHORTEST_TOLERANT_STOP;
 use super::limits::{CHECK_BYTE_LIMIT, GATE_LIMIT, VOLUME_LIMIT};
 use super::messages::{self, Unsatisfiable};
+use super::spec::SHORTEST_TOLERANT_STOP;
 use crate::api::schema::cel::{self, count, push, require, require_of, unless_unchanged};
 use crate::api::schema::openapi::{self, at};
 use crate::api::schema::size::SPEC_VALUE_LIMIT;

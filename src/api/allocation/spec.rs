@@ -13,6 +13,7 @@ use serde::Deserialize;
 
 use super::limits::{CHECK_LIMIT, GATE_LIMIT, ON_CHANGE_LIMIT, TASK_LIMIT};
 use crate::api::schema::duration::MinDuration;
+use crate::base::Millis;
 use crate::protocol::{AllocationType, CheckMode, Hook, Milestone, RestartMode};
 
 /// The tasks to run, and how. Edits to checks, probes, restart, reschedule, stop, ttlAfterFinished, and the pod's labels
@@ -112,6 +113,9 @@ pub enum OnDisruption {
     Replace,
     Fail,
 }
+
+/// The least `stopAfter` with `outageTolerance`. It leaves the witnesses time to notice an outage.
+pub const SHORTEST_TOLERANT_STOP: Millis = Millis::seconds(10);
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -243,6 +243,9 @@ fn remedy(cause: &Cause, message: &str, allocation: &Allocation, status: &Status
         Reason::HeartbeatLate | Reason::PodVanished => {
             ("Wait: the pod is replaced as soon as that is safe.", String::new())
         }
+        Reason::WaitingForWitnesses => {
+            ("Bring back a controller that this pod had as a witness, or wait until then.", String::new())
+        }
         Reason::WaitingForPredecessor => ("Wait for that pod, or find what keeps it.", kubectl("get pods -o wide")),
         Reason::Stopped if status.phase == Phase::Stopped => ("Start it when you want it.", plugin("start", "")),
         _ if status.holds(ConditionType::Failed).is_some() => {

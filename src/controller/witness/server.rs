@@ -12,10 +12,11 @@ use tokio::sync::oneshot;
 
 use super::machine::{Identity, SharedWitness, Witness};
 use crate::base::program::block_on;
-use crate::base::{clock, rest};
+use crate::base::{RateLimiter, clock, rest};
 use crate::protocol::DATAGRAM_LENGTH;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
+const WARNING_GAP: Duration = Duration::from_secs(60);
 
 pub struct Server {
     pub witness: SharedWitness,
@@ -57,17 +58,16 @@ fn answer(witness: &SharedWitness, socket: &UdpSocket) {
 async fn renew(witness: SharedWitness, config: kube::Config, stopped: oneshot::Receiver<()>) -> anyhow::Result<()> {
     let client = Client::try_from(config)?;
     let renewals = async {
-        let mut has_warned = false;
+        let mut warnings = RateLimiter::default();
         loop {
             let request = witness.lock().next_request(clock::now());
-            let response = rest::send(&client, request, REQUEST_TIMEOUT).await;
-            let (error, now) = (response.as_ref().err().map(ToString::to_string), clock::now().moment);
-            witness.lock().handle_response(response, now);
-            let is_vouching = witness.lock().is_vouching(now);
-            if is_vouching && !has_warned {
-                tracing::warn!(error, "cannot renew its Lease as a witness, so it vouches for the pods that ask");
+            let (response, now) = (rest::send(&client, request, REQUEST_TIMEOUT).await, clock::now().moment);
+            if let Some(error) = response.as_ref().err().filter(|error| !error.is_race())
+                && warnings.take(WARNING_GAP, 1, now).is_ok()
+            {
+                tracing::warn!(%error, "cannot renew its Lease as a witness");
             }
-            has_warned = is_vouching;
+            witness.lock().handle_response(response, now);
             let next_at = witness.lock().poll_timeout();
             clock::sleep_until(Some(next_at)).await;
         }

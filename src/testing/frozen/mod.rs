@@ -7,16 +7,18 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::api::cron::{self, CronStatus};
 use crate::api::set::{self, Release, SetStatus};
 use crate::api::{self, Status};
 use crate::base::Now;
 use crate::base::rest::Key;
 use crate::controller::allocation::view::read_report;
+use crate::controller::cron::CronView;
 use crate::controller::runtime::View;
 use crate::controller::set::view::MemberView;
 use crate::lifecycle::Lifecycle;
 use crate::podspec;
-use crate::protocol::{Directive, FromShim, Plan, TerminationMessage, ToShim};
+use crate::protocol::{Directive, FromShim, Plan, TerminationMessage, Timings, ToShim};
 use crate::supervisor::{SavedState, decode_state};
 use crate::testing::samples::samples;
 
@@ -58,7 +60,22 @@ fn an_allocation_is_read_whole_and_its_pod_needs_no_replacing() {
         let record = read_whole::<Status>(&allocation["status"].to_string()).pod.unwrap();
         let spec = api::check("shop", &allocation["spec"]).unwrap();
         assert_eq!(spec.whole_revision(), record.whole_revision());
-        assert_kept(&allocation["status"]["pod"]["disconnect"], &podspec::plan(&spec).disconnect);
+        let own_grace = record.witnesses.as_ref().map(|witnesses| witnesses.grace);
+        let timings = record.disconnect.map(|it| Timings { grace: own_grace.unwrap_or(it.grace), ..it });
+        let plan = podspec::plan(&spec);
+        assert_eq!((timings, record.witnesses.map(|it| it.tolerance)), (plan.disconnect, plan.outage_tolerance));
+    }
+}
+
+#[test]
+fn a_schedule_is_read_whole_and_goes_on_from_its_cursor_and_knows_its_run() {
+    for (stored, run) in samples("schedule.json").iter().zip(&samples("run.json")) {
+        let (stored, run) = (json(stored), json(run));
+        let status = read_whole::<CronStatus>(&stored["status"].to_string());
+        let view = CronView::read(&Key::of(&stored), &stored, None).unwrap();
+        assert_eq!(stored["status"]["cursor"]["schedule"], view.schedule_digest);
+        assert_eq!(cron::controlling_cron(&run), Some(("shop", view.uid.as_str())));
+        assert_eq!(run["metadata"]["name"], cron::run_name("shop", &view.uid, &status.recent[0].occasion));
     }
 }
 

@@ -100,7 +100,7 @@ impl World {
                 return;
             };
             let is_pod_cut_off = world.now < sandbox.cut_until.max(world.cut_until[sandbox.node]);
-            if is_pod_cut_off && witness.cut_until <= world.now {
+            if world.drops_datagrams || (is_pod_cut_off && witness.cut_until <= world.now) {
                 return;
             }
             let Some(answer) = witness.machine.lock().answer(&datagram, world.now) else { return };

@@ -94,6 +94,8 @@ pub struct World {
     pub replicas: Vec<Option<Replica>>,
     /// The processes that are witnesses. Most worlds have none. One that has ended is None.
     pub witnesses: Vec<Option<WitnessProcess>>,
+    /// A NetworkPolicy keeps the pods from the witnesses.
+    pub drops_datagrams: bool,
     /// How many requests the controllers have sent.
     pub requests: u64,
 

@@ -68,12 +68,9 @@ fn writer_with_disk<'a>(test: &'a Test, driver: &CsiDriver, name: &str) -> Write
 }
 
 /// Whatever else the controller's account tries on a Node is refused.
-fn assert_right_is_narrow(test: &Test, node: &str, (listed, unlisted): (Value, Value)) {
-    let account = format!("--as=system:serviceaccount:{CONTROLLER_NAMESPACE}:cadenza");
-    let try_patch = |patch: Value| {
-        let how = ["--subresource=status", "--type=merge", "--dry-run=server", &account];
-        test.try_kubectl(&[&["patch", "node", node, "--patch", &patch.to_string()], &how[..]].concat())
-    };
+fn assert_right_is_narrow(test: &Alone, node: &str, (listed, unlisted): (Value, Value)) {
+    let controller = test.as_controller();
+    let try_patch = |patch: Value| controller.try_dry_patch(NODE, &format!("{node}/status"), &patch);
     let in_use = test.get(NODE, node)["status"]["volumesInUse"].as_array().unwrap().clone();
     let without = |volume: &Value| Vec::from_iter(in_use.iter().filter(|other| *other != volume));
     try_patch(json!({"status": {"volumesInUse": without(&listed)}})).unwrap();
@@ -87,10 +84,9 @@ fn assert_right_is_narrow(test: &Test, node: &str, (listed, unlisted): (Value, V
         json!({"metadata": {"labels": {"ours": "now"}}}),
     ] {
         let refusal = try_patch(patch.clone()).expect_err(&patch.to_string());
-        assert!(refusal.contains("the controller may"), "{patch}: {refusal}");
+        assert!(refusal.message.contains("the controller may"), "{patch}: {refusal}");
     }
-    let refusal = test.try_kubectl(&["cordon", node, "--dry-run=server", &account]).unwrap_or_else(|refusal| refusal);
-    assert!(refusal.contains("forbidden"), "{refusal}");
+    assert_eq!(controller.try_dry_patch(NODE, node, &json!({"spec": {"unschedulable": true}})).unwrap_err().code, 403);
 }
 
 #[test]

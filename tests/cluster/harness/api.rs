@@ -118,9 +118,18 @@ impl Api {
 
     /// A JSON merge patch, or a JSON patch if `patch` is an array.
     pub fn try_patch(&self, kind: Kind, name: &str, patch: &Value) -> Result<Value, Refusal> {
+        self.send_patch(kind, name, "fieldValidation=Strict", patch)
+    }
+
+    /// The same as a dry run.
+    pub fn try_dry_patch(&self, kind: Kind, name: &str, patch: &Value) -> Result<Value, Refusal> {
+        self.send_patch(kind, name, "dryRun=All", patch)
+    }
+
+    fn send_patch(&self, kind: Kind, name: &str, query: &str, patch: &Value) -> Result<Value, Refusal> {
         let api = self.of(kind)?;
         let format = if patch.is_array() { "application/json-patch+json" } else { "application/merge-patch+json" };
-        let request = http::Request::patch(format!("{}/{name}?fieldValidation=Strict", api.resource_url()))
+        let request = http::Request::patch(format!("{}/{name}?{query}", api.resource_url()))
             .header("content-type", format)
             .body(patch.to_string().into_bytes());
         send(self.client.request(request.unwrap()))

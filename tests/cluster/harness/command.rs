@@ -49,14 +49,6 @@ pub fn run(program: &str, arguments: &[&str]) -> String {
     }
 }
 
-/// Builds one of the package's examples, and gives its path. It is static, so it runs on a node too.
-pub fn example_program(name: &str) -> PathBuf {
-    let messages = run("cargo", &["build", "--locked", "--offline", "--message-format=json", "--example", name]);
-    let mut messages = messages.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
-    let built = messages.find(|message| message["target"]["name"] == name && message["executable"].is_string());
-    built.expect("cargo names what it has built")["executable"].as_str().unwrap().into()
-}
-
 /// Runs a verb of `hack/cluster`.
 #[track_caller]
 pub fn cluster(arguments: &[&str]) -> String {

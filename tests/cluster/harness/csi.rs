@@ -12,7 +12,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::api::{Api, Kind, NODE};
-use super::command::{checkout, cluster, example_program, workers};
+use super::command::{checkout, cluster, workers};
 use super::faults::finish;
 use super::test::Test;
 
@@ -32,7 +32,7 @@ impl<'a> CsiDriver<'a> {
         let name = format!("{label}.cadenza.test");
         let folder = test.trace.shared(&name);
         fs::create_dir(&folder).unwrap();
-        fs::copy(example_program("csi-driver"), folder.join("driver")).unwrap();
+        fs::copy(checkout().join("dist/csi-driver"), folder.join("driver")).expect("hack/test builds the driver");
         let on_nodes = format!("{}/shared/{name}", test.trace.volume()["hostPath"]["path"].as_str().unwrap());
         let ((stop, stopped), driver) = (mpsc::channel(), name.clone());
         let attacher = thread::spawn(move || attach(&driver, &folder, &on_nodes, &stopped));

@@ -115,6 +115,12 @@ impl Alone {
         cluster(&["restart-node", node]);
     }
 
+    /// The API as the controller's ServiceAccount sees it.
+    pub fn as_controller(&self) -> Api {
+        let token = run("kubectl", &["create", "token", "cadenza", "--namespace", CONTROLLER_NAMESPACE]);
+        Api::connect(CONTROLLER_NAMESPACE, Some(token.trim()))
+    }
+
     /// The name of the pod that holds the leader's Lease.
     pub fn leader(&self) -> String {
         eventually("a leading controller", || {

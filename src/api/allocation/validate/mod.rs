@@ -18,8 +18,8 @@ mod tests;
 use serde_json::Value;
 
 use self::duplicates::refuse_duplicates;
-use super::limits::SHORTEST_TOLERANT_STOP;
 use super::limits::{GATE_LIMIT, check_size_at};
+use super::spec::SHORTEST_TOLERANT_STOP;
 use super::spec::{self, OnDisruption, Reserve, Spec};
 use super::spec_schema::{SPEC, SpecSchema};
 use super::{Reschedule, ValidatedSpec, ValidatedTask, defaults, messages, revision};

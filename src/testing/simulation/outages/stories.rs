@@ -166,6 +166,18 @@ fn a_pod_follows_an_upgrade_of_the_controllers_whose_old_leases_are_cleared_away
 }
 
 #[test]
+fn a_pod_that_cannot_reach_its_witnesses_says_so_before_any_outage() {
+    let mut world = tolerant_world(1, "1h");
+    world.drops_datagrams = true;
+    world.start_witness(2);
+    world.wait(45);
+    assert_eq!((world.status.live_witnesses().unwrap().unreachable, events(&world, "WitnessUnreachable")), (3, 1));
+    world.drops_datagrams = false;
+    world.wait(65);
+    assert_eq!(world.status.live_witnesses().unwrap().unreachable, 0);
+}
+
+#[test]
 fn a_new_pod_on_a_node_that_is_slow_to_return_from_an_outage_keeps_its_epoch() {
     let mut world = tolerant_world(1, "11s");
     outage(&mut world, 60);
