@@ -24,8 +24,8 @@ pub async fn show(cluster: &Cluster, name: &str, format: Option<Format>) -> Resu
 }
 
 async fn gather(cluster: &Cluster, name: &str) -> Result<CronFacts> {
-    let (cron, controller) = tokio::try_join!(cluster.get(name), find_controller(cluster))?;
-    let facts = CronFacts { cron, controller, oldest_active: None };
+    let (cron, controller) = tokio::join!(cluster.get(name), find_controller(cluster));
+    let facts = CronFacts { cron: cron?, controller: controller?, oldest_active: None };
     Ok(CronFacts { oldest_active: oldest_active(cluster, &facts).await?, ..facts })
 }
 

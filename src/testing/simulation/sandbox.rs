@@ -119,6 +119,7 @@ pub struct SupervisorProcess {
 }
 
 /// What reaches a supervisor's process.
+#[expect(clippy::large_enum_variant, reason = "nearly every message is the large one")]
 pub enum Message {
     Input(Input),
     LeaseResponse(AttemptId, Response),

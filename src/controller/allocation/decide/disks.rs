@@ -9,55 +9,15 @@ use super::context::{Context, live_record};
 use super::decision::Action;
 use super::effects::Effects;
 use super::memory::Timer;
+use super::release_tries::{ReleaseOutcome, ReleaseTries};
 use crate::api::{CLAIM_LIMIT, DiskState, HeldDisk, PodRecord, Reason, Status};
-use crate::base::{Backoff, Deadlines, Millis, Moment};
+use crate::base::{Deadlines, Millis};
 
 /// How long Kubernetes waits for a silent kubelet before it detaches a volume anyway.
 const FORCED_DETACH: Duration = Duration::from_secs(6 * 60);
 const FORGET_AFTER: Duration = Duration::from_secs(7 * 60);
 /// A volume that needs no attaching is mounted within this time.
 const USUAL_MOUNT: Millis = Millis::seconds(5);
-const RETRIES: Backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(20));
-
-/// How a try at releasing a disk has ended. Each text is a clause for the status.
-#[derive(Clone, Debug, PartialEq)]
-pub enum ReleaseOutcome {
-    Released,
-    /// The claim keeps no other node waiting.
-    NotExclusive,
-    /// It is left to Kubernetes.
-    Kept(String),
-    /// It may work later.
-    NotYet(String),
-}
-
-/// The latest try at each disk that is still Pending.
-#[derive(Clone, Debug, Default)]
-pub struct ReleaseTries(Vec<ReleaseTry>);
-
-#[derive(Clone, Debug)]
-struct ReleaseTry {
-    disk: HeldDisk,
-    outcome: ReleaseOutcome,
-    count: u32,
-    again_at: Moment,
-}
-
-impl ReleaseTries {
-    pub fn add(&mut self, disk: HeldDisk, outcome: ReleaseOutcome, now: Moment) {
-        let count = self.of(&disk).map_or(0, |earlier| earlier.count);
-        self.0.retain(|earlier| !is_same(&earlier.disk, &disk));
-        self.0.push(ReleaseTry { disk, outcome, count: count + 1, again_at: now + RETRIES.pause(count) });
-    }
-
-    fn of(&self, disk: &HeldDisk) -> Option<&ReleaseTry> {
-        self.0.iter().find(|tried| is_same(&tried.disk, disk))
-    }
-}
-
-fn is_same(one: &HeldDisk, other: &HeldDisk) -> bool {
-    (&one.claim, &one.node_name, one.since) == (&other.claim, &other.node_name, other.since)
-}
 
 /// Records the claims of a pod that can be fenced, since it may be gone from the API by then.
 pub fn note_claims(ctx: &Context, record: &mut PodRecord) {
@@ -81,7 +41,7 @@ pub fn hold(ctx: &Context, record: &PodRecord, node: &str, disks: &mut Vec<HeldD
 
 /// Takes in how the tries have gone, asks for the next, and forgets the disks that nothing waits for any more.
 pub fn release(ctx: &Context, status: &mut Status, tries: &mut ReleaseTries, deadlines: &mut Deadlines) -> Vec<Action> {
-    tries.0.retain(|tried| ctx.stored.disks.iter().any(|disk| is_same(disk, &tried.disk)));
+    tries.keep(&ctx.stored.disks);
     // No container starts before all the pod's volumes are mounted.
     let successor = ctx.recorded.pod.filter(|pod| live_record(status).is_some() && pod.supervisor_started);
     let mut actions = Vec::new();

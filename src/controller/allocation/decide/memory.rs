@@ -1,7 +1,7 @@
 //! What the controller knows of an Allocation that is not in its status.
 
-use super::disks::{ReleaseOutcome, ReleaseTries};
 use super::refusal::{Refusal, Refusals};
+use super::release_tries::{ReleaseOutcome, ReleaseTries};
 use crate::api::HeldDisk;
 use crate::base::{Deadlines, Millis, Moment};
 use crate::controller::allocation::view::AllocationView;
