@@ -41,25 +41,25 @@ fn ride_out(cause: fn(&Alone) -> Fault<'_>) {
 }
 
 #[test]
-#[ignore = "slow"]
+#[ignore = "slow; make soak runs it"]
 fn a_stopped_api_server_stops_no_tolerant_pod() {
     ride_out(Alone::stop_api);
 }
 
 #[test]
-#[ignore = "slow"]
+#[ignore = "slow; make soak runs it"]
 fn an_unreachable_api_server_stops_no_tolerant_pod() {
     ride_out(Alone::cut_api);
 }
 
 #[test]
-#[ignore = "slow"]
+#[ignore = "slow; make soak runs it"]
 fn an_api_server_that_fails_its_writes_stops_no_tolerant_pod() {
     ride_out(Alone::fail_writes);
 }
 
 #[test]
-#[ignore = "slow"]
+#[ignore = "slow; make soak runs it"]
 fn a_node_that_is_cut_in_an_outage_stops_and_so_does_every_pod_once_a_witness_is_killed() {
     let test = Alone::start();
     let [node, other] = workers();
@@ -83,7 +83,7 @@ fn a_node_that_is_cut_in_an_outage_stops_and_so_does_every_pod_once_a_witness_is
 }
 
 #[test]
-#[ignore = "slow"]
+#[ignore = "slow; make soak runs it"]
 fn a_pod_that_is_cut_off_with_every_witness_runs_on_and_new_controllers_wait_out_its_tolerance() {
     let test = Alone::start();
     let [node, other] = workers();
@@ -105,7 +105,7 @@ fn a_pod_that_is_cut_off_with_every_witness_runs_on_and_new_controllers_wait_out
 
 /// The outage lasts 30 s, and the last renewal before it is up to 2.5 s older. A pod renews again within 2.5 s more.
 #[test]
-#[ignore = "slow"]
+#[ignore = "slow; make soak runs it"]
 fn an_outage_that_ends_around_any_deadline_leaves_one_writer() {
     let test = Alone::start();
     let case = |(name, spec): (String, Value)| Writer::start(&test, &name, spec);
