@@ -119,6 +119,7 @@ pub fn recovery() -> Measurement {
     sleep_until(began_at + 60_000.0);
     let ended_at = now();
     outage.heal();
+    let answers_at = now();
     for node in &nodes {
         let mut pod = work.pod(node, &[], work.task("peer", "main", "idle", json!({})));
         pod["spec"]["nodeName"] = node.as_str().into();
@@ -134,6 +135,11 @@ pub fn recovery() -> Measurement {
     );
     Measurement::from(vec![
         Line::new(what, "s", &[ours]).beside("a new plain pod on each node", &[theirs]).at_most(Target::Each(15.0)),
-        Line::new("Of those, the ones that lost an epoch on the way", "", &[lost]).at_most(Target::Each(0.0)),
+        Line::new(
+            "Before that, from the API server being ready to the nodes",
+            "s",
+            &[(ready_at - answers_at) / 1000.0],
+        ),
+        Line::new("Of those Services, the ones that lost an epoch on the way", "", &[lost]).at_most(Target::Each(0.0)),
     ])
 }
