@@ -12,7 +12,6 @@ demo: ## Start a local cluster, install Cadenza and watch an example run
 
 test: tools lint ## Run the linters, then the unit, local and cluster tests
 	@hack/with-tools cargo test --locked --lib --test local
-	@hack/plant-bugs
 	@hack/build image
 	@hack/test
 
@@ -21,6 +20,7 @@ bench: ## Measure speed and memory beside the peers; ROWS="handoff memory" for s
 	@hack/bench $(ROWS)
 
 soak: tools ## Run the long simulation, the slow cluster tests, upgrades and rollbacks, then 20 minutes of faults
+	@hack/plant-bugs
 	@hack/soak-simulation
 	@hack/build image
 	@TEST_THREADS=1 hack/test --ignored --skip upgrade::

@@ -65,7 +65,8 @@ fn fetch(test: &Test, allocation: &str, task: &str, url: &str) -> String {
 fn every_example_has_a_test() {
     for file in fs::read_dir(checkout().join("examples")).unwrap() {
         let call = format!("_example({:?})", file.unwrap().path().file_stem().unwrap());
-        assert!(include_str!("examples.rs").contains(&call), "no test has {call}");
+        let tests = [include_str!("examples.rs"), include_str!("failover/disks.rs")];
+        assert!(tests.iter().any(|source| source.contains(&call)), "no test has {call}");
     }
 }
 

@@ -41,6 +41,7 @@ fn each_network_fault_parts_a_pod_from_the_api_server_until_healed() {
 }
 
 #[test]
+#[ignore = "slow; make soak runs it"]
 fn a_container_outlives_its_kubelet_but_not_its_node() {
     let test = Alone::start();
     let [_, node] = workers();

@@ -7,6 +7,7 @@ use crate::harness::*;
 use crate::scripts::*;
 
 #[test]
+#[ignore = "slow; make soak runs it"]
 fn large_objects_of_every_watched_kind_get_no_controller_killed() {
     let test = Alone::start();
     let create = |manifest: Value| drop(try_kubectl_on(&test, "create", &manifest).unwrap());

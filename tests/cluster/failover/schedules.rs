@@ -36,7 +36,8 @@ fn no_two_runs_overlap_across_a_cut_and_later_ones_resume_where_a_cron_jobs_over
     peer.wait_writing();
     cordon.heal();
 
-    let cut = test.cut(&node);
+    // The scheduler would go on using the node until it is marked unreachable.
+    let (cut, _cordon) = (test.cut(&node), test.cordon(&node));
     writers.iter().for_each(|writer| test.set_suspended(CRON, &writer.name, false));
     test.set_suspended(CRON_JOB, "peer", false);
     let has_resumed = |status: &Value| status["lastScheduleTime"].is_string();
