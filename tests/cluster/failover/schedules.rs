@@ -43,11 +43,12 @@ fn no_two_runs_overlap_across_a_cut_and_later_ones_resume_where_a_cron_jobs_over
     let has_resumed = |status: &Value| status["lastScheduleTime"].is_string();
     each(&writers[..3], |_, writer| {
         let status = test.wait_cron(&writer.name, "a later run", has_resumed);
-        test.set_suspended(CRON, &writer.name, true);
         let first = status["recent"].as_array().unwrap().last().unwrap();
         assert_eq!(first["outcome"], if writer.name == "replace" { "Replaced" } else { "Lost" });
         assert!(writer.name != "skip" || status["lastSkip"]["reason"] == "RunActive", "{status}");
+        // Not before: under Replace, the next time may have stopped that run already.
         writer.wait_replaced();
+        test.set_suspended(CRON, &writer.name, true);
     });
     eventually("the CronJob's runs to overlap", || {
         peer.has_overlapped().then_some(()).ok_or(format!("{:?}", peer.turns()))
@@ -59,7 +60,6 @@ fn no_two_runs_overlap_across_a_cut_and_later_ones_resume_where_a_cron_jobs_over
     assert!(!has_resumed(&test.wait_cron("unfenced", "to wait", |status| status["reason"] == "WaitingForRun")));
     cut.heal();
     test.wait_cron("unfenced", "a later run", has_resumed);
-    test.set_suspended(CRON, "unfenced", true);
     unfenced.wait_replaced();
     assert!(writers.iter().all(|writer| !writer.has_overlapped()));
 }
