@@ -71,6 +71,9 @@ pub fn decide(seen: &Snapshot, memory: &mut Memory, supervisor: &SupervisorConfi
     if finalizer.is_some() || scheduled::is_held(ctx) {
         return Decision { status: None, actions: Vec::from_iter(finalizer), wants: Wants::default(), wake_at: None };
     }
+    if let Some(status) = run::restore_extension(ctx) {
+        return Decision { status: Some(status), actions: Vec::new(), wants: Wants::default(), wake_at: None };
+    }
     let mut status = ctx.stored.clone();
     let deadlines = &mut Deadlines::new(now);
 

@@ -5,7 +5,22 @@
 
 use super::context::{Context, live_record};
 use super::{gates, scheduled};
-use crate::api::{GateStatus, RunStatus, ValidatedSpec};
+use crate::api::{GateStatus, RunStatus, Status, ValidatedSpec};
+use crate::podspec;
+
+/// The status with the second part of its revision put back, if an earlier release has dropped that.
+///
+/// During an upgrade, that release's controller can write a status while the new CRD keeps the newer fields in the
+/// spec. It would look like an edit, but the pod says that it was made from this very spec.
+pub fn restore_extension(ctx: &Context) -> Option<Status> {
+    let (spec, run) = (ctx.spec.filter(|spec| !spec.revision_extension.is_empty())?, &ctx.stored.run);
+    let is_dropped = run.whole_revision() == (&spec.revision, "") && ctx.pod_is_current(run);
+    ctx.recorded.pod.filter(|pod| is_dropped && pod.built_from == podspec::built_from(spec))?;
+    let mut status = ctx.stored.clone();
+    status.run.revision_extension.clone_from(&spec.revision_extension);
+    status.pod.as_mut()?.revision_extension.clone_from(&spec.revision_extension);
+    Some(status)
+}
 
 /// Begins a run if the spec has a new revision, if `spec.stop` has been cleared, or if the pod cannot apply an edit.
 pub fn follow_spec(ctx: &Context, run: &mut RunStatus, gates: &mut Vec<GateStatus>) {

@@ -427,3 +427,17 @@ fn a_lease_for_an_earlier_try_at_the_pod_gives_way_to_the_pods_own() {
     assert_eq!(world.api.get(Resource::LEASE, &key).unwrap()["spec"]["holderIdentity"], world.sandboxes[0].uid);
     assert_eq!((state(&world), starts(&world)), ((Phase::Running, 1, "Ready"), vec![1]));
 }
+
+#[test]
+fn a_status_that_an_earlier_release_wrote_during_an_upgrade_is_no_edit_but_a_newer_field_is() {
+    let mut world = started(&with(service(), "disconnect", json!({"stopAfter": "10s"})));
+    edit(&mut world, &with(service(), "disconnect", json!({"stopAfter": "10s", "outageTolerance": "1m"})));
+    world.wait(20);
+    assert_eq!(state(&world), (Phase::Running, 2, "Ready"));
+
+    let dropped = json!({"revisionExtension": null});
+    world.patch(ALLOCATION, SUBJECT.key(), json!({"status": {"run": dropped, "pod": dropped}}));
+    world.wait(20);
+    assert_eq!((state(&world), starts(&world)), ((Phase::Running, 2, "Ready"), vec![1, 1]));
+    assert_ne!(world.status.run.revision_extension, "");
+}
