@@ -25,8 +25,9 @@ const FINAL_REPORT_WAIT: Millis = Millis::seconds(1);
 const SUPERVISOR_WAIT: Millis = Millis::seconds(10);
 /// A kubelet that rejects a running pod says so first, and kills its containers within seconds, with no grace period.
 const REJECTED_WAIT: Millis = Millis::seconds(30);
-/// After an API outage a kubelet may be backing off for this long, with nothing wrong with its node.
-const KUBELET_RETURN: Millis = Millis::seconds(60);
+/// After an API outage a kubelet may see no new pod for this long, with nothing wrong with its node. It backs off for
+/// up to a minute before it watches again, and for as long again before the list that a restarted API server demands.
+const KUBELET_RETURN: Millis = Millis::seconds(125);
 const TESTIMONY_POLL: Millis = Millis::seconds(1);
 
 /// How it is known that nothing of a pod runs.

@@ -181,7 +181,7 @@ fn a_pod_that_cannot_reach_its_witnesses_says_so_before_any_outage() {
 fn a_new_pod_on_a_node_that_is_slow_to_return_from_an_outage_keeps_its_epoch() {
     let mut world = tolerant_world(1, "11s");
     outage(&mut world, 60);
-    (0..2).for_each(|node| world.cut_off_node(node, Millis::seconds(60 + 45)));
-    world.wait(60 + 55);
+    (0..2).for_each(|node| world.cut_off_node(node, Millis::seconds(60 + 115)));
+    world.wait(60 + 125);
     assert_eq!((world.status.epoch, &world.status.reason), (2, &Reason::Ready));
 }
