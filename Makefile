@@ -22,6 +22,8 @@ bench: ## Measure speed and memory beside the peers; ROWS="handoff memory" for s
 soak: tools ## Run the long simulation, the slow cluster tests, upgrades and rollbacks, then 20 minutes of faults
 	@hack/plant-bugs
 	@hack/soak-simulation
+	@hack/tools bench
+	@hack/with-tools cargo test --locked --test local -- --ignored
 	@hack/build image
 	@TEST_THREADS=1 hack/test --ignored --skip upgrade::
 	@hack/soak-upgrade

@@ -58,3 +58,39 @@ tests:
           - {labels: '{alertname="CadenzaFailoverWaitsForWitnesses"}', value: 1}
           - {labels: '{alertname="CadenzaAllocationsLost"}', value: 1}
           - {labels: '{alertname="CadenzaGatesStayShut"}', value: 1}
+
+  - name: each workload's fault raises an alert that names it, and its healthy neighbour none
+    interval: 1m
+    input_series:
+      - {series: cadenza_leader, values: 1+0x90}
+      - {series: 'cadenza_allocation_restarts_total{namespace="a", allocation="looping"}', values: 0+0.2x90}
+      # An edit begins the count anew.
+      - {series: 'cadenza_allocation_restarts_total{namespace="a", allocation="edited"}', values: 50+0x70 0+0x5 1+0x15}
+      - {series: 'cadenza_allocation_ready{namespace="a", allocation="down", type="Service"}', values: 0+0x90}
+      - {series: 'cadenza_allocation_ready{namespace="b", allocation="down", type="Service"}', values: 1+0x70 0+0x20}
+      - {series: 'cadenza_allocation_ready{namespace="a", allocation="stopped", type="Service"}', values: 0+0x90}
+      - {series: 'cadenza_allocation_phase{namespace="a", allocation="stopped", type="Service", phase="Stopped"}', values: 1+0x90}
+      - {series: 'cadenza_allocation_ready{namespace="a", allocation="failed", type="Batch"}', values: 0+0x90}
+      - {series: 'cadenza_allocation_phase{namespace="a", allocation="failed", type="Batch", phase="Failed"}', values: 1+0x90}
+      - {series: 'cadenza_allocation_phase{namespace="a", allocation="mended-1", type="Batch", schedule="mended", phase="Failed"}', values: 1+0x90}
+      - {series: 'cadenza_schedule_last_run_failed{namespace="a", schedule="mended"}', values: 1+0x60 0+0x30}
+      - {series: 'cadenza_schedule_last_run_failed{namespace="a", schedule="failing"}', values: 1+0x90}
+      - {series: 'cadenza_schedule_skipped_runs_total{namespace="a", schedule="mended"}', values: 0+0x5 1+0x85}
+      - {series: 'cadenza_schedule_skipped_runs_total{namespace="a", schedule="skipping"}', values: 0+0x60 1+0x30}
+      - {series: 'cadenza_schedule_next_run_timestamp_seconds{namespace="a", schedule="mended"}', values: 60+60x90}
+      - {series: 'cadenza_schedule_next_run_timestamp_seconds{namespace="a", schedule="late"}', values: 3000+0x90}
+      - {series: 'cadenza_schedule_phase{namespace="a", schedule="invalid", phase="Stalled"}', values: 1+0x90}
+      - {series: 'cadenza_set_phase{namespace="a", set="stuck", phase="Stalled"}', values: 1+0x90}
+      - {series: 'cadenza_set_phase{namespace="a", set="rolling", phase="Reconciling"}', values: 1+0x90}
+    promql_expr_test:
+      - expr: count without (alertstate, severity) (ALERTS{alertstate="firing"})
+        eval_time: 80m
+        exp_samples:
+          - {labels: '{alertname="CadenzaCrashLoop", namespace="a", allocation="looping"}', value: 1}
+          - {labels: '{alertname="CadenzaServiceIsUnready", namespace="a", allocation="down"}', value: 1}
+          - {labels: '{alertname="CadenzaBatchFailed", namespace="a", allocation="failed"}', value: 1}
+          - {labels: '{alertname="CadenzaRunFailed", namespace="a", schedule="failing"}', value: 1}
+          - {labels: '{alertname="CadenzaScheduleMissed", namespace="a", schedule="skipping"}', value: 1}
+          - {labels: '{alertname="CadenzaScheduleMissed", namespace="a", schedule="late"}', value: 1}
+          - {labels: '{alertname="CadenzaScheduleMissed", namespace="a", schedule="invalid"}', value: 1}
+          - {labels: '{alertname="CadenzaRolloutIsStalled", namespace="a", set="stuck"}', value: 1}

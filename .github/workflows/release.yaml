@@ -34,8 +34,27 @@ jobs:
           name: ${{ matrix.arch }}
           path: dist/release
 
+  macos:
+    runs-on: macos-15
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal --target x86_64-apple-darwin && rustup default 1.95
+      - name: Build and pack the plugin
+        run: |
+          mkdir -p dist/release
+          for pair in aarch64:arm64 x86_64:amd64; do
+            target=${pair%:*}-apple-darwin
+            cargo build --locked --release --bin kubectl-alloc --target "$target"
+            tar -czf "dist/release/kubectl-alloc-darwin-${pair#*:}.tar.gz" LICENSE -C "target/$target/release" kubectl-alloc
+          done
+          target/aarch64-apple-darwin/release/kubectl-alloc validate --filename examples
+      - uses: actions/upload-artifact@v4
+        with:
+          name: macos
+          path: dist/release
+
   publish:
-    needs: build
+    needs: [build, macos]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
@@ -74,7 +93,10 @@ jobs:
           helm push "dist/release/cadenza-$VERSION.tgz" "oci://$IMAGE/charts"
       - name: Publish the programs
         run: |
+          sed -i "s|^version: .*|version: $VERSION|" integrations/helm/plugin.yaml
+          tar -czf dist/release/integrations.tar.gz integrations
+          cp integrations/schemas/*.json dist/release/
           cd dist/release
           ../../hack/krew-manifest "$GITHUB_REF_NAME" "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" kubectl-alloc-*.tar.gz >alloc.yaml
-          sha256sum -- *.tar.gz *.tgz >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --generate-notes -- *.tar.gz *.tgz alloc.yaml SHA256SUMS
+          sha256sum -- *.tar.gz *.tgz *.json >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --generate-notes -- *.tar.gz *.tgz *.json alloc.yaml SHA256SUMS

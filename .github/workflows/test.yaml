@@ -25,6 +25,15 @@ jobs:
         env:
           CLUSTER: kind
 
+  macos:
+    runs-on: macos-15
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - uses: Swatinem/rust-cache@v2
+      - run: cargo run --locked --bin kubectl-alloc -- validate --filename examples
+      - run: cargo run --locked --bin kubectl-alloc -- convert --filename tests/jobs/workloads.yaml
+
   advisories:
     runs-on: ubuntu-24.04
     steps:

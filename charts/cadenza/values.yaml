@@ -78,9 +78,14 @@ networkPolicy:
         - {port: 6443, protocol: TCP}
         - {port: 53, protocol: TCP}
         - {port: 53, protocol: UDP}
+objectMetrics:
+  enabled: true
 podMonitor:
   enabled: false
   labels: {}
 alerts:
   enabled: false
   labels: {}
+dashboard:
+  enabled: false
+  labels: {} # grafana_dashboard: "1"

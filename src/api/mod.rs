@@ -21,10 +21,11 @@ pub use generated::{crds_yaml, generated_files};
 pub use labels::*;
 pub use names::*;
 pub use reason::Reason;
-pub use schema::duration::parse as parse_duration;
+pub use schema::duration::{LONGEST as LONGEST_DURATION, parse as parse_duration};
 pub use schema::envelope::check_envelope;
-pub use schema::problems::{Problem, field_path};
-pub use schema::quantity;
+pub use schema::problems::{Problem, field_path, is_within};
 pub use schema::size::{Count, SPEC_VALUE_LIMIT, stored_bytes};
+pub use schema::{quantity, syntax};
+pub use template::{drop_nulls, entries, list};
 
 pub use crate::kstatus::Until;

@@ -57,7 +57,7 @@ pub fn read_owner<T: DeserializeOwned>(spec: &Value, schema: &Value, problems: &
 }
 
 /// Removes the fields that are null, as the API server does.
-fn drop_nulls(value: &mut Value) {
+pub fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(fields) => {
             fields.retain(|_, field| !field.is_null());

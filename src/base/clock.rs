@@ -6,9 +6,14 @@ use nix::time::{ClockId, clock_gettime};
 
 use crate::base::{Moment, Now, WallTime};
 
-/// `CLOCK_BOOTTIME` runs on through a suspend, and all containers of a pod share it.
+/// It runs on through a suspend, and all containers of a pod share it.
+#[cfg(target_os = "linux")]
+const CLOCK: ClockId = ClockId::CLOCK_BOOTTIME;
+#[cfg(not(target_os = "linux"))]
+const CLOCK: ClockId = ClockId::CLOCK_MONOTONIC;
+
 pub fn moment() -> Moment {
-    Moment(0) + Duration::from(clock_gettime(ClockId::CLOCK_BOOTTIME).expect("Linux has CLOCK_BOOTTIME"))
+    Moment(0) + Duration::from(clock_gettime(CLOCK).expect("the system has that clock"))
 }
 
 pub fn now() -> Now {

@@ -54,7 +54,7 @@ pub fn main() -> ExitCode {
 
 fn write_generated_files(checkout: &Path) -> anyhow::Result<()> {
     for (path, text) in api::generated_files() {
-        std::fs::write(checkout.join(path), text).with_context(|| format!("cannot write {path}"))?;
+        std::fs::write(checkout.join(&path), text).with_context(|| format!("cannot write {path}"))?;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use clap::{Parser, Subcommand};
 
 use super::connection::Connection;
 use super::output::Format;
-use super::{exec, logs, patch, plan, restart, rollout, status, timeline, trigger, validate, wait};
+use super::{convert, exec, logs, patch, plan, restart, rollout, status, timeline, trigger, validate, wait};
 
 /// Inspect and control Cadenza Allocations, AllocationSets and CronAllocations
 #[derive(Parser)]
@@ -48,6 +48,10 @@ pub enum Verb {
     Validate(validate::Files),
     /// Show the start and stop order, or with -o the pod, with no cluster
     Plan(plan::Args),
+    /// Turn Deployments, StatefulSets, Jobs, CronJobs, Pods and Nomad jobs into Cadenza's kinds, with no cluster
+    ///
+    /// It exits 0 if the result is faithful, 1 if something is left to do, and 2 for a file that it refuses.
+    Convert(convert::Args),
     /// Print the script that lets kubectl complete this plugin's words
     ///
     /// Save it as an executable file named kubectl_complete-alloc, in a folder on your PATH.

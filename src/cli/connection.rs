@@ -1,14 +1,18 @@
 //! kubectl's connection flags, laid over the kubeconfig as kubectl lays them.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail};
-use http::header::{HeaderValue, USER_AGENT};
+use http::header::{AUTHORIZATION, HeaderValue, USER_AGENT};
+use kube::client::{Body, ClientBuilder};
 use kube::config::{AuthInfo, Context, KubeConfigOptions, Kubeconfig, NamedCluster, NamedContext};
 use kube::{Client, Config};
+use parking_lot::Mutex;
+use tower::util::MapRequestLayer;
 
-use super::args;
 use super::cluster::Cluster;
+use super::{args, oidc};
 use crate::base::Millis;
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -78,8 +82,29 @@ impl Connection {
             namespace: self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone()),
             server: config.cluster_url.to_string().trim_end_matches('/').into(),
             request_timeout: self.request_timeout.unwrap_or(Millis::seconds(30)),
-            client: Client::try_from(config).context("cannot use the kubeconfig's credentials")?,
+            client: self.client(config).context("cannot use the kubeconfig's credentials")?,
         })
+    }
+
+    fn client(&self, mut config: Config) -> Result<Client> {
+        let flags = self.clone();
+        let reread = Box::new(move || flags.chosen_user());
+        let Some(tokens) = oidc::Tokens::take(&mut config.auth_info, self.kubectl_flags(), reread) else {
+            return Ok(Client::try_from(config)?);
+        };
+        let tokens = Arc::new(Mutex::new(tokens));
+        let authorize = MapRequestLayer::new(move |mut request: http::Request<Body>| {
+            request.headers_mut().extend(tokens.lock().header().map(|header| (AUTHORIZATION, header)));
+            request
+        });
+        Ok(ClientBuilder::try_from(config)?.with_layer(&authorize).build())
+    }
+
+    /// The user as the kubeconfig has it now.
+    fn chosen_user(&self) -> Option<AuthInfo> {
+        let chosen = self.choose(self.read_kubeconfig().ok()?).ok()??;
+        let name = chosen.contexts.into_iter().next()?.context?.user?;
+        chosen.auth_infos.into_iter().find(|named| named.name == name)?.auth_info
     }
 
     /// The same flags for kubectl itself, but for the namespace and the time limit, which would cut a session short.

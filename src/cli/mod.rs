@@ -5,17 +5,20 @@
 //! does, plain kubectl can do too.
 
 // The programs.
+#[cfg(target_os = "linux")]
 pub mod cadenza;
 mod command_line;
 mod plugin;
 
 // The verbs.
 mod completion;
+mod convert;
 mod exec;
 mod logs;
 mod plan;
 mod restart;
 mod rollout;
+#[cfg(target_os = "linux")]
 mod run;
 mod start;
 mod status;
@@ -33,6 +36,7 @@ mod cluster;
 mod connection;
 pub mod cron;
 mod error;
+mod oidc;
 mod output;
 pub mod page;
 mod patch;

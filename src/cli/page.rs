@@ -9,6 +9,7 @@ use anstyle::AnsiColor;
 use unicode_width::UnicodeWidthStr;
 
 use crate::base::excerpt;
+use crate::manifest::Diagnostic;
 
 const GAP: usize = 2;
 /// The least width of a table's last column. With less room it moves below its row.
@@ -93,6 +94,13 @@ impl Page {
         let cells = cells.into_iter().filter(|cell| !cell.text.is_empty());
         let words: Vec<_> = cells.map(|cell| cell.tone.paint(&cell.text, self.style)).collect();
         self.end_line(&words.join(" "));
+    }
+
+    /// A problem in a file, as compilers print one, so that editors can jump there.
+    pub fn diagnostic(&mut self, Diagnostic { file, line, field, message }: &Diagnostic, label: Cell) {
+        let place = line.map_or_else(|| format!("{file}:"), |line| format!("{file}:{line}:"));
+        let field = if field.is_empty() { String::new() } else { format!("{field}:") };
+        self.line([Tone::Strong.of(place), label, field.into(), message.into()]);
     }
 
     /// A line of a drawing, which has none of a workload's text but `label`.

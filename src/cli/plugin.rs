@@ -10,8 +10,8 @@ use super::connection::Connection;
 use super::error::{Exit, explain};
 use super::output::{self, Format};
 use super::{
-    args, completion, exec, logs, page, plan, restart, rollout, start, status, stop, timeline, trigger, validate,
-    version, wait,
+    args, completion, convert, exec, logs, page, plan, restart, rollout, start, status, stop, timeline, trigger,
+    validate, version, wait,
 };
 
 pub fn main() -> ExitCode {
@@ -52,6 +52,7 @@ async fn run(verb: Verb, connection: &Connection, format: Option<Format>) -> Res
         Verb::Trigger(args) => trigger::run(&connection.open().await?, &args, format).await,
         Verb::Validate(files) => validate::run(&files, format),
         Verb::Plan(args) => plan::run(&args, connection.namespace.as_deref(), format),
+        Verb::Convert(args) => convert::run(&args, format),
         Verb::Completion => output::print(completion::SCRIPT),
         Verb::Version => version::run(format),
     }

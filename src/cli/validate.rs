@@ -46,17 +46,10 @@ impl Validation {
         validation
     }
 
-    /// Prints a line for each error and warning, as compilers print them, so that editors can jump there.
+    /// Prints a line for each error and warning.
     pub fn render_findings(&self, page: &mut Page) {
-        for (diagnostics, label) in
-            [(&self.errors, Tone::Bad.of("error:")), (&self.warnings, Tone::Busy.of("warning:"))]
-        {
-            for Diagnostic { file, line, field, message } in diagnostics {
-                let place = line.map_or_else(|| format!("{file}:"), |line| format!("{file}:{line}:"));
-                let field = if field.is_empty() { String::new() } else { format!("{field}:") };
-                page.line([Tone::Strong.of(place), label.clone(), field.into(), message.into()]);
-            }
-        }
+        self.errors.iter().for_each(|error| page.diagnostic(error, Tone::Bad.of("error:")));
+        self.warnings.iter().for_each(|warning| page.diagnostic(warning, Tone::Busy.of("warning:")));
     }
 
     /// Fails with exit code 2 if there is any error.
@@ -65,15 +58,8 @@ impl Validation {
     }
 
     fn data(&self) -> Value {
-        let list = |diagnostics: &[Diagnostic]| -> Value {
-            let data = |diagnostic: &Diagnostic| {
-                let Diagnostic { file, line, field, message } = diagnostic;
-                json!({"file": file, "line": line, "field": field, "message": message})
-            };
-            diagnostics.iter().map(data).collect()
-        };
         let valid: Vec<_> = self.valid.iter().map(|(manifest, _)| target_of(manifest).to_string()).collect();
-        json!({"valid": valid, "errors": list(&self.errors), "warnings": list(&self.warnings)})
+        json!({"valid": valid, "errors": self.errors, "warnings": self.warnings})
     }
 }
 

@@ -39,6 +39,9 @@ pub struct Args {
     /// Where to serve /healthz, /readyz and /metrics; [::]:PORT takes both IP families
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
     pub listen: SocketAddr,
+    /// Serve no series for single Allocations, sets and schedules
+    #[arg(long)]
+    pub no_object_metrics: bool,
     /// The UDP port on which to answer pods as a witness; without it, no pod rides out an API outage
     #[arg(long, value_name = "PORT", requires_all = ["pod_ip", "pod_uid"])]
     pub witness_port: Option<u16>,

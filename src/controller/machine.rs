@@ -15,8 +15,8 @@ use super::runtime::{
 };
 use super::set::{self, ImageLookups, SetMetrics, SetView, Sets};
 use super::witness::{Roster, SharedWitness};
+use crate::api::ALLOCATION_LABEL;
 use crate::api::set::SET_LABEL;
-use crate::api::{ALLOCATION_LABEL, Status};
 use crate::base::rest::{Error, Key, Request, Resource};
 use crate::base::{Moment, Now};
 use crate::podspec::SupervisorConfig;
@@ -174,7 +174,7 @@ impl Controller {
         }
         if !self.is_synced && self.watches.are_settled() {
             self.is_synced = true;
-            tracing::info!(allocations = self.statuses().count(), "synced");
+            tracing::info!(allocations = self.allocations().count(), "synced");
         }
         newly_served
     }
@@ -310,8 +310,8 @@ impl Controller {
         self.is_synced
     }
 
-    pub fn statuses(&self) -> impl Iterator<Item = &Status> {
-        self.allocations.kind.cache.allocations.iter().map(|(_, allocation)| &allocation.status)
+    pub fn allocations(&self) -> impl Iterator<Item = (&Key, &AllocationView)> {
+        self.allocations.kind.cache.allocations.iter().map(|(key, allocation)| (key, allocation.as_ref()))
     }
 
     /// How many witnesses new pods get.
@@ -319,12 +319,12 @@ impl Controller {
         self.allocations.kind.cache.roster.as_ref().map_or(0, Roster::member_count)
     }
 
-    pub fn sets(&self) -> impl Iterator<Item = &SetView> {
-        self.sets.reconciler.kind.objects().iter().map(|(_, set)| set.as_ref())
+    pub fn sets(&self) -> impl Iterator<Item = (&Key, &SetView)> {
+        self.sets.reconciler.kind.objects().iter().map(|(key, set)| (key, set.as_ref()))
     }
 
-    pub fn crons(&self) -> impl Iterator<Item = &CronView> {
-        self.crons.reconciler.kind.objects().iter().map(|(_, cron)| cron.as_ref())
+    pub fn crons(&self) -> impl Iterator<Item = (&Key, &CronView)> {
+        self.crons.reconciler.kind.objects().iter().map(|(key, cron)| (key, cron.as_ref()))
     }
 
     pub fn queue_depth(&self, kind: OwnKind) -> usize {

@@ -65,7 +65,9 @@ pub async fn main(args: Args) -> anyhow::Result<()> {
     let client = Client::try_from(config.clone())?;
     let witness_server = start_witness(&args, config)?;
     let witness = witness_server.as_ref().map(|server| server.witness.clone());
-    let replica = Arc::new(Replica { witness, ..Replica::default() });
+    let mut replica = Replica { witness, ..Replica::default() };
+    replica.metrics.has_series_for_objects = !args.no_object_metrics;
+    let replica = Arc::new(replica);
     tokio::spawn(http::serve(http::listen(args.listen).context("cannot use --listen")?, replica.clone()));
 
     let mut election = Election::new(client.clone(), &args.pod_namespace, args.pod_name.clone());

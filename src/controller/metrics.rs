@@ -8,12 +8,14 @@ use prometheus_client::registry::Registry;
 use super::allocation::AllocationMetrics;
 use super::cron::CronMetrics;
 use super::machine::{Controller, OwnKind};
+use super::object_metrics;
 use super::runtime::{ReconcileMetrics, register};
 use super::set::SetMetrics;
 use super::witness::Witness;
 use crate::base::Moment;
 
 pub struct Metrics {
+    pub has_series_for_objects: bool,
     registry: Registry,
     reconciles: ReconcileMetrics,
     set_reconciles: ReconcileMetrics,
@@ -33,6 +35,7 @@ impl Default for Metrics {
         let mut registry = Registry::with_prefix("cadenza");
         let unserved = "1 for a namespace of the chart's namespaces that is missing, or forbidden to the controller";
         Self {
+            has_series_for_objects: true,
             reconciles: ReconcileMetrics::new(&mut registry, "an Allocation", "Allocations"),
             allocations: AllocationMetrics::new(&mut registry),
             set_reconciles: ReconcileMetrics::new(registry.sub_registry_with_prefix("set"), "a set", "Sets"),
@@ -86,9 +89,10 @@ impl Metrics {
     pub fn render(&self, leader: Option<&Controller>) -> String {
         self.leader.set(leader.is_some().into());
         self.witnesses.set(leader.map_or(0, Controller::witness_count) as i64);
-        self.allocations.count(&Vec::from_iter(leader.into_iter().flat_map(Controller::statuses)));
-        self.sets.count(&Vec::from_iter(leader.into_iter().flat_map(Controller::sets)));
-        self.crons.count(&Vec::from_iter(leader.into_iter().flat_map(Controller::crons)));
+        self.allocations
+            .count(&Vec::from_iter(leader.into_iter().flat_map(Controller::allocations).map(|(_, it)| &it.status)));
+        self.sets.count(&Vec::from_iter(leader.into_iter().flat_map(Controller::sets).map(|(_, set)| set)));
+        self.crons.count(&Vec::from_iter(leader.into_iter().flat_map(Controller::crons).map(|(_, cron)| cron)));
         for kind in OwnKind::ALL {
             self.reconciles_of(kind).queue_depth.set(leader.map_or(0, |leader| leader.queue_depth(kind)) as i64);
         }
@@ -98,6 +102,9 @@ impl Metrics {
             self.namespace_unserved.get_or_create(&[("name", name.to_owned())]).set(is_forbidden.into());
         }
         let mut text = String::new();
+        if let Some(leader) = leader.filter(|_| self.has_series_for_objects) {
+            object_metrics::write(leader, &mut text);
+        }
         prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("a String takes any text");
         text
     }

@@ -13,6 +13,7 @@ mod lookups;
 pub mod machine;
 mod main;
 pub mod metrics;
+mod object_metrics;
 mod owner;
 pub mod runtime;
 pub mod set;

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::base::excerpt;
 
 /// A problem, and where it is. It prints as `FILE:LINE: FIELD: MESSAGE`, fit for a terminal.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, thiserror::Error)]
 pub struct Diagnostic {
     pub file: String,
     /// The line, counted from 1. None if the problem is with the file as a whole.
@@ -20,7 +20,7 @@ pub struct Diagnostic {
 pub struct ParseError(pub usize, pub String);
 
 impl Diagnostic {
-    pub(super) fn new(file: &str, line: Option<usize>, message: impl Into<String>) -> Self {
+    pub fn new(file: &str, line: Option<usize>, message: impl Into<String>) -> Self {
         Self { file: file.into(), line, field: String::new(), message: message.into() }
     }
 }

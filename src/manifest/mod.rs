@@ -11,7 +11,7 @@ mod lenient;
 mod node;
 mod scalar;
 mod select;
-mod source;
+pub mod source;
 #[cfg(test)]
 mod tests;
 mod variables;
@@ -23,11 +23,12 @@ use std::rc::Rc;
 use serde_json::Value;
 
 pub use self::data::DataObject;
-pub use self::diagnostic::Diagnostic;
-use self::diagnostic::ParseError;
-use self::node::Node;
-pub use self::select::Kind;
+pub use self::diagnostic::{Diagnostic, ParseError};
+pub use self::node::{Content, Node};
+pub use self::scalar::resolve as resolve_scalar;
+pub use self::select::{Kind, all_objects};
 pub use self::variables::Variables;
+pub use self::yaml::comments;
 use crate::api::cron::{self, ValidatedCron};
 use crate::api::set::{self, ValidatedSet};
 use crate::api::{self, Problem, ValidatedSpec};
@@ -58,7 +59,7 @@ pub struct Contents {
 pub fn read(paths: &[impl AsRef<Path>]) -> Contents {
     let mut all = Contents::default();
     for path in paths {
-        let files = source::files(path.as_ref()).unwrap_or_else(|diagnostic| {
+        let files = source::files(path.as_ref(), &source::EXTENSIONS).unwrap_or_else(|diagnostic| {
             all.errors.push(diagnostic);
             Vec::new()
         });
@@ -96,7 +97,7 @@ pub fn contents(file: &str, bytes: &[u8]) -> Result<Contents, Diagnostic> {
 }
 
 /// Calls `take` with each document. As in kubectl, text that starts with a brace is JSON, or else YAML in flow style.
-fn documents(text: &str, take: &mut dyn FnMut(Rc<Node>) -> Result<(), ParseError>) -> Result<(), ParseError> {
+pub fn documents(text: &str, take: &mut dyn FnMut(Rc<Node>) -> Result<(), ParseError>) -> Result<(), ParseError> {
     if !text.trim_start().starts_with('{') {
         return yaml::documents(text, take);
     }
@@ -113,6 +114,15 @@ fn documents(text: &str, take: &mut dyn FnMut(Rc<Node>) -> Result<(), ParseError
         Ok(())
     });
     if parsed.is_ok() { taken } else { Err(json_error) }
+}
+
+/// Checks an object of one of our kinds that is in no file, as `validate` would. It gives the warnings, or the errors.
+pub fn check_object(object: &Value) -> Result<Vec<Problem>, Vec<Problem>> {
+    let kind = Kind::ours(object["kind"].as_str().unwrap_or_default()).unwrap_or(Kind::Allocation);
+    let node = Node::new(0, Content::Scalar(Value::Null));
+    let manifest = Manifest { object: object.clone(), kind, file: String::new(), node, slips: Vec::new() };
+    let problem = |Diagnostic { field, message, .. }| Problem { field, message };
+    manifest.check().map(|spec| spec.warnings).map_err(|errors| errors.into_iter().map(problem).collect())
 }
 
 impl Manifest {

@@ -9,20 +9,22 @@ use encoding_rs::UTF_8;
 use super::diagnostic::{Diagnostic, ParseError};
 
 pub const SIZE_LIMIT: usize = 16 * 1024 * 1024;
+/// The endings of the files that kubectl reads from a folder.
+pub const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
 pub fn name(path: &Path) -> String {
     if path == "-" { "<stdin>".into() } else { path.display().to_string() }
 }
 
-/// `path` itself, or the manifests directly inside it.
-pub fn files(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
+/// `path` itself, or the files directly inside it that have one of these endings.
+pub fn files(path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, Diagnostic> {
     if path == "-" || !path.is_dir() {
         return Ok(vec![path.into()]);
     }
     let entries = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut files: Vec<PathBuf> = entries.map_err(|error| unreadable(path, &error))?;
     files.retain(|file| {
-        !file.is_dir() && file.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
+        !file.is_dir() && file.extension().is_some_and(|end| extensions.iter().any(|known| end == *known))
     });
     files.sort();
     Ok(files)

@@ -40,6 +40,15 @@ pub fn documents(text: &str, take: &mut dyn FnMut(Rc<Node>) -> Result<(), ParseE
     }
 }
 
+/// Each comment's line and its text after the `#`, as far as the text is standard YAML.
+pub fn comments(text: &str) -> Vec<(usize, String)> {
+    let comment = |(event, span): (Event, granit_parser::Span)| match event {
+        Event::Comment(comment, _) => Some((span.start.line(), comment.into_owned())),
+        _ => None,
+    };
+    Parser::new_from_str(text).map_while(Result::ok).filter_map(comment).collect()
+}
+
 struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Rc<Node>>,
@@ -178,7 +187,7 @@ fn merge(entries: &mut Vec<Entry>, source: &Rc<Node>, line: usize) -> Result<(),
 }
 
 fn value(text: &str, style: ScalarStyle, tag: Option<&Tag>, line: usize) -> Result<Value, ParseError> {
-    let text = &*text.replace(lenient::FILLER, "");
+    let text = &*if style == ScalarStyle::Plain { text.replace(lenient::FILLER, "") } else { text.into() };
     let Some(tag) = tag else {
         return Ok(if style == ScalarStyle::Plain { scalar::resolve(text) } else { text.into() });
     };

@@ -24,7 +24,7 @@ use crate::{manifest, podspec};
 /// The first byte chooses the format.
 #[cfg(fuzzing)]
 pub fn fuzz(bytes: &[u8]) {
-    let checks = [shim_message, saved_state, report, duration, json_path, manifest];
+    let checks = [shim_message, saved_state, report, duration, json_path, manifest, super::converting::conversion];
     if let Some((first, rest)) = bytes.split_first() {
         checks[usize::from(*first) % checks.len()](rest);
     }

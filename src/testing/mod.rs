@@ -4,6 +4,7 @@
 pub mod api_server;
 #[cfg(test)]
 pub mod cli;
+pub mod converting;
 #[cfg(test)]
 mod fence_model;
 #[cfg(test)]
@@ -24,4 +25,5 @@ pub mod samples;
 pub mod simulation;
 #[cfg(test)]
 pub mod time;
+#[cfg(test)]
 mod witness_model;

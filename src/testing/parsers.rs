@@ -119,3 +119,13 @@ fn a_mangled_manifest_is_refused_with_a_line_or_has_a_plan() {
     manifests.push(include_str!("../../examples/lifecycle.yaml").into());
     assert_withstands_mangling(fuzzing::manifest, &manifests);
 }
+
+#[test]
+fn a_mangled_job_or_workload_is_refused_or_converts_to_something_valid() {
+    let files = [
+        include_str!("../../tests/jobs/shop.nomad.hcl"),
+        include_str!("../../tests/jobs/shop.json"),
+        include_str!("../../tests/jobs/workloads.yaml"),
+    ];
+    assert_withstands_mangling(super::converting::conversion, &files);
+}

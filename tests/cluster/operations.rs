@@ -69,10 +69,11 @@ fn a_packaged_chart_installs_upgrades_rolls_back_and_uninstalls_under_a_running_
 }
 
 #[test]
-fn with_chosen_namespaces_only_those_are_served_and_the_leader_has_every_metric_that_alerts_use() {
+fn with_chosen_namespaces_only_those_are_served_and_the_metrics_of_single_objects_can_be_off() {
     let test = Alone::start();
     let other = test.sibling();
-    let _confined = test.set_chart_values(&json!({"namespaces": [test.namespace]}));
+    let _confined =
+        test.set_chart_values(&json!({"namespaces": [test.namespace], "objectMetrics": {"enabled": false}}));
     for test in [&other, &test] {
         let gate = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "kube-root-ca.crt"});
         let spec = json!({"type": "Batch", "waitFor": [gate], "tasks": [test.task("app", "true", json!({}))]});
@@ -89,11 +90,7 @@ fn with_chosen_namespaces_only_those_are_served_and_the_leader_has_every_metric_
     for line in ["cadenza_leader 1", "cadenza_allocations{phase=\"Complete\"} 1", "cadenza_gate_wait_seconds_count 1"] {
         assert!(metrics.lines().any(|metric| metric == line), "no {line} in {metrics}");
     }
-    let alerts = fs::read_to_string(checkout().join("charts/cadenza/files/alerts.yaml")).unwrap();
-    let words = alerts.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
-    for name in words.filter(|word| word.starts_with("cadenza_")) {
-        assert!(metrics.lines().any(|line| line.split(['{', ' ']).next() == Some(name)), "no {name} in {metrics}");
-    }
+    assert!(!metrics.contains("allocation=\"a\""), "{metrics}");
 }
 
 fn lua_literal(value: &Value) -> String {

@@ -72,6 +72,40 @@ impl Scenario {
         spec
     }
 
+    /// The same as a Nomad job. `driver` is the lines that begin each task, and `config` those of its config, which end
+    /// with the name of the attribute that takes the shell's arguments. `port` is the attribute of the check's port.
+    pub fn job(&self, name: &str, shared: &str, [driver, config, port]: [&str; 3]) -> String {
+        let spec = self.spec("", shared);
+        let lower = |value: &Value| value.to_string().to_lowercase();
+        let restart = |policy: &Value| {
+            let fields = policy.as_object().into_iter().flatten();
+            format!("restart {{\n{}}}\n", String::from_iter(fields.map(|(key, it)| format!("{key} = {}\n", lower(it)))))
+        };
+        let mut group = restart(&spec["restart"]) + "reschedule {\nattempts = 0\nunlimited = false\n}\n";
+        for task in spec["tasks"].as_array().unwrap() {
+            let (script, signal) = (&task["command"][3], task["killSignal"].as_str().unwrap_or("SIGTERM"));
+            let mut body = format!("{driver}\nconfig {{\n{config} = [\"sh\", \"-c\", {script}]\n}}\n");
+            body += &format!("env {{ SHARED = {shared:?} }}\nleader = {}\n", task["leader"] == true);
+            body += &format!("kill_signal = {signal:?}\nkill_timeout = {}\n", task["killTimeout"]);
+            if let Some(hook) = task.get("hook") {
+                body += &format!("lifecycle {{\nhook = {}\nsidecar = {}\n}}\n", lower(hook), task["sidecar"] == true);
+            }
+            body.extend(task.get("restart").map(restart));
+            if let Some(check) = task.pointer("/checks/0") {
+                let [http, interval, timeout, again] =
+                    ["http", "interval", "timeout", "checkRestart"].map(|it| &check[it]);
+                group += &format!("network {{\nport \"web\" {{ {port} = {} }}\n}}\n", http["port"]);
+                body += &format!(
+                    "service {{\nname = \"web\"\nprovider = \"nomad\"\nport = \"web\"\ncheck {{\ntype = \"http\"\npath = {}\n\
+                     interval = {interval}\ntimeout = {timeout}\ncheck_restart {{\nlimit = {}\ngrace = {}\n}}\n}}\n}}\n",
+                    http["path"], again["limit"], again["grace"],
+                );
+            }
+            group += &format!("task {} {{\n{body}}}\n", task["name"]);
+        }
+        format!("job {name:?} {{\ntype = {}\ngroup \"group\" {{\n{group}}}\n}}\n", lower(&spec["type"]))
+    }
+
     /// Every way in which a run differs from the expectation. `status` has `phase` and `tasks`, as an Allocation's does.
     pub fn differences(&self, status: &Value, trace: &str) -> Vec<String> {
         let mut differences = Vec::new();
@@ -85,6 +119,13 @@ impl Scenario {
                 differences.push(format!("task {name} is {task:?}, not {expected:?}"));
             }
         }
+        differences.extend(self.trace_differences(trace));
+        differences
+    }
+
+    /// Every way in which what the tasks did differs from the expectation.
+    pub fn trace_differences(&self, trace: &str) -> Vec<String> {
+        let mut differences = Vec::new();
         let first = |wanted: &str| trace.lines().position(|line| line == wanted);
         for (earlier, later) in &self.expect.order {
             if first(earlier).zip(first(later)).is_none_or(|(earlier, later)| earlier >= later) {

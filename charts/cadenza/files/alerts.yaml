@@ -73,3 +73,49 @@ groups:
         labels: {severity: info}
         annotations:
           summary: Gates have waited for an hour and none has opened. Each Allocation's status says for what.
+  - name: cadenza-workloads
+    rules:
+      - alert: CadenzaCrashLoop
+        expr: sum by (namespace, allocation) (increase(cadenza_allocation_restarts_total[30m])) > 3.5
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.namespace }}/{{ $labels.allocation }} has restarted over three times in 30 minutes.
+            kubectl alloc status names the task.
+      - alert: CadenzaServiceIsUnready
+        expr: |
+          max by (namespace, allocation) (cadenza_allocation_ready{type="Service"}) == 0
+            unless on (namespace, allocation) cadenza_allocation_phase{phase="Stopped"}
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.allocation }} has not been Ready for 15 minutes. kubectl alloc status says why."
+      # A schedule keeps its last failed run after later ones have succeeded, and a set's failed proof stalls the set.
+      - alert: CadenzaBatchFailed
+        expr: max by (namespace, allocation) (cadenza_allocation_phase{type="Batch", phase=~"Failed|Lost", schedule="", set=""})
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.allocation }} has failed. Read its logs, and then delete it or run it again."
+      - alert: CadenzaRunFailed
+        expr: max by (namespace, schedule) (cadenza_schedule_last_run_failed) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: The last run of {{ $labels.namespace }}/{{ $labels.schedule }} has failed. Its status.recent says why.
+      - alert: CadenzaScheduleMissed
+        expr: |
+          sum by (namespace, schedule) (increase(cadenza_schedule_skipped_runs_total[1h])) > 0
+            or time() - min by (namespace, schedule) (cadenza_schedule_next_run_timestamp_seconds) > 15 * 60
+            or max by (namespace, schedule) (cadenza_schedule_phase{phase="Stalled"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.namespace }}/{{ $labels.schedule }} has skipped a time, has a run that is 15 minutes late, or is stalled.
+            kubectl alloc status says which.
+      - alert: CadenzaRolloutIsStalled
+        expr: max by (namespace, set) (cadenza_set_phase{phase="Stalled"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.set }} is stalled or was reverted. kubectl alloc status names the replica and the task."

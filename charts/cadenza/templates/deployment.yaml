@@ -59,6 +59,9 @@ spec:
             {{- range include "cadenza.releaseDrivers" . | fromJsonArray }}
             - --volume-release-driver={{ . }}
             {{- end }}
+            {{- if eq (toString (.Values.objectMetrics).enabled) "false" }}
+            - --no-object-metrics
+            {{- end }}
             {{- if .Values.imageLookup.readPullSecrets }}
             - --read-pull-secrets
             {{- end }}

@@ -9,5 +9,6 @@ spec:
   selector:
     matchLabels: {{- include "cadenza.selector" . | nindent 6 }}
   podMetricsEndpoints:
-    - {port: http, path: /metrics}
+    # An object's series keep its own namespace.
+    - {port: http, path: /metrics, honorLabels: true}
 {{- end }}

@@ -28,7 +28,7 @@ mod validate;
 mod validated;
 
 pub(super) use limits::check_size_at;
-pub use limits::{CHECK_LIMIT, CLAIM_LIMIT, TASK_LIMIT, check_size};
+pub use limits::{CHECK_LIMIT, CLAIM_LIMIT, ON_CHANGE_LIMIT, TASK_LIMIT, check_size};
 pub use resource::*;
 pub use restart::*;
 pub use revision::NEWER_POD_FIELDS;

@@ -35,7 +35,7 @@ pub fn definition() -> CustomResourceDefinition {
     crd::definition::<CronAllocation>(object_schema(), &COLUMNS)
 }
 
-fn object_schema() -> Value {
+pub fn object_schema() -> Value {
     let mut object = json!({
         "type": "object",
         "description": ABOUT,

@@ -24,6 +24,8 @@ mod tests;
 mod trigger;
 mod validate;
 
+pub use expression::Expression;
+pub use messages::NAME_LIMIT;
 pub use resource::*;
 pub use run::*;
 pub use schedule::Schedule;

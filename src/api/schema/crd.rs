@@ -5,7 +5,7 @@ use kube::CustomResourceExt;
 use serde_json::{Map, Value, json};
 
 use super::cel;
-use super::openapi::{self, KUBERNETES, QUANTITY};
+use super::openapi::{self, KUBERNETES, QUANTITY, QUANTITY_PATTERN};
 
 /// A column of `kubectl get`: its name, its type and its JSONPath.
 pub type Column = (&'static str, &'static str, &'static str, Shown);
@@ -44,7 +44,7 @@ fn keep_untyped_values(field: &mut Map<String, Value>) {
     // A schema cannot say "a string or any number", so a quantity is left untyped.
     if field.remove(QUANTITY).is_some() {
         field.insert("x-kubernetes-preserve-unknown-fields".into(), json!(true));
-        field.insert("pattern".into(), json!("^[-+]?[0-9.]+([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$"));
+        field.insert("pattern".into(), json!(QUANTITY_PATTERN));
     }
     if field.get("additionalProperties").is_some_and(|values| values == true) {
         field.remove("additionalProperties");

@@ -10,6 +10,8 @@ pub mod cel;
 pub mod crd;
 pub mod duration;
 pub mod envelope;
+pub mod json_schema;
+pub mod kustomize;
 pub mod openapi;
 pub mod problems;
 pub mod quantity;

@@ -12,6 +12,7 @@ pub const LEAST_MILLIS: &str = "x-least-millis";
 pub const REFUSED: &str = "x-refused";
 /// The keyword that marks a Kubernetes quantity, which may be a string, an integer or a fraction.
 pub const QUANTITY: &str = "x-quantity";
+pub const QUANTITY_PATTERN: &str = "^[-+]?[0-9.]+([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$";
 /// The keyword that marks a field that passes to Kubernetes unchanged.
 pub const KUBERNETES: &str = "x-from-kubernetes";
 pub const INT_OR_STRING: &str = "x-kubernetes-int-or-string";

@@ -52,7 +52,7 @@ impl Problems {
 }
 
 /// Whether the path `field` is `outer`, or of something inside it.
-fn is_within(field: &str, outer: &str) -> bool {
+pub fn is_within(field: &str, outer: &str) -> bool {
     field.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 

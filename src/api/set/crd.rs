@@ -34,7 +34,7 @@ pub fn definition() -> CustomResourceDefinition {
     crd::definition::<AllocationSet>(object_schema(), &COLUMNS)
 }
 
-fn object_schema() -> Value {
+pub fn object_schema() -> Value {
     let mut object = json!({
         "type": "object",
         "description": ABOUT,

@@ -1,4 +1,4 @@
-//! The metrics of schedules. No label names anything that a tenant makes, so their number is fixed. Pure.
+//! The metrics of all schedules. No label names anything that a tenant makes, so their number is fixed. Pure.
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -9,7 +9,6 @@ use prometheus_client::registry::Registry;
 use super::events::{ended, started};
 use super::view::CronView;
 use crate::api::cron::{CronStatus, Outcome};
-use crate::api::{ConditionType, Reason};
 use crate::base::WallTime;
 use crate::controller::runtime::register;
 
@@ -52,15 +51,8 @@ impl CronMetrics {
 
     /// Sets the gauges from every schedule.
     pub fn count(&self, crons: &[&CronView]) {
-        let state_of = |status: &CronStatus| match status.reason {
-            _ if status.holds(ConditionType::Stalled).is_some() => "stalled",
-            Reason::Suspended => "suspended",
-            Reason::WaitingForRun => "waiting",
-            Reason::Running => "running",
-            _ => "scheduled",
-        };
         for state in ["scheduled", "running", "waiting", "suspended", "stalled"] {
-            let count = crons.iter().filter(|cron| state_of(&cron.status) == state).count();
+            let count = crons.iter().filter(|cron| cron.phase().eq_ignore_ascii_case(state)).count();
             self.schedules.get_or_create(&[("state", state.into())]).set(count as i64);
         }
     }

@@ -1,4 +1,4 @@
-//! The metrics of sets. No label names anything that a tenant makes, so their number is fixed. Pure.
+//! The metrics of all sets. No label names anything that a tenant makes, so their number is fixed. Pure.
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;

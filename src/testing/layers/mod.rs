@@ -19,10 +19,11 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("lifecycle", &["base", "protocol", "fence"]),
     ("podspec", &["base", "protocol", "api"]),
     ("manifest", &["base", "protocol", "api"]),
+    ("convert", &["base", "protocol", "api", "podspec", "manifest"]),
     ("shim", &["base", "protocol", "fence"]),
     ("supervisor", &["base", "protocol", "api", "fence", "lifecycle"]),
     ("controller", &["base", "protocol", "kstatus", "api", "fence", "podspec"]),
-    ("cli", &["base", "protocol", "kstatus", "api", "podspec", "manifest", "supervisor", "controller"]),
+    ("cli", &["base", "protocol", "kstatus", "api", "podspec", "manifest", "convert", "supervisor", "controller"]),
 ];
 /// What `controller/runtime` may not use, since it knows no kind.
 const ABOUT_KINDS: &[&str] = &[

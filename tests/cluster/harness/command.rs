@@ -49,6 +49,14 @@ pub fn run(program: &str, arguments: &[&str]) -> String {
     }
 }
 
+/// The objects that `kubectl alloc convert` makes of a file, with nothing left to do.
+#[track_caller]
+pub fn converted(text: &str) -> Vec<serde_json::Value> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, text).unwrap();
+    serde_saphyr::from_multiple(&run("kubectl", &["alloc", "convert", "-f", file.path().to_str().unwrap()])).unwrap()
+}
+
 /// Runs a verb of `hack/cluster`.
 #[track_caller]
 pub fn cluster(arguments: &[&str]) -> String {

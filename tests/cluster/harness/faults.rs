@@ -13,7 +13,7 @@ use super::test::Test;
 use super::wait::eventually;
 
 pub const CONTROLLER_NAMESPACE: &str = "cadenza-system";
-pub(super) const CONTROLLER_SELECTOR: &str = "app.kubernetes.io/component=controller";
+pub const CONTROLLER_SELECTOR: &str = "app.kubernetes.io/component=controller";
 
 /// Judges a step of cleaning up. A second panic would abort the whole run.
 pub(super) fn finish(result: Result<String, String>) {

@@ -7,7 +7,7 @@ use std::thread;
 
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::command::{host_address, run};
 use super::test::Test;
@@ -19,7 +19,9 @@ pub struct HttpsServer {
 }
 
 impl HttpsServer {
-    /// `answer` gets each request's path and query, and its JSON body or null. It gives JSON, or None to hang up.
+    /// `answer` gets each request's path and query, and its JSON body. It gives JSON, or None to hang up.
+    ///
+    /// In the place of no body, or of a form, it gets `{"authorization": HEADER, "form": TEXT}`.
     pub fn start(test: &Test, answer: impl Fn(&str, &Value) -> Option<Value> + Send + 'static) -> Self {
         let files = ["key.pem", "certificate.pem"].map(|name| test.trace.shared(name).to_str().unwrap().to_owned());
         let name = format!("subjectAltName=IP:{}", host_address());
@@ -47,9 +49,17 @@ fn serve(stream: impl Read + Write, answer: &impl Fn(&str, &Value) -> Option<Val
     let [method, path, _] = Vec::from_iter(head.iter().take(1).flat_map(|line| line.split(' ')))[..] else {
         return Ok(());
     };
-    let body = match method {
-        "GET" => Value::Null,
-        _ => serde::Deserialize::deserialize(&mut serde_json::Deserializer::from_reader(&mut stream))?,
+    let header = |name: &str| {
+        head.iter()
+            .filter_map(|line| line.split_once(": "))
+            .find(|(key, _)| key.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value)
+    };
+    let body = if method == "GET" || header("content-type") == Some("application/x-www-form-urlencoded") {
+        let length = header("content-length").map_or(0, |length| length.parse().unwrap());
+        json!({"authorization": header("authorization"), "form": io::read_to_string((&mut stream).take(length))?})
+    } else {
+        serde::Deserialize::deserialize(&mut serde_json::Deserializer::from_reader(&mut stream))?
     };
     let Some(body) = answer(path, &body).map(|body| body.to_string()) else { return Ok(()) };
     let head = "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\nconnection: close";

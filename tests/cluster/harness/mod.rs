@@ -16,9 +16,11 @@ mod wait;
 mod webhook;
 
 pub use api::{ALLOCATION, Api, DEPLOYMENT, EVENT, Kind, LEASE, NODE, POD, Refusal, condition};
-pub use command::{checkout, cluster, cluster_file, host_address, load_image, run, static_busybox, try_run, workers};
+pub use command::{
+    checkout, cluster, cluster_file, converted, host_address, load_image, run, static_busybox, try_run, workers,
+};
 pub use csi::CsiDriver;
-pub use faults::{Alone, CONTROLLER_NAMESPACE, Fault};
+pub use faults::{Alone, CONTROLLER_NAMESPACE, CONTROLLER_SELECTOR, Fault};
 pub use https::HttpsServer;
 pub use process::Process;
 pub use schedules::{CRON, CRON_JOB};

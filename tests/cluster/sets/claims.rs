@@ -30,7 +30,7 @@ impl<'a> Disks<'a> {
         Self(test)
     }
 
-    fn templates(&self, size: &str) -> Value {
+    pub fn templates(&self, size: &str) -> Value {
         let spec = json!({"storageClassName": self.0.namespace, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}});
         json!([{"metadata": {"name": "data", "labels": {"tier": "db"}}, "spec": spec}])
     }

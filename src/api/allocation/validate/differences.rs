@@ -57,8 +57,11 @@ pub fn warn(task: &ValidatedTask, pod: &PodSpec, kind: AllocationType, path: &st
 fn loses_file_capabilities(container: &Container, pod: &PodSpec) -> bool {
     let Some(context) = &container.security_context else { return false };
     let user = context.run_as_user.or(pod.security_context.as_ref().and_then(|pod| pod.run_as_user));
-    let adds_any = context.capabilities.iter().flat_map(|capabilities| &capabilities.add).any(|add| !add.is_empty());
-    adds_any && context.allow_privilege_escalation == Some(false) && user != Some(0)
+    let mut sysctls = pod.security_context.iter().flat_map(|pod| pod.sysctls.iter().flatten());
+    let has_low_ports = sysctls.any(|sysctl| sysctl.name == "net.ipv4.ip_unprivileged_port_start");
+    let mut added = context.capabilities.iter().flat_map(|capabilities| capabilities.add.iter().flatten());
+    let needs_any = added.any(|capability| !(has_low_ports && capability == "NET_BIND_SERVICE"));
+    needs_any && context.allow_privilege_escalation == Some(false) && user != Some(0)
 }
 
 /// Whether a path is in a `subPath` of a volume that the kubelet fills.

@@ -8,11 +8,13 @@ use serde_json::{Value, json};
 
 use crate::api::cron::{HELD_ANNOTATION, controlling_cron};
 use crate::api::set::Membership;
-use crate::api::{self, Count, PodRecord, Problem, RESTART_ANNOTATION, Status, ValidatedSpec, ValidatedTask};
+use crate::api::{
+    self, ConditionType, Count, PodRecord, Problem, RESTART_ANNOTATION, Status, ValidatedSpec, ValidatedTask,
+};
 use crate::base::rest::{Key, Resource};
 use crate::base::{WallTime, excerpt};
 use crate::controller::runtime::{Meta, RootView, View};
-use crate::protocol::MESSAGE_LIMIT;
+use crate::protocol::{AllocationType, MESSAGE_LIMIT};
 
 pub const FINALIZER: &str = "cadenza.dev/ordered-stop";
 /// Far longer than any restart request that can be read.
@@ -30,6 +32,8 @@ pub struct AllocationView {
     pub member: Option<Box<Membership>>,
     /// The name of its schedule, if one owns it.
     pub cron: Option<Box<str>>,
+    /// As the spec says, whether or not that is valid.
+    pub kind: AllocationType,
     /// It has the annotation by which a schedule holds a new run back.
     pub is_held: bool,
     pub spec: Arc<Result<ValidatedSpec, Vec<Problem>>>,
@@ -54,6 +58,11 @@ impl AllocationView {
         Self { spec, ..view }
     }
 
+    /// The word for the kind of what owns it, and that owner's name.
+    pub fn owner(&self) -> Option<(&'static str, &str)> {
+        self.member.as_ref().map(|member| ("set", &*member.set)).or(self.cron.as_deref().map(|cron| ("schedule", cron)))
+    }
+
     fn without_spec(object: &Value) -> Self {
         let metadata = &object["metadata"];
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
@@ -71,6 +80,7 @@ impl AllocationView {
             restart_request: request.map(|text| text[..text.floor_char_boundary(LONGEST_REQUEST)].to_owned()),
             member: Membership::of(object).map(Box::new),
             cron: controlling_cron(object).map(|(name, _)| name.into()),
+            kind: AllocationType::deserialize(&object["spec"]["type"]).unwrap_or_default(),
             is_held: !metadata["annotations"][HELD_ANNOTATION].is_null(),
             spec: Arc::new(Err(Vec::new())),
             spec_values: 0,
@@ -106,7 +116,14 @@ impl View for AllocationView {
 
     /// A view with only what the queue, the RBAC and the metrics read.
     fn partial(&self) -> Self {
-        let Status { phase, pod_name, node_name, heartbeat, pod, mut history, mut gates, .. } = self.status.clone();
+        let Status {
+            phase, reason, pod_name, node_name, heartbeat, pod, mut history, mut gates, mut conditions, ..
+        } = self.status.clone();
+        conditions
+            .retain(|it| it.status == "True" && matches!(it.kind, ConditionType::Ready | ConditionType::Complete));
+        conditions.iter_mut().for_each(|condition| condition.message = String::new());
+        let total_restarts = self.status.total_restarts;
+        let in_set = |member: &Membership| Membership { set: member.set.clone(), ..Membership::default() };
         history.drain(..history.len().saturating_sub(1));
         history.iter_mut().for_each(|ended| ended.message = String::new());
         gates.iter_mut().for_each(|gate| (gate.task, gate.object, gate.message) = Default::default());
@@ -115,10 +132,22 @@ impl View for AllocationView {
             resource_version: self.resource_version.clone(),
             finalizers: Vec::new(),
             restart_request: None,
-            member: None,
-            cron: None,
+            member: self.member.as_deref().map(in_set).map(Box::new),
+            cron: self.cron.clone(),
             spec: Arc::new(Err(Vec::new())),
-            status: Status { phase, pod_name, node_name, heartbeat, pod, history, gates, ..Status::default() },
+            status: Status {
+                phase,
+                reason,
+                pod_name,
+                node_name,
+                total_restarts,
+                heartbeat,
+                pod,
+                history,
+                gates,
+                conditions,
+                ..Status::default()
+            },
             unreadable_status: None,
             ..*self
         }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::api::cron::{self, CRON_KIND, CronStatus, Policy, TRIGGER_ANNOTATION};
-use crate::api::{Count, Problem};
+use crate::api::{ConditionType, Count, Problem, Reason};
 use crate::base::rest::{Key, Resource};
 use crate::base::{WallTime, excerpt};
 use crate::controller::runtime::{Meta, RootView, View, text};
@@ -40,6 +40,19 @@ pub struct CronView {
 pub struct Wanted {
     pub policy: Policy,
     pub template: Arc<Value>,
+}
+
+impl CronView {
+    /// What the schedule is doing, as one of a few words.
+    pub fn phase(&self) -> &'static str {
+        match self.status.reason {
+            _ if self.status.holds(ConditionType::Stalled).is_some() => "Stalled",
+            Reason::Suspended => "Suspended",
+            Reason::WaitingForRun => "Waiting",
+            Reason::Running => "Running",
+            _ => "Scheduled",
+        }
+    }
 }
 
 impl View for CronView {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::set::{self, CHANGE_CAUSE_ANNOTATION, Policy, Release, RequestKind, SET_KIND, SetStatus};
-use crate::api::{Count, Problem};
+use crate::api::{ConditionType, Count, Problem};
 use crate::base::excerpt;
 use crate::base::rest::{Key, Resource};
 use crate::controller::runtime::{Meta, RootView, View, text};
@@ -58,6 +58,17 @@ impl Wanted {
             service_account: podspec::service_account(&template).to_owned(),
             pull_secrets: template.pod.image_pull_secrets.iter().flatten().map(|it| it.name.clone()).collect(),
         })
+    }
+}
+
+impl SetView {
+    /// The condition that is true, as a word. A set that has yet to be seen is on its way.
+    pub fn phase(&self) -> &'static str {
+        let words = [("Stalled", ConditionType::Stalled), ("Ready", ConditionType::Ready)];
+        words
+            .into_iter()
+            .find(|(_, kind)| self.status.holds(kind.clone()).is_some())
+            .map_or("Reconciling", |(word, _)| word)
     }
 }
 
