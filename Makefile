@@ -5,7 +5,7 @@
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
 
-demo: ## Start a local cluster, install Cadenza and watch an example run
+demo: ## Start a local cluster, and watch a lifecycle, a rollout and a failover
 	@hack/cluster up
 	@hack/build image
 	@hack/demo
@@ -38,7 +38,7 @@ build: ## Build static release programs in dist/bin/
 image: ## Build dist/image.tar with no Docker engine; PROFILE=dev is quicker
 	@hack/build image
 
-generate: ## Regenerate the CRD and what derives from it
+generate: ## Regenerate the CRDs and what derives from them
 	@hack/generate
 
 tools: ## Install what the tests need into .tools/

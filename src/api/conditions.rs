@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::reason::Reason;
 use crate::base::{WallTime, open_enum};
 
+/// The most bytes in the message of a status or of a condition.
+pub const STATUS_MESSAGE_LIMIT: usize = 4096;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {

@@ -16,7 +16,7 @@ pub mod set;
 mod template;
 
 pub use allocation::*;
-pub use conditions::{Condition, ConditionType};
+pub use conditions::{Condition, ConditionType, STATUS_MESSAGE_LIMIT};
 pub use generated::{crds_yaml, generated_files};
 pub use labels::*;
 pub use names::*;

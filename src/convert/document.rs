@@ -133,3 +133,6 @@ pub(super) fn set(object: &mut Value, key: &str, value: impl Serialize) {
 /// What both converters say of a workload whose source is moved off a lost node.
 pub(super) const LOST_NODE: &str = "a pod on an unreachable node is not replaced until that Node is deleted; \
                                     to fail over in seconds, set disconnect.stopAfter";
+/// What both say of the first task of a workload that has no `command`.
+pub(super) const LOOK_UP: &str = "the controller reads a task's entrypoint from its registry, unless it has a command; \
+                                  set one if only the nodes can pull the image";

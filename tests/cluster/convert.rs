@@ -143,7 +143,7 @@ fn a_chart_installs_and_upgrades_with_convert_as_its_post_renderer() {
         let text = serde_saphyr::to_string(&object).unwrap().replace("VERSION", "{{ .Values.version }}");
         fs::write(chart.join(format!("templates/{name}.yaml")), text).unwrap();
     }
-    let plugins = format!("HELM_PLUGINS={}", folder.path().join("plugins").display());
+    let plugins = format!("HELM_DATA_HOME={}", folder.path().join("helm").display());
     let helm = |line: &str| run("env", &Vec::from_iter([&*plugins, "helm"].into_iter().chain(line.split(' '))));
     helm("plugin install integrations/helm");
     for version in [1, 2] {

@@ -45,8 +45,9 @@ fn an_expired_token_is_refreshed_once_and_the_new_refresh_token_is_saved() {
     let file = test.trace.shared("kubeconfig");
     fs::write(&file, kubeconfig.to_string()).unwrap();
     for _ in 0..2 {
-        let output = run("kubectl", &["alloc", "timeline", "a", "-o=json", "--kubeconfig", file.to_str().unwrap()]);
-        assert!(serde_json::from_str::<serde_json::Value>(&output).is_ok(), "{output}");
+        // Only the server's answer can tell it this.
+        let said = try_run("kubectl", &["alloc", "timeline", "a", "--kubeconfig", file.to_str().unwrap()]).unwrap_err();
+        assert!(said.starts_with("error: a has had no pod yet"), "{said}");
     }
     let (forms, saved) = (forms.lock().unwrap(), fs::read_to_string(file).unwrap());
     assert!(forms.len() == 1 && forms[0].contains("refresh_token=first"), "{forms:?}");

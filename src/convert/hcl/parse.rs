@@ -5,14 +5,17 @@ use hcl_edit::structure::Body;
 use crate::manifest::ParseError;
 
 const FILE_LIMIT: usize = 1024 * 1024;
+/// The most `=` and `:` in a file. The parser compares each key of a map with every earlier one, and each key has one.
+const KEY_LIMIT: usize = 16_000;
+const SHORTEN: &str = "move long templates and maps into files, and read them with file()";
 
 /// The text that the body's spans refer to, and the body.
 pub fn parse(text: &str) -> Result<(String, Body), ParseError> {
     if text.len() > FILE_LIMIT {
-        return Err(ParseError(
-            1,
-            "is larger than 1 MiB; move long templates into files, and read them with file()".into(),
-        ));
+        return Err(ParseError(1, format!("is larger than 1 MiB; {SHORTEN}")));
+    }
+    if text.matches(['=', ':']).count() > KEY_LIMIT {
+        return Err(ParseError(1, format!("has more than {KEY_LIMIT} of = and :; {SHORTEN}")));
     }
     let text = text.replace("\r\n", "\n");
     if let Some((before, _)) = text.split_once(char::REPLACEMENT_CHARACTER) {
@@ -23,7 +26,9 @@ pub fn parse(text: &str) -> Result<(String, Body), ParseError> {
     }
     let body = hcl_edit::parser::parse_body(&text).map_err(|error| {
         let (line, column) = (error.location().line(), error.location().column());
-        ParseError(line, format!("is not valid HCL2 at column {column}: {}", error.message()))
+        let is_loose_heredoc = error.line().contains("<<") && error.line().ends_with([' ', '\t']);
+        let why = if is_loose_heredoc { "remove the spaces after the heredoc's marker" } else { error.message() };
+        ParseError(line, format!("is not valid HCL2 at column {column}: {why}"))
     })?;
     Ok((text, body))
 }

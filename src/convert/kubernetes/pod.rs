@@ -6,7 +6,7 @@ use super::draft::Draft;
 use super::fields::{Fields, Obstacle, obstacle};
 use crate::api::set::{INDEX_LABEL, REVISION_LABEL};
 use crate::api::{ALLOCATION_LABEL, ALLOCATION_UID_LABEL, entries, list};
-use crate::convert::document::set;
+use crate::convert::document::{LOOK_UP, set};
 
 /// The labels that Kubernetes' controllers put on pods, each with ours that says the same.
 pub const CONTROLLER_LABELS: [(&str, &str); 8] = [
@@ -80,6 +80,9 @@ impl Template {
                 draft
                     .todo(pull_policy, "the image's entrypoint is read from a registry; if it is in none, set command");
             }
+        }
+        if let Some(index) = tasks.iter().position(|task| task["command"].is_null()) {
+            draft.note(draft.source_of(&format!("{root}.tasks[{index}]")), LOOK_UP);
         }
         for (key, metadata) in [("labels", self.labels), ("annotations", self.annotations)] {
             draft.moved(&metadata.path, format!("{root}.pod.{key}"));

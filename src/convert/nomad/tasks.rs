@@ -15,7 +15,7 @@ use super::templates::{self, File};
 use super::{binds, driver, paths, policies, services};
 use crate::api::{ON_CHANGE_LIMIT, entries};
 use crate::base::Millis;
-use crate::convert::document::set;
+use crate::convert::document::{LOOK_UP, set};
 use crate::convert::stanza::Stanza;
 
 pub fn convert(group: &Group, secrets: &Secrets, budget: &Budget, output: &mut Output) -> Vec<Value> {
@@ -68,6 +68,10 @@ pub fn convert(group: &Group, secrets: &Secrets, budget: &Budget, output: &mut O
         set(task, "volumeMounts", mounts);
         set(task, "onChange", on_change);
         output.notes.account_for(stanza);
+    }
+    if let Some(index) = tasks.iter().position(|task| task["command"].is_null()) {
+        output.notes.place = group.task_path(index);
+        output.notes.note(group.tasks[index].0, "config", LOOK_UP);
     }
     output.notes.place.clear();
     if let Some(size) = group.stanza.block("ephemeral_disk").and_then(|disk| disk.positive("size")) {

@@ -59,6 +59,7 @@ fn a_mistake_is_refused_with_its_line() {
         ("", "file(\"none\")", "file:4: file() names none, which is not in the job's folder"),
         ("", "[1]", "file:4: env.X: must be a string"),
         ("", "\"${", "file:4: is not valid HCL2"),
+        ("locals {\n a = <<EOT \nEOT\n}", "1", "file:2: is not valid HCL2 at column 11: remove the spaces"),
         ("job \"b\" {}", "1", "file:2: has a second job"),
     ] {
         let refusal = refusal(&job(before, expression));
@@ -99,6 +100,7 @@ fn whatever_would_grow_without_end_is_refused_with_the_limit() {
         (job("", &format!("{}1{}", "[".repeat(5000), "]".repeat(5000))), "64 nested levels"),
         (job(&chain("\"0123456789\"", "\"${@}${@}\"", 19), "local.a19"), "4 MiB"),
         (job(big, &copies).replace(" task ", " meta { a = local.a16 }\n task "), "16 MiB"),
+        (job("", &format!("{{{}}}", String::from_iter((0..50_000).map(|key| format!("k{key}=1,"))))), "16000"),
         (job(&"#".repeat(1 << 20), "1"), "1 MiB"),
         ("job \"a\" {\n dynamic \"group\" {\n for_each = range(300)\n content {}\n }\n}".into(), "256 blocks"),
     ] {

@@ -12,7 +12,7 @@ fn fields_keep_their_order_and_comments_their_places() {
     let converted = convert(
         "# Settings.\nkind: ConfigMap\napiVersion: v1\nmetadata: {name: a}\ndata:\n  z: '1' # last\n  a: |\n    # text\n\
          ---\n# The job.\napiVersion: batch/v1\nkind: Job\nmetadata: {name: a}\nspec:\n  backoffLimit: 0\n  template:\n    spec:\n      \
-         nodeName: n1\n      containers:\n      # The only one.\n      - {image: a, name: a, args: [x, 'y,z']}\n# The end.\n",
+         nodeName: n1\n      containers:\n      # The only one.\n      - {image: a, name: a, command: [x, 'y,z']}\n# The end.\n",
     );
     let expected = r#"# Settings.
 kind: ConfigMap
@@ -47,7 +47,7 @@ spec:
     # The only one.
     - image: a
       name: a
-      args: [x, "y,z"]
+      command: [x, "y,z"]
 # The end.
 "#;
     assert_eq!(converted.yaml(), expected);

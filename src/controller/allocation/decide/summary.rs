@@ -7,11 +7,10 @@ use super::context::{Context, PodState, Recorded, is_service};
 use super::effects::Explanation;
 use super::ready::{self, Readiness};
 use super::{cause, crashes, predecessors};
-use crate::api::{Condition, ConditionType, Phase, Reason, RunOutcome, Status};
+use crate::api::{Condition, ConditionType, Phase, Reason, RunOutcome, STATUS_MESSAGE_LIMIT, Status};
 use crate::base::excerpt;
 use crate::protocol::{PodOutcome, TaskState};
 
-const LONGEST_MESSAGE: usize = 4096;
 /// The reasons that get a Warning only once a pod is slow. They may never pass unless someone helps.
 const SLOW_WARNING_REASONS: [Reason; 7] = [
     Reason::CheckFailing,
@@ -115,7 +114,7 @@ pub fn write(
     status.observed_generation = ctx.seen.allocation.generation;
     status.phase = phase;
     status.reason = explanation.reason;
-    status.message = excerpt(&explanation.message, LONGEST_MESSAGE);
+    status.message = excerpt(&explanation.message, STATUS_MESSAGE_LIMIT);
     let running = status.tasks.iter().filter(|task| task.state == TaskState::Running).count();
     let all = match ctx.spec {
         Some(spec) if status.pod.is_none() => spec.tasks.len(),
@@ -142,7 +141,7 @@ fn conditions(ctx: &Context, status: &Status, readiness: Readiness, stall: Optio
     let condition = |kind: ConditionType, is_true: bool| {
         let (reason, message) = match &stall {
             Some(stall) if kind == ConditionType::Stalled => {
-                (stall.reason.clone(), excerpt(&stall.message, LONGEST_MESSAGE))
+                (stall.reason.clone(), excerpt(&stall.message, STATUS_MESSAGE_LIMIT))
             }
             _ if is_true || kind == ConditionType::Ready => (status.reason.clone(), status.message.clone()),
             _ => (phase.into(), String::new()),

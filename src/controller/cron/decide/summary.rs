@@ -7,10 +7,9 @@ use std::time::Duration;
 
 use super::snapshot::Snapshot;
 use crate::api::cron::{CronStatus, run_name};
-use crate::api::{Condition, ConditionType, Reason};
+use crate::api::{Condition, ConditionType, Reason, STATUS_MESSAGE_LIMIT};
 use crate::base::{Deadlines, WallTime, excerpt};
 
-const LONGEST_MESSAGE: usize = 4096;
 /// A clock that is less behind than this soon catches up.
 const CLOCK_SLACK: Duration = Duration::from_secs(60);
 /// A request can fail once for many causes that pass.
@@ -20,7 +19,7 @@ pub fn write(seen: &Snapshot, status: &mut CronStatus, deadlines: &mut Deadlines
     let stall = find_stall(seen, status, deadlines);
     let is_stalled = stall.is_some();
     let (reason, message) = stall.unwrap_or_else(|| explain(seen, status));
-    (status.reason, status.message) = (reason, excerpt(&message, LONGEST_MESSAGE));
+    (status.reason, status.message) = (reason, excerpt(&message, STATUS_MESSAGE_LIMIT));
     (status.observed_generation, status.active_runs) = (seen.cron.generation, status.active.len() as u32);
 
     let (reason, message) = match is_stalled {

@@ -5,11 +5,9 @@ use super::effects::Holdup;
 use super::goal::{Census, Counted, Goal};
 use super::{rollout, write};
 use crate::api::set::{SetStatus, selector};
-use crate::api::{Condition, ConditionType, Reason};
+use crate::api::{Condition, ConditionType, Reason, STATUS_MESSAGE_LIMIT};
 use crate::base::{Deadlines, excerpt};
 use crate::controller::set::view::Health;
-
-const LONGEST_MESSAGE: usize = 4096;
 
 /// Sums up a set that is at work. `holdup` is the first that the earlier steps have found.
 pub fn write(
@@ -146,7 +144,7 @@ fn finish(
     status.ready_replicas = replicas().filter(|replica| replica.health == Health::Ready).count() as u32;
     status.available_replicas = replicas().filter(|replica| ctx.is_available(replica, deadlines)).count() as u32;
     status.updated_replicas = replicas().filter(|it| it.written.revision == status.update_revision).count() as u32;
-    (status.reason, status.message) = (reason, excerpt(message, LONGEST_MESSAGE));
+    (status.reason, status.message) = (reason, excerpt(message, STATUS_MESSAGE_LIMIT));
 
     let condition = |kind: ConditionType| {
         let has_words = kind == holding || kind == ConditionType::Ready;
