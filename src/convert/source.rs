@@ -36,7 +36,7 @@ impl Source {
         ["job", "variable", "variables", "locals"].into_iter().any(opens)
             || first.starts_with("//")
             || first.starts_with("/*")
-            || (self.name.ends_with(".hcl") && !first.starts_with('{'))
+            || ([".hcl", ".nomad"].iter().any(|end| self.name.ends_with(end)) && !first.starts_with('{'))
     }
 
     pub(super) fn locate(&self, ParseError(line, message): ParseError) -> Diagnostic {

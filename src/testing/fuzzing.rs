@@ -17,7 +17,6 @@ use crate::lifecycle::Lifecycle;
 use crate::protocol::{FromShim, MESSAGE_LIMIT, Plan, ToShim, encode_line};
 use crate::shim::ShimMachine;
 use crate::supervisor::{SavedState, decode_state};
-#[cfg(test)]
 use crate::testing::samples::samples;
 use crate::{manifest, podspec};
 

@@ -30,6 +30,16 @@ fn a_bad_value_is_refused_by_name() {
 }
 
 #[test]
+fn the_dashboard_arrives_whole_and_an_earlier_releases_values_still_render() {
+    let objects = render(&json!({"dashboard": {"enabled": true}})).unwrap();
+    let map = objects.iter().find(|object| object["metadata"]["labels"]["grafana_dashboard"] == "1").unwrap();
+    assert_eq!(map["data"]["cadenza.json"], include_str!("../../charts/cadenza/files/dashboard.json"));
+    // As with `helm upgrade --reuse-values`.
+    let earlier = json!(render(&json!({"dashboard": null, "objectMetrics": null})).unwrap());
+    assert!(!earlier.to_string().contains("--no-object-metrics"));
+}
+
+#[test]
 fn the_readme_describes_every_value() {
     let read = |name| std::fs::read_to_string(checkout().join("charts/cadenza").join(name)).unwrap();
     let readme = read("README.md");

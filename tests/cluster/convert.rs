@@ -154,10 +154,8 @@ fn a_chart_installs_and_upgrades_with_convert_as_its_post_renderer() {
         assert_eq!(test.get(SET, "web")["status"]["reason"], "Ready");
         test.trace.wait_for(&format!("serves {version}"));
     }
-    assert_eq!(
-        (test.trace.lines(), test.list(DEPLOYMENT, "").len()),
-        (["hook", "serves 1", "serves 2"].map(String::from).to_vec(), 0)
-    );
+    test.trace.assert_order(&["hook", "serves 1", "serves 2"]);
+    assert_eq!(test.list(DEPLOYMENT, ""), [Value::Null; 0]);
     test.get(Kind("v1", "Service"), "web");
 }
 

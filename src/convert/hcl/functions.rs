@@ -137,7 +137,7 @@ fn of_collections(name: &str) -> Option<Function> {
         "lookup" => Function(3..=3, |it| Ok(it.map(0)?.get(&it.text(1)?).unwrap_or(&it.arguments[2]).clone())),
         "merge" => Function(0..=MANY, |it| {
             let maps = it.arguments.iter().filter(|map| !map.is_null()).map(values::fields);
-            Ok(Map::from_iter(maps.collect::<Outcome<Vec<_>>>()?.into_iter().cloned().flatten()).into())
+            Ok(Map::from_iter(maps.collect::<Outcome<Vec<_>>>()?.into_iter().flat_map(Map::clone)).into())
         }),
         "range" => Function(1..=3, range),
         "reverse" => Function(1..=1, |it| Ok(it.list(0)?.iter().rev().cloned().collect())),
