@@ -93,6 +93,15 @@ impl Template {
 
         let has_init = tasks.iter().any(|task| task["hook"] == "Prestart" && task["sidecar"] != true);
         let mut spec = json!({"tasks": tasks});
+        let mut reads_a_request = false;
+        each_field(&mut spec, "resourceFieldRef", &mut |reference| {
+            reads_a_request |= reference["resource"].as_str().is_some_and(|name| name.starts_with("requests."));
+        });
+        if has_init && !has_pool && reads_a_request {
+            let message = "with reserve: Peak a task outside the peak requests 0, which its resourceFieldRef then reads; \
+                           have it read the limit, or remove reserve";
+            draft.note(format!("{source}.initContainers"), message);
+        }
         set(&mut spec, "pod", pod);
         set(&mut spec, "reserve", (has_init && !has_pool).then_some("Peak"));
         Ok(spec)

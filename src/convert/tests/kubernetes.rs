@@ -63,6 +63,16 @@ fn containers_start_in_the_kubelets_order() {
 }
 
 #[test]
+fn a_container_that_reads_its_request_is_told_that_the_peak_may_change_it() {
+    let pod = "initContainers: [{name: a, image: a}], containers: [{name: b, image: b, env: [{name: A, valueFrom: {resourceFieldRef: {resource: WHAT.cpu}}}]}]";
+    let is_told = |what| {
+        let converted = convert(&workload("Deployment", "", &pod.replace("WHAT", what)));
+        converted.noted(Level::Note).contains(&"3 spec.template.spec.initContainers".into())
+    };
+    assert_eq!([is_told("requests"), is_told("limits")], [true, false]);
+}
+
+#[test]
 fn a_stateful_set_keeps_its_claims_its_order_and_its_replicas_names() {
     let spec = "replicas: 3, serviceName: peers, updateStrategy: {rollingUpdate: {partition: 2}}, \
         persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}, volumeClaimTemplates: [{kind: PersistentVolumeClaim, \
