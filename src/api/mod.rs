@@ -29,3 +29,6 @@ pub use schema::{quantity, syntax};
 pub use template::{drop_nulls, entries, list};
 
 pub use crate::kstatus::Until;
+
+/// The most revisions that a set keeps, and the most runs of one outcome that a schedule does.
+pub(crate) const HISTORY_LIMIT: u32 = 100;

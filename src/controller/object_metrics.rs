@@ -62,8 +62,8 @@ fn seconds(time: WallTime) -> i64 {
 pub fn write(controller: &Controller, text: &mut String) {
     let allocations = controller.allocations().map(|(key, view)| {
         // Whoever can make an Allocation can give it an owner with any name.
-        let (kind, owner) = view.owner().filter(|(_, name)| syntax::is_dns_name(name)).unzip();
-        let owner = kind.zip(owner).map(|(kind, name)| format!(",{kind}=\"{name}\"")).unwrap_or_default();
+        let owner = view.owner().filter(|(_, name)| syntax::is_dns_name(name));
+        let owner = owner.map(|(kind, name)| format!(",{kind}=\"{name}\"")).unwrap_or_default();
         (format!("{},type=\"{:?}\"{owner}", labels("allocation", key), view.kind), view)
     });
     write_kind("allocation", allocations, |it| format!("{:?}", it.status.phase), &OF_ALLOCATIONS, text);

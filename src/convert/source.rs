@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use crate::manifest::{Diagnostic, ParseError};
 
+/// The blocks that a job file may have at its top.
+pub(super) const TOP_BLOCKS: [&str; 4] = ["job", "variable", "variables", "locals"];
+
 /// The text of one file.
 pub struct Source {
     pub name: String,
@@ -33,7 +36,7 @@ impl Source {
         let mut lines = self.text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
         let first = lines.next().unwrap_or_default();
         let opens = |block| first.strip_prefix(block).is_some_and(|rest: &str| rest.starts_with([' ', '\t', '"', '{']));
-        ["job", "variable", "variables", "locals"].into_iter().any(opens)
+        TOP_BLOCKS.into_iter().any(opens)
             || first.starts_with("//")
             || first.starts_with("/*")
             || ([".hcl", ".nomad"].iter().any(|end| self.name.ends_with(end)) && !first.starts_with('{'))

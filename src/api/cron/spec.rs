@@ -4,9 +4,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::api::HISTORY_LIMIT;
 use crate::api::schema::duration::MinDuration;
-
-const HISTORY_LIMIT: u32 = 100;
 
 /// When to run, and what. An edit reaches only later runs.
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -7,12 +7,12 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::api::HISTORY_LIMIT;
 use crate::api::allocation::TASK_LIMIT;
 use crate::api::schema::duration::MinDuration;
 
 pub const REPLICA_LIMIT: u32 = 1000;
 pub const CLAIM_TEMPLATE_LIMIT: usize = 16;
-const HISTORY_LIMIT: u32 = 100;
 
 /// How many replicas to run, what each runs, and how they are updated. An edit of template, serviceName or
 /// update.runOnce, or of the names of the claim templates, is a new revision, and rolls.

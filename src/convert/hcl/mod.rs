@@ -18,11 +18,9 @@ use std::rc::Rc;
 
 use self::scope::Scope;
 pub use self::variables::Given;
-use super::source::Source;
+use super::source::{Source, TOP_BLOCKS};
 use super::stanza::Job;
 use crate::manifest::ParseError;
-
-const TOP_BLOCKS: [&str; 4] = ["job", "variable", "variables", "locals"];
 
 /// Reads the job in a file, and adds the names of its variables to `declared`.
 pub fn read_job(source: &Source, given: &Given, declared: &mut BTreeSet<String>) -> Result<Job, ParseError> {

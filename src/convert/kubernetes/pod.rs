@@ -92,18 +92,19 @@ impl Template {
         tasks.iter_mut().chain([&mut pod]).for_each(|part| use_our_labels(part, &own_labels));
 
         let has_init = tasks.iter().any(|task| task["hook"] == "Prestart" && task["sidecar"] != true);
+        let reserves_the_peak = has_init && !has_pool;
         let mut spec = json!({"tasks": tasks});
         let mut reads_a_request = false;
         each_field(&mut spec, "resourceFieldRef", &mut |reference| {
             reads_a_request |= reference["resource"].as_str().is_some_and(|name| name.starts_with("requests."));
         });
-        if has_init && !has_pool && reads_a_request {
+        if reserves_the_peak && reads_a_request {
             let message = "with reserve: Peak a task outside the peak requests 0, which its resourceFieldRef then reads; \
                            have it read the limit, or remove reserve";
             draft.note(format!("{source}.initContainers"), message);
         }
         set(&mut spec, "pod", pod);
-        set(&mut spec, "reserve", (has_init && !has_pool).then_some("Peak"));
+        set(&mut spec, "reserve", reserves_the_peak.then_some("Peak"));
         Ok(spec)
     }
 }

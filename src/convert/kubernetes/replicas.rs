@@ -5,10 +5,8 @@ use serde_json::{Value, json};
 use super::draft::Draft;
 use super::fields::{Fields, Obstacle, obstacle};
 use super::pod::{Template, endless_restart, replace_field_path};
-use crate::api::ALLOCATION_LABEL;
+use crate::api::{ALLOCATION_LABEL, HISTORY_LIMIT};
 use crate::convert::document::{LOST_NODE, set};
-
-const HISTORY_LIMIT: u64 = 100;
 
 pub fn deployment(mut given: Fields, _: &mut Value, draft: &mut Draft) -> Result<Value, Obstacle> {
     let template = Template::of(&mut given)?;
@@ -86,10 +84,10 @@ fn common(given: &mut Fields, mut template: Template, draft: &mut Draft) -> Resu
 
 pub fn history_limit(given: &mut Fields, key: &str, draft: &mut Draft) -> Result<Option<u64>, Obstacle> {
     let limit = given.number(key)?;
-    if limit > Some(HISTORY_LIMIT) {
+    if limit > Some(u64::from(HISTORY_LIMIT)) {
         draft.note(given.path_of(key), format!("is lowered to {HISTORY_LIMIT}, the most that can be kept"));
     }
-    Ok(limit.min(Some(HISTORY_LIMIT)))
+    Ok(limit.min(Some(u64::from(HISTORY_LIMIT))))
 }
 
 fn update_strategy(mut strategy: Fields, spec: &mut Value, draft: &mut Draft) -> Result<(), Obstacle> {

@@ -68,8 +68,8 @@ pub fn mount(group: &Group, task: usize, mut uses: Uses, output: &mut Output) ->
     let is_named =
         |mount: &Mount| uses.named.iter().any(|it| it.starts_with(&mount.path) || mount.path.starts_with(it));
     let is_only_bound = |mount: &Mount| {
-        let mut files = uses.files.iter().filter(|file| file.path.starts_with(&mount.path)).peekable();
-        !is_named(mount) && (files.peek().is_none() || files.all(|file| is_bound(&file.path)))
+        let mut files = uses.files.iter().filter(|file| file.path.starts_with(&mount.path));
+        !is_named(mount) && files.all(|file| is_bound(&file.path))
     };
     let is_seen = |mount: &&Mount| (uses.sees_all || top_folder(&mount.path).is_some()) && !is_only_bound(mount);
     let mut mounts = Vec::from_iter(inside.iter().filter(is_seen).cloned());
