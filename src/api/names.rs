@@ -16,3 +16,5 @@ pub const RESERVED_VARIABLES: [&str; 7] = [
     "CADENZA_FAILED_TASK",
     "CADENZA_FAILED_EXIT_CODE",
 ];
+/// The sysctl that lets any user bind low ports, since a task cannot keep the file capability for that.
+pub const LOW_PORTS_SYSCTL: &str = "net.ipv4.ip_unprivileged_port_start";

@@ -45,6 +45,10 @@ pub fn escaped(text: &str) -> String {
     safe
 }
 
+pub fn capitalized(word: &str) -> String {
+    word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect()
+}
+
 /// One line of a task's output as a terminal gets it: its text and its tabs, with no escape sequences.
 pub fn terminal_text(line: &[u8]) -> String {
     let text = anstream::adapter::strip_str(&String::from_utf8_lossy(line)).to_string();

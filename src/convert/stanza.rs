@@ -65,6 +65,10 @@ pub fn scalar_flag(value: &Value) -> Option<bool> {
     value.as_bool().or_else(|| value.as_str()?.parse().ok())
 }
 
+pub fn scalar_whole(value: &Value) -> Option<i64> {
+    value.as_i64().or_else(|| value.as_str()?.parse().ok())
+}
+
 /// Roughly the bytes of a value. None if it is nested more than `depth` deep.
 pub fn weight(value: &Value, depth: usize) -> Option<usize> {
     let inner = |value| weight(value, depth.checked_sub(1)?);
@@ -124,6 +128,11 @@ impl Stanza {
 
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
         self.attributes.iter().find(|attribute| attribute.name == name).inspect(|it| it.is_read.set(true))
+    }
+
+    /// An attribute's value, which does not count as read.
+    pub fn peek(&self, name: &str) -> Option<&Value> {
+        self.attributes.iter().find(|attribute| attribute.name == name).map(|attribute| &attribute.value)
     }
 
     /// The attributes of all blocks of a kind, whose names are the author's own.
@@ -230,6 +239,6 @@ impl Attribute {
     }
 
     pub fn number(&self) -> Option<i64> {
-        self.read("a whole number", |value| value.as_i64().or_else(|| value.as_str()?.parse().ok()))
+        self.read("a whole number", scalar_whole)
     }
 }

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use super::format::{format, json};
 use super::scope::TOO_LARGE;
 use super::values::{self, Outcome, from_number};
-use crate::base::excerpt;
+use crate::base::{capitalized, excerpt};
 use crate::convert::source::Folder;
 use crate::convert::stanza::weight;
 use crate::manifest::{self, ParseError};
@@ -87,10 +87,7 @@ fn of_text(name: &str) -> Option<Function> {
         "title" => Function(1..=1, |it| {
             let text = it.text(0)?;
             let words = text.split_inclusive(|letter: char| !letter.is_alphanumeric() && letter != '_');
-            let capital = |word: &str| {
-                word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect::<String>()
-            };
-            Ok(String::from_iter(words.map(capital)).into())
+            Ok(String::from_iter(words.map(capitalized)).into())
         }),
         "trim" => Function(2..=2, |it| {
             let cut = HashSet::<char>::from_iter(it.text(1)?.chars());

@@ -9,14 +9,20 @@ const FILE_LIMIT: usize = 1024 * 1024;
 const KEY_LIMIT: usize = 16_000;
 const SHORTEN: &str = "move long templates and maps into files, and read them with file()";
 
-/// The text that the body's spans refer to, and the body.
-pub fn parse(text: &str) -> Result<(String, Body), ParseError> {
+/// Refuses a text that would take the parser too long.
+pub fn check_size(text: &str) -> Result<(), String> {
     if text.len() > FILE_LIMIT {
-        return Err(ParseError(1, format!("is larger than 1 MiB; {SHORTEN}")));
+        return Err(format!("is larger than 1 MiB; {SHORTEN}"));
     }
     if text.matches(['=', ':']).count() > KEY_LIMIT {
-        return Err(ParseError(1, format!("has more than {KEY_LIMIT} of = and :; {SHORTEN}")));
+        return Err(format!("has more than {KEY_LIMIT} of = and :; {SHORTEN}"));
     }
+    Ok(())
+}
+
+/// The text that the body's spans refer to, and the body.
+pub fn parse(text: &str) -> Result<(String, Body), ParseError> {
+    check_size(text).map_err(|why| ParseError(1, why))?;
     let text = text.replace("\r\n", "\n");
     if let Some((before, _)) = text.split_once(char::REPLACEMENT_CHARACTER) {
         return Err(ParseError(

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use hcl_edit::expr::BinaryOperator;
 use serde_json::{Map, Value};
 
-use crate::convert::stanza::{scalar_flag, scalar_text};
+use crate::convert::stanza::{scalar_flag, scalar_text, scalar_whole};
 
 /// A value, or why there is none.
 pub type Outcome<T = Value> = Result<T, String>;
@@ -36,7 +36,7 @@ pub fn number(value: &Value) -> Outcome<f64> {
 }
 
 pub fn whole(value: &Value) -> Outcome<i64> {
-    value.as_i64().or_else(|| value.as_str()?.parse().ok()).map_or_else(|| unfit(value, "a whole number"), Ok)
+    scalar_whole(value).map_or_else(|| unfit(value, "a whole number"), Ok)
 }
 
 pub fn items(value: &Value) -> Outcome<&Vec<Value>> {

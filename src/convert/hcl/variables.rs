@@ -8,7 +8,7 @@ use hcl_edit::structure::{Block, Body};
 use serde_json::Value;
 
 use super::blocks::label;
-use super::parse::parse;
+use super::parse::{check_size, parse};
 use super::scope::{Evaluated, Local, Scope};
 use super::values::{self, Outcome};
 use crate::convert::source::{Options, Source};
@@ -116,6 +116,7 @@ fn read_raw(text: &str, kind: Option<&Expression>, default: &Option<Value>) -> O
             _ => Ok(text.into()),
         };
     }
+    check_size(text)?;
     let unfit = || r#"takes a list or a map; write it as HCL, such as ["a", "b"]"#.to_owned();
     let expression = hcl_edit::parser::parse_expr(text).map_err(|_| unfit())?;
     Scope::new(text, None).evaluate(&expression).ok().filter(|value| !value.is_string()).ok_or_else(unfit)

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::draft::Draft;
 use super::fields::{Fields, Obstacle, obstacle};
 use crate::api::set::{INDEX_LABEL, REVISION_LABEL};
-use crate::api::{ALLOCATION_LABEL, ALLOCATION_UID_LABEL, entries, list};
+use crate::api::{ALLOCATION_LABEL, ALLOCATION_UID_LABEL, LOW_PORTS_SYSCTL, entries, list};
 use crate::convert::document::{LOOK_UP, set};
 
 /// The labels that Kubernetes' controllers put on pods, each with ours that says the same.
@@ -19,7 +19,6 @@ pub const CONTROLLER_LABELS: [(&str, &str); 8] = [
     ("batch.kubernetes.io/controller-uid", ALLOCATION_UID_LABEL),
     ("controller-uid", ALLOCATION_UID_LABEL),
 ];
-const LOW_PORTS: &str = "net.ipv4.ip_unprivileged_port_start";
 
 /// The kubelet's way with a container that is always restarted: after 10 s, some five times in five minutes, for ever.
 pub fn endless_restart() -> Value {
@@ -73,7 +72,7 @@ impl Template {
             let (capabilities, pull_policy) = (field("securityContext.capabilities"), field("imagePullPolicy"));
             if binds_low_ports(task, &pod) && allow_low_ports(&mut pod) {
                 let message =
-                    format!("a task cannot keep a file capability, so the sysctl {LOW_PORTS} allows low ports");
+                    format!("a task cannot keep a file capability, so the sysctl {LOW_PORTS_SYSCTL} allows low ports");
                 draft.note(capabilities, message);
             }
             if task["imagePullPolicy"] == "Never" && task["command"].is_null() {
@@ -178,10 +177,10 @@ fn binds_low_ports(task: &Value, pod: &Value) -> bool {
 /// Returns whether it added the sysctl. A pod on the host's network may not have it.
 fn allow_low_ports(pod: &mut Value) -> bool {
     let context = &pod["securityContext"];
-    let is_set = entries(&context["sysctls"]).any(|sysctl| sysctl["name"] == LOW_PORTS);
+    let is_set = entries(&context["sysctls"]).any(|sysctl| sysctl["name"] == LOW_PORTS_SYSCTL);
     let can = pod["hostNetwork"] != true && !is_set && (context.is_null() || context.is_object());
     if can {
-        list(&mut pod["securityContext"]["sysctls"]).push(json!({"name": LOW_PORTS, "value": "0"}));
+        list(&mut pod["securityContext"]["sysctls"]).push(json!({"name": LOW_PORTS_SYSCTL, "value": "0"}));
     }
     can
 }

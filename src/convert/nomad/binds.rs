@@ -40,7 +40,8 @@ pub fn of_volumes(volumes: &Volumes, task: &Stanza, environment: &Environment, n
             notes.todo(mount, "propagation_mode", "is left out; see the mount's mountPropagation");
         }
         let (target, is_read_only) = (environment.fixed(mount, "destination", notes), mount.is_on("read_only"));
-        let Some(((name, is_always_read_only), target)) = volumes.get(&mount.text("volume")?).zip(target) else {
+        let volume = mount.text("volume").and_then(|name| volumes.get(&name));
+        let Some(((name, is_always_read_only), target)) = volume.zip(target) else {
             notes.todo(mount, "", "is left out, as it needs a destination and one of the group's volumes");
             return None;
         };

@@ -22,7 +22,7 @@ pub fn has_image(task: &Stanza) -> bool {
 pub fn join_the_node(task: &Stanza, output: &mut Output) {
     let Some(config) = task.block("config") else { return };
     for (name, field) in [("network_mode", "hostNetwork"), ("pid_mode", "hostPID"), ("ipc_mode", "hostIPC")] {
-        let mode = config.attributes.iter().find(|attribute| attribute.name == name).and_then(|it| it.value.as_str());
+        let mode = config.peek(name).and_then(Value::as_str);
         if mode == Some("host") {
             output.pod[field] = true.into();
         }

@@ -186,10 +186,9 @@ fn of_the_task(group: &Group, task: &Stanza, amounts: &Amounts) -> BTreeMap<Stri
     let name = job.text("name").unwrap_or(job.label.clone());
     let index = group.index.map_or(Text::variable("CADENZA_INDEX"), |index| index.to_string().into());
     // These two count as left out, whether or not a task reads them.
-    let peek = |name: &str| job.attributes.iter().find(|attribute| attribute.name == name).map(|it| &it.value);
-    let region = peek("region").and_then(Value::as_str).unwrap_or("global");
+    let region = job.peek("region").and_then(Value::as_str).unwrap_or("global");
     let datacenter =
-        peek("datacenters").and_then(Value::as_array).filter(|all| all.len() == 1).and_then(|all| all[0].as_str());
+        job.peek("datacenters").and_then(Value::as_array).filter(|all| all.len() == 1).and_then(|all| all[0].as_str());
     let datacenter = datacenter.filter(|name| !name.contains('*'));
     let known = [
         ("NOMAD_ALLOC_DIR", Text::from("/alloc")),

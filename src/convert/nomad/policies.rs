@@ -6,7 +6,7 @@ use super::group::{Group, Output, Settings};
 use super::notes::Notes;
 use crate::api::cron::Expression;
 use crate::api::entries;
-use crate::base::Millis;
+use crate::base::{Millis, capitalized};
 use crate::convert::document::{LOST_NODE, set};
 use crate::convert::stanza::Stanza;
 
@@ -30,10 +30,6 @@ pub fn restart(parent: &Stanza) -> Value {
 }
 
 /// `Prestart` for `prestart`.
-pub fn capitalized(word: &str) -> String {
-    word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect()
-}
-
 pub fn reschedule(group: &Group, notes: &mut Notes) -> Value {
     let settings = group.inherited("reschedule");
     let (is_unlimited, attempts, delay, function) =

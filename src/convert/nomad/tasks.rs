@@ -14,7 +14,7 @@ use super::storage::Volumes;
 use super::templates::{self, File};
 use super::{binds, driver, paths, policies, services};
 use crate::api::{ON_CHANGE_LIMIT, entries};
-use crate::base::Millis;
+use crate::base::{Millis, capitalized};
 use crate::convert::document::{LOOK_UP, set};
 use crate::convert::stanza::Stanza;
 
@@ -87,7 +87,7 @@ fn lifecycle(group: &Group, stanza: &Stanza, task: &mut Value, output: &mut Outp
     if is_poststop {
         output.notes.note(stanza, "lifecycle", "a Poststop task fails after 5m; if it needs longer, set its timeout");
     }
-    set(task, "hook", hook.as_deref().map(policies::capitalized));
+    set(task, "hook", hook.as_deref().map(capitalized));
     set(task, "sidecar", is_sidecar.then_some(true));
     set(task, "leader", is_leader.then_some(true));
     set(task, "restart", policies::restart(stanza));

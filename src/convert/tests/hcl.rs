@@ -107,4 +107,8 @@ fn whatever_would_grow_without_end_is_refused_with_the_limit() {
         let refusal = refusal(&text);
         assert!(refusal.contains(limit), "{limit}: {refusal}");
     }
+    let map = format!("{{{}}}", String::from_iter((0..17_000).map(|key| format!("k{key}=1,"))));
+    let options = Options { variables: [("a".into(), map)].into(), ..Options::default() };
+    let refusal = evaluate("variable \"a\" { type = map(number) }", "1", &options).unwrap_err();
+    assert!(refusal.contains("variable a has more than 16000"), "{refusal}");
 }

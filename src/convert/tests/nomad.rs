@@ -196,6 +196,7 @@ fn whatever_is_not_carried_over_is_named_with_its_line() {
         ("", "", "vault {}", "7 task.vault"),
         ("", "", "artifact { source = \"a\" }", "7 task.artifact"),
         ("", "", "user = \"www\"", "7 task.user"),
+        ("", "", "volume_mount { destination = \"/data\" }", "7 volume_mount"),
         ("", "", "env { A = \"${meta.rack}\" }", "7 task.env"),
         ("", "", "env { A = \"db.service.consul\" }", "5 task"),
         ("", "", "config = { image = \"i\", args = [\"echo $NOMAD_SHORT_ALLOC_ID\"] }", "5 task"),

@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::{Container, PodSpec};
 
 use super::creation::{is_the_kubelets, sub_path};
 use crate::api::allocation::ValidatedTask;
+use crate::api::names::LOW_PORTS_SYSCTL;
 use crate::api::schema::problems::{Problems, shown};
 use crate::protocol::AllocationType;
 
@@ -58,7 +59,7 @@ fn loses_file_capabilities(container: &Container, pod: &PodSpec) -> bool {
     let Some(context) = &container.security_context else { return false };
     let user = context.run_as_user.or(pod.security_context.as_ref().and_then(|pod| pod.run_as_user));
     let mut sysctls = pod.security_context.iter().flat_map(|pod| pod.sysctls.iter().flatten());
-    let has_low_ports = sysctls.any(|sysctl| sysctl.name == "net.ipv4.ip_unprivileged_port_start");
+    let has_low_ports = sysctls.any(|sysctl| sysctl.name == LOW_PORTS_SYSCTL);
     let mut added = context.capabilities.iter().flat_map(|capabilities| capabilities.add.iter().flatten());
     let needs_any = added.any(|capability| !(has_low_ports && capability == "NET_BIND_SERVICE"));
     needs_any && context.allow_privilege_escalation == Some(false) && user != Some(0)
