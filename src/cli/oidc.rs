@@ -56,10 +56,13 @@ impl Tokens {
         let now = clock::now();
         if !is_fresh(&self.token, now) && now.moment >= self.next_try {
             if let Err(why) = self.refresh() {
-                self.next_try = now.moment + RETRY;
                 output::remark(&format!("warning: kubectl could not refresh the OIDC token: {}", excerpt(&why, 400)));
             }
             self.token = (self.reread)().as_ref().and_then(id_token).unwrap_or_default();
+            // Even a refresh that succeeds can leave it stale: our clock may be ahead of the issuer's.
+            if !is_fresh(&self.token, now) {
+                self.next_try = now.moment + RETRY;
+            }
         }
         let mut header = HeaderValue::try_from(format!("Bearer {}", self.token)).ok()?;
         header.set_sensitive(true);
