@@ -67,6 +67,8 @@ pub struct LeaseWriter {
     wants_renewals: bool,
     /// Something has been published since the last write began.
     has_changed: bool,
+    /// That is the pod's becoming ready or its end. A rollout or a successor waits for those, so they skip the gap.
+    is_awaited: bool,
     /// The Lease as the last write left it, until an attempt shows that to be stale.
     cached: Option<CachedLease>,
     /// The attempt whose connection the next one takes over.
@@ -169,6 +171,7 @@ impl LeaseWriter {
             encoded_report: None,
             wants_renewals: false,
             has_changed: false,
+            is_awaited: false,
             cached: None,
             idle_connection: None,
             write: None,
@@ -191,6 +194,7 @@ impl LeaseWriter {
             self.encoded_report = None;
             self.has_changed = true;
         }
+        self.is_awaited |= (report.ready && !self.report.ready) || (report.finished && !self.report.finished);
         self.has_changed |= wants_renewals != self.wants_renewals;
         (self.report, self.wants_renewals) = (report, wants_renewals);
     }
@@ -251,7 +255,7 @@ impl LeaseWriter {
             return self.finish();
         }
         if self.write.is_none() && self.is_write_due(deadlines) {
-            self.has_changed = false;
+            (self.has_changed, self.is_awaited) = (false, false);
             self.write = Some(Write { in_flight: Vec::new(), attempts: 0, next_attempt_at: now.moment });
         }
         let attempt_timeout = self.hedge_delay() * 6;
@@ -277,7 +281,7 @@ impl LeaseWriter {
             return true;
         }
         let renew_at = self.renewed_at.zip(self.stop_after).map(|(sent_at, stop_after)| sent_at + stop_after / 4);
-        if self.has_changed && deadlines.reached(self.quiet_until) {
+        if self.has_changed && (self.is_awaited || deadlines.reached(self.quiet_until)) {
             let Err(turn) = self.rate_limiter.take(SUSTAINED_REPORT_GAP, QUICK_REPORTS, deadlines.now.moment) else {
                 return true;
             };

@@ -376,9 +376,21 @@ fn changes_that_keep_coming_are_slowed_down_but_for_the_last() {
         now = next_write(&mut writer, &mut server, now).0;
         times.push(now.moment.since(Moment(0)).as_millis());
     }
-    assert_eq!(times, [0, 200, 400, 600, 1000, 2000, 2200]);
+    assert_eq!(times, [0, 200, 400, 600, 1000, 2000, 2000]);
     writer.close(now);
     assert!(matches!(next_write(&mut writer, &mut server, now).1, LeaseOutput::Done));
+}
+
+#[test]
+fn becoming_ready_is_reported_at_once_unless_the_pod_flaps() {
+    let (mut writer, mut server) = writer_and_server(&plan_with(None));
+    let (mut now, mut times) = (Now::at(Moment(0)), Vec::new());
+    for number in 0..6 {
+        writer.publish(Report { ready: number % 2 == 1, new_lease: number.to_string(), ..Report::default() }, false);
+        now = next_write(&mut writer, &mut server, now).0;
+        times.push(now.moment.since(Moment(0)).as_millis());
+    }
+    assert_eq!(times, [0, 0, 200, 200, 1000, 2000]);
 }
 
 #[test]
