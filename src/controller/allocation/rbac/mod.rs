@@ -16,13 +16,36 @@ use self::sync::{AccountSync, Failure, NAME_PREFIX, digest};
 use super::cache::Cache;
 use crate::base::rest::{Error, Key, Request, Resource};
 use crate::base::{Backoff, Moment};
-use crate::controller::runtime::{OneLane, Queue, WatchEvent};
+use crate::controller::runtime::{Lane, Queue, WatchEvent, Workers};
 
 /// No watch tells when a quota or someone else's Role has gone, so the pauses stay short.
 const BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(16));
 
+/// A namespace with this many of our RoleBindings is crowded.
+const CROWD: usize = 200;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum GrantLane {
+    /// An account's first grant in a crowded namespace. The API server reads all the namespace's RoleBindings for each
+    /// write, so many at once would slow it for everyone, and a replacement's grant would wait behind thousands.
+    Crowded,
+    #[default]
+    Ordinary,
+}
+
+impl Lane for GrantLane {
+    const ALL: &[Self] = &[Self::Ordinary, Self::Crowded];
+
+    fn workers(self) -> Workers {
+        match self {
+            Self::Ordinary => Workers { shared: 24, most: 96 },
+            Self::Crowded => Workers { shared: 3, most: 12 },
+        }
+    }
+}
+
 pub struct Rbac {
-    queue: Queue<OneLane>,
+    queue: Queue<GrantLane>,
     /// The digest of each Role and RoleBinding, as last watched.
     watched: BTreeMap<(Resource, Key), u64>,
     /// Those that a list under way has yet to name.
@@ -87,7 +110,20 @@ impl Rbac {
 
     /// Asks for a sync. The cache must be complete: a Role written from part of it would cut running pods off.
     pub fn wake(&mut self, account: &Key) {
-        self.queue.push(account, OneLane);
+        self.queue.push(account, self.lane_of(account));
+    }
+
+    fn lane_of(&self, account: &Key) -> GrantLane {
+        let is_first = !self.watched.contains_key(&(Resource::ROLE_BINDING, account.clone()));
+        let is_beside = |(resource, key): &(Resource, Key)| {
+            *resource == Resource::ROLE_BINDING && key.namespace == account.namespace
+        };
+        let mut bindings = self.watched.range((Resource::ROLE_BINDING, account.sibling(""))..).map(|(id, _)| id);
+        if is_first && bindings.nth(CROWD - 1).is_some_and(is_beside) {
+            GrantLane::Crowded
+        } else {
+            GrantLane::Ordinary
+        }
     }
 
     /// The next request, whose response is to be handed in under that account.
@@ -143,7 +179,43 @@ impl Rbac {
             let why = Arc::<str>::from(why);
             cache.accounts.set_grant_faults(&account, |lease| (!spared.contains(lease)).then(|| why.clone()));
         }
-        self.queue.done(&account, Some((now + BACKOFF.pause(earlier), OneLane)));
+        self.queue.done(&account, Some((now + BACKOFF.pause(earlier), self.lane_of(&account))));
         self.failures.insert(account, earlier + 1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::controller::runtime::MemoryBudget;
+
+    /// The accounts whose syncs begin, once these have each got a pod.
+    fn begun(rbac: &mut Rbac, cache: &mut Cache, accounts: impl IntoIterator<Item = Key>) -> Vec<Key> {
+        for account in accounts {
+            let record = json!({
+                "uid": "", "leaseUID": "", "revision": "", "settings": "", "type": "Service",
+                "serviceAccount": account.name, "gracePeriod": 0, "createdAt": "2026-01-01T00:00:00Z",
+            });
+            let status = serde_json::from_value(json!({"podName": "pod", "pod": record})).unwrap();
+            cache.accounts.follow_status(&account, Some(&status));
+            rbac.wake(&account);
+        }
+        Vec::from_iter(std::iter::from_fn(|| Some(rbac.poll_request(cache, Moment(0))?.0)))
+    }
+
+    #[test]
+    fn first_grants_in_a_crowded_namespace_go_two_at_a_time_and_hold_up_no_other() {
+        let (rbac, cache) = (&mut Rbac::default(), &mut Cache::new(&MemoryBudget::default()));
+        for number in 0..CROWD {
+            let binding = json!({"metadata": {"namespace": "crowded", "name": format!("{NAME_PREFIX}old-{number}")}});
+            rbac.handle_event(Resource::ROLE_BINDING, None, WatchEvent::Applied(&binding), cache);
+        }
+        let new = |namespace| (0..100).map(move |number| Key::new(namespace, format!("new-{number}")));
+        assert_eq!(begun(rbac, cache, new("crowded")).len(), 2);
+        let replaced = Key::new("crowded", "old-7");
+        assert_eq!(begun(rbac, cache, [replaced.clone()]), [replaced]);
+        assert!(begun(rbac, cache, new("airy")).len() > 10);
     }
 }
