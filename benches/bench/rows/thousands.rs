@@ -108,9 +108,13 @@ pub fn strangers() -> Measurement {
 pub fn scale() -> Measurement {
     let test = Alone::start();
     let (few, many) = (size(500), size(5000));
-    let small = grow(&test, restart(&test, 0).process, 0, few);
+    restart(&test, 0);
+    // A witness's Lease goes, and another comes.
+    let (controller, own_writes) = restart_counting_writes(&test, 0);
+    let small = grow(&test, controller.process, 0, few);
     let large = grow(&test, controllers().remove(0), few, many);
     let creation = small.creation + large.creation;
+    let more_writes = Vec::from_iter(large.writes.iter().map(|writes| writes - own_writes));
     let line = |what: &str, unit, ours: &[f64], theirs: &[f64]| {
         let line = Line::new(format!("{many} Allocations, each with its own ServiceAccount: {what}†"), unit, ours)
             .beside(few.to_string(), theirs);
@@ -124,7 +128,8 @@ pub fn scale() -> Measurement {
         line("a new leader listing them", "s", &large.listings, &small.listings),
         Line::new(format!("{many} Allocations: a restart, until it has looked at each†"), "s", &large.restarts)
             .at_most(Target::Each(10.0)),
-        Line::new(format!("{many} Allocations: writes after a restart†"), "", &large.writes).at_most(Target::Each(0.0)),
+        Line::new(format!("{many} Allocations: writes after a restart, beyond those with none†"), "", &more_writes)
+            .at_most(Target::Each(0.0)),
     ];
     let [least, most] = [&small, &large].map(|size| percentile(&size.peaks, 100));
     let each = (most - least) / (many - few) as f64;
@@ -156,14 +161,19 @@ fn grow(test: &Alone, controller: Process, from: usize, to: usize) -> Population
     writes_once_quiet(test);
     seen.peaks.push(peak_mib(&controller));
     for _ in 0..rounds(2) {
-        let before = Metrics::of_api_server(test).writes_by_controller();
-        let restarted = restart(test, to);
-        seen.writes.push(Metrics::of_api_server(test).writes_by_controller() - before);
+        let (restarted, writes) = restart_counting_writes(test, to);
+        seen.writes.push(writes);
         seen.peaks.push(peak_mib(&restarted.process));
         seen.listings.push(restarted.listing);
         seen.restarts.push(restarted.seconds);
     }
     seen
+}
+
+fn restart_counting_writes(test: &Test, allocations: usize) -> (Restarted, f64) {
+    let before = Metrics::of_api_server(test).writes_by_controller();
+    let restarted = restart(test, allocations);
+    (restarted, Metrics::of_api_server(test).writes_by_controller() - before)
 }
 
 pub struct Restarted {
