@@ -27,3 +27,8 @@ pub mod simulation;
 pub mod time;
 #[cfg(test)]
 mod witness_model;
+
+/// The simulation spends much of its time in making and dropping JSON values.
+#[cfg(test)]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
