@@ -1,6 +1,6 @@
-//! `SIMULATION_SEEDS` sets how many seeds are played, and `SIMULATION_FAILURES` after how many failures to stop.
-//! `SIMULATION_SEED` plays that one alone, and prints its story. `SIMULATION_KIND` plays only the seeds that draw an
-//! `allocation`, a `set`, a `schedule` or an `outage`.
+//! `SIMULATION_SEEDS` sets how many seeds are played, `SIMULATION_FROM` the first of them, and `SIMULATION_FAILURES`
+//! after how many failures to stop. `SIMULATION_SEED` plays that one alone, and prints its story. `SIMULATION_KIND`
+//! plays only the seeds that draw an `allocation`, a `set`, a `schedule` or an `outage`.
 
 use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -30,8 +30,11 @@ fn setting(name: &str) -> Option<u64> {
 
 #[test]
 fn every_invariant_holds_through_random_edits_and_faults() {
-    let seeds =
-        setting("SIMULATION_SEED").map_or(0..setting("SIMULATION_SEEDS").unwrap_or(SEEDS), |seed| seed..seed + 1);
+    let (first, count) = match setting("SIMULATION_SEED") {
+        Some(seed) => (seed, 1),
+        None => (setting("SIMULATION_FROM").unwrap_or(0), setting("SIMULATION_SEEDS").unwrap_or(SEEDS)),
+    };
+    let seeds = first..first + count;
     let (next, failures) = (AtomicU64::new(seeds.start), Mutex::new(Vec::new()));
     let most_failures = setting("SIMULATION_FAILURES").unwrap_or(MOST_FAILURES) as usize;
     let only = std::env::var("SIMULATION_KIND").ok();
