@@ -141,11 +141,13 @@ impl Drop for Test {
 }
 
 /// Part of the test's name, and a suffix that no other test or run has.
+///
+/// It has at most 42 characters, so that `a.b.NAME.svc.cluster.local` fits the 64 of a host's name.
 fn fresh_name() -> String {
     static MADE: AtomicU32 = AtomicU32::new(0);
     let thread = std::thread::current();
     let words = thread.name().unwrap_or("test").to_lowercase().replace("::", "-");
-    let words: String = words.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).take(30).collect();
+    let words: String = words.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).take(26).collect();
     let second = jiff::Timestamp::now().as_second() % 0x1_0000;
     format!("{}-{second:x}-{:x}-{}", words.trim_matches('-'), std::process::id(), MADE.fetch_add(1, Ordering::Relaxed))
 }

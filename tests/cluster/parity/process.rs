@@ -64,7 +64,7 @@ fn arguments_variables_mounts_limits_and_identity_are_the_same() {
     });
     let terminal = json!({"stdin": true, "tty": true, "resources": {"requests": {"memory": "1Gi"}},
         "securityContext": {"capabilities": {"add": ["NET_ADMIN"]}}});
-    let named = json!({"hostname": "one", "subdomain": "many", "setHostnameAsFQDN": true});
+    let named = json!({"hostname": "a", "subdomain": "b", "setHostnameAsFQDN": true});
     let case =
         |name, script: &str, fields, pod| Case { pod, ..Case::new(name, "Batch", test.task("app", script, fields)) };
     let on_a_terminal = format!("{LOOK_AROUND}; echo by name >/dev/tty; hostname");
