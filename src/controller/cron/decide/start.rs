@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::skips;
-use super::snapshot::Snapshot;
+use super::snapshot::{Refusal, Snapshot};
 use crate::api::cron::{
     ActiveRun, ConcurrencyPolicy, CronStatus, Policy, SkipReason, TriggerState, WaitingRun, run_name,
 };
@@ -16,11 +16,11 @@ const MOST_ACTIVE: usize = 100;
 /// How long a new leader takes to record the end of a run that ended while there was none.
 const CATCH_UP: Duration = Duration::from_secs(10);
 
-pub enum Start {
+pub enum Start<'a> {
     /// This run must be made before anything else is decided.
     Create(NewRun),
-    /// The status says what has started and what waits.
-    Decided,
+    /// The status says what has started and what waits. The refusal is there if a run waits for nothing else.
+    Decided(Option<&'a Refusal>),
 }
 
 /// What becomes of one waiting run.
@@ -30,21 +30,33 @@ enum Turn<'a> {
     Record(&'a RunView),
     /// It waits on. The words follow "it".
     Wait(String),
+    /// It waits for the next try at making it.
+    Retry(&'a Refusal),
     Skip(SkipReason, String),
 }
 
 /// Gives each waiting run its turn, the earliest first.
-pub fn advance(seen: &Snapshot, wanted: &Wanted, status: &mut CronStatus, deadlines: &mut Deadlines) -> Start {
+pub fn advance<'a>(
+    seen: &Snapshot<'a>,
+    wanted: &Wanted,
+    status: &mut CronStatus,
+    deadlines: &mut Deadlines,
+) -> Start<'a> {
     status.waiting.sort_by(|left, right| left.occasion.cmp(&right.occasion));
+    let mut refused = None;
     for run in std::mem::take(&mut status.waiting) {
         match turn(seen, wanted, &run, &mut status.active, deadlines) {
             Turn::Create(run) => return Start::Create(run),
             Turn::Record(view) => record(view, status),
             Turn::Wait(message) => status.waiting.push(WaitingRun { message, ..run }),
+            Turn::Retry(refusal) => {
+                status.waiting.push(WaitingRun { message: format!("cannot be made: {}", refusal.message), ..run });
+                refused = Some(refusal);
+            }
             Turn::Skip(reason, why) => skips::give_up(status, run, reason, &why),
         }
     }
-    Start::Decided
+    Start::Decided(refused)
 }
 
 fn turn<'a>(
@@ -72,7 +84,7 @@ fn turn<'a>(
         Some(run) if run.cron_uid == seen.cron.uid && !run.meta.deleting => Turn::Record(run),
         Some(_) => Turn::Wait(format!("waits for Allocation {name} to go")),
         None => match seen.refusal.filter(|refusal| refusal.run == name && !deadlines.reached(refusal.retry_at)) {
-            Some(refusal) => Turn::Wait(format!("cannot be made: {}", refusal.message)),
+            Some(refusal) => Turn::Retry(refusal),
             None => {
                 let (cron_uid, occasion) = (seen.cron.uid.clone(), occasion.clone());
                 Turn::Create(NewRun { name, cron_uid, occasion, template: template.clone() })

@@ -5,8 +5,8 @@
 
 use std::time::Duration;
 
-use super::snapshot::Snapshot;
-use crate::api::cron::{CronStatus, run_name};
+use super::snapshot::{Refusal, Snapshot};
+use crate::api::cron::CronStatus;
 use crate::api::{Condition, ConditionType, Reason, STATUS_MESSAGE_LIMIT};
 use crate::base::{Deadlines, WallTime, excerpt};
 
@@ -15,8 +15,8 @@ const CLOCK_SLACK: Duration = Duration::from_secs(60);
 /// A request can fail once for many causes that pass.
 const FAILURES_TO_STALL: u32 = 3;
 
-pub fn write(seen: &Snapshot, status: &mut CronStatus, deadlines: &mut Deadlines) {
-    let stall = find_stall(seen, status, deadlines);
+pub fn write(seen: &Snapshot, refusal: Option<&Refusal>, status: &mut CronStatus, deadlines: &mut Deadlines) {
+    let stall = find_stall(seen, refusal, status, deadlines);
     let is_stalled = stall.is_some();
     let (reason, message) = stall.unwrap_or_else(|| explain(seen, status));
     (status.reason, status.message) = (reason, excerpt(&message, STATUS_MESSAGE_LIMIT));
@@ -34,7 +34,12 @@ pub fn write(seen: &Snapshot, status: &mut CronStatus, deadlines: &mut Deadlines
     status.conditions = conditions.into();
 }
 
-fn find_stall(seen: &Snapshot, status: &CronStatus, deadlines: &mut Deadlines) -> Option<(Reason, String)> {
+fn find_stall(
+    seen: &Snapshot,
+    refusal: Option<&Refusal>,
+    status: &CronStatus,
+    deadlines: &mut Deadlines,
+) -> Option<(Reason, String)> {
     if let Err(problems) = &*seen.cron.wanted {
         let problems: Vec<_> = problems.iter().map(ToString::to_string).collect();
         return Some((Reason::InvalidSpec, problems.join("; ")));
@@ -49,10 +54,8 @@ fn find_stall(seen: &Snapshot, status: &CronStatus, deadlines: &mut Deadlines) -
         );
         return Some((Reason::ClockBehind, message));
     }
-    let refusal = seen.refusal.filter(|refusal| refusal.failures >= FAILURES_TO_STALL)?;
-    let mut waiting = status.waiting.iter().map(|run| run_name(seen.name, &seen.cron.uid, &run.occasion));
-    let message = format!("run {} cannot be made: {}", refusal.run, refusal.message);
-    waiting.any(|name| name == refusal.run).then_some((Reason::RunRefused, message))
+    let refusal = refusal.filter(|refusal| refusal.failures >= FAILURES_TO_STALL)?;
+    Some((Reason::RunRefused, format!("run {} cannot be made: {}", refusal.run, refusal.message)))
 }
 
 fn explain(seen: &Snapshot, status: &CronStatus) -> (Reason, String) {
