@@ -106,8 +106,16 @@ impl<'a> Census<'a> {
             .map_or(u32::MAX, |most| most.saturating_sub(self.count(|it| it.view.written.revision == goal.revision)))
     }
 
+    /// How many have the revision and are available.
+    ///
+    /// One that is due a restart counts. Its restart may need a surge, for which only the promotion makes room.
+    pub fn available_canaries(&self, goal: &Goal) -> u32 {
+        self.count(|it| it.view.written.revision == goal.revision && it.is_available)
+    }
+
     /// Whether there are canaries, and all are available.
     pub fn awaits_promotion(&self, goal: &Goal) -> bool {
-        goal.is_proven && goal.canaries.is_some_and(|canaries| self.done() >= canaries.min(self.desired))
+        goal.is_proven
+            && goal.canaries.is_some_and(|canaries| self.available_canaries(goal) >= canaries.min(self.desired))
     }
 }

@@ -87,10 +87,8 @@ fn step(ctx: &Context, goal: &Goal, census: &Census, status: &SetStatus) -> (Rea
     } else if census.awaits_promotion(goal) {
         (Reason::AwaitingPromotion, format!("the canaries of revision {revision} are available, and await a promotion"))
     } else if let Some(canaries) = goal.canaries {
-        (
-            Reason::Canary,
-            format!("{} of {} canaries of revision {revision} are available", census.done(), canaries.min(desired)),
-        )
+        let (available, wanted) = (census.available_canaries(goal), canaries.min(desired));
+        (Reason::Canary, format!("{available} of {wanted} canaries of revision {revision} are available"))
     } else if rollout::is_under_way(status) || has_other_revision || *before == Reason::RollingOut {
         (Reason::RollingOut, format!("{updated} have revision {revision}"))
     } else if census.outdated() > 0 || *before == Reason::Restarting {

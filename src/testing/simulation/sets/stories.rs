@@ -141,6 +141,25 @@ fn a_revert_needs_no_proof_and_no_promotion_and_holds_until_the_template_changes
 }
 
 #[test]
+fn a_restart_of_a_canary_that_has_no_room_for_a_surge_waits_for_the_promotion() {
+    for unavailable in [0, 1] {
+        let mut story = Story::begin(2, json!({"canary": 1, "maxSurge": 1, "maxUnavailable": unavailable}));
+        story.release(2, Flaw::None);
+        story.wait_for("AwaitingPromotion");
+        // The extra replica becomes an ordinary one, and is still the only canary that there may be.
+        story.edit(|spec| spec["replicas"] = 3.into());
+        story.world.ask_set(RequestKind::Restart);
+        story.world.wait(900);
+        assert_eq!((story.images(), story.world.set_reason()), (vec!["app:1", "app:1", "app:2"], "AwaitingPromotion"));
+
+        story.world.ask_set(RequestKind::Promote);
+        story.wait_for("Ready");
+        let canary = story.world.allocation(REPLICAS[2]).unwrap();
+        assert_eq!((story.images(), &canary["status"]["epoch"]), (vec!["app:2"; 3], &json!(2)));
+    }
+}
+
+#[test]
 fn a_pause_holds_the_rollout_and_its_deadline_but_not_scaling() {
     let mut story = Story::begin(2, json!({"progressDeadline": "30s", "runOnce": [MIGRATION]}));
     story.edit(|spec| spec["update"]["paused"] = true.into());
