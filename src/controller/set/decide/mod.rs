@@ -7,8 +7,9 @@
 //! ```
 //!
 //! The status is written by compare-and-swap before any action, even when it has not changed, and each edit or
-//! deletion of a replica is aimed at the version that the decision saw. So a stale snapshot or a second controller
-//! cannot take down a replica that the latest decision would not.
+//! deletion of a replica is aimed at the version that the decision saw. So nothing is done from a stale view of the set
+//! or of that replica. The other replicas are not guarded: a second controller whose view of them is stale can choose
+//! one more than the budget or the canaries allow.
 
 mod claims;
 mod context;
