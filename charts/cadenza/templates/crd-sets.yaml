@@ -4480,6 +4480,31 @@ spec:
                 maximum: 4294967295.0
                 minimum: 0.0
                 type: integer
+              updating:
+                description: The replicas that an update has taken down and that are not yet available again, and the canaries.
+                items:
+                  properties:
+                    index:
+                      description: The replica's index.
+                      format: int64
+                      maximum: 4294967295.0
+                      minimum: 0.0
+                      type: integer
+                    revision:
+                      description: The revision that it is given.
+                      type: string
+                    serial:
+                      description: The number of the write that gives it. No other replica is chosen until this one is seen to have had it.
+                      format: int64
+                      maximum: 4294967295.0
+                      minimum: 0.0
+                      type: integer
+                  required:
+                  - index
+                  - revision
+                  - serial
+                  type: object
+                type: array
               waitingFor:
                 description: The Allocation that holds the set up, if one does.
                 type: string

@@ -62,6 +62,9 @@ pub struct SetStatus {
     /// How many indexes above spec.replicas are in use for a surge.
     #[serde(skip_serializing_if = "is_default")]
     pub surge: u32,
+    /// The replicas that an update has taken down and that are not yet available again, and the canaries.
+    #[serde(skip_serializing_if = "is_default")]
+    pub updating: Vec<Updating>,
     /// How far the template's revision has come.
     #[serde(skip_serializing_if = "is_default")]
     pub rollout: Rollout,
@@ -92,6 +95,7 @@ impl Default for SetStatus {
             restart: None,
             restart_id: String::new(),
             surge: 0,
+            updating: Vec::new(),
             rollout: Rollout::default(),
             progress: None,
         }
@@ -137,6 +141,16 @@ pub struct Rollout {
     /// Why the replicas were taken back to the stable revision. It holds until the template changes.
     #[serde(skip_serializing_if = "is_default")]
     pub reverted: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Updating {
+    /// The replica's index.
+    pub index: u32,
+    /// The revision that it is given.
+    pub revision: String,
+    /// The number of the write that gives it. No other replica is chosen until this one is seen to have had it.
+    pub serial: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -25,6 +25,8 @@ pub enum Action {
     CreateAllocation(Box<Desired>),
     /// Edit a replica, unless it has changed since the decision saw it.
     EditReplica(Child, Box<Desired>),
+    /// Give a replica a new serial number and nothing else, likewise. An edit that is on its way then fails.
+    CancelUpdate(Child, Box<Written>),
     /// Delete an Allocation, unless it has changed since the decision saw it.
     DeleteAllocation(Child),
     /// Make a replica's claim, or take over the one that has its name.
@@ -73,7 +75,9 @@ impl Action {
                 Subject::Revision(it.name.clone())
             }
             Self::CreateAllocation(desired) => Subject::Allocation(desired.member.name()),
-            Self::EditReplica(it, _) | Self::DeleteAllocation(it) => Subject::Allocation(it.name.clone()),
+            Self::EditReplica(it, _) | Self::CancelUpdate(it, _) | Self::DeleteAllocation(it) => {
+                Subject::Allocation(it.name.clone())
+            }
             Self::ProvideClaim { name, .. } => Subject::Claim(name.clone()),
             Self::SetClaimOwner { claim, .. } => Subject::Claim(claim.name.clone()),
             Self::GrowClaim(claim, _) => Subject::ClaimSize(claim.name.clone()),

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::action::Action;
 use super::objects;
 use super::refusals::Refusal;
-use super::view::SetView;
+use super::view::{SetView, WRITTEN_ANNOTATION};
 use crate::api::set::{self, CHANGE_CAUSE_ANNOTATION, RAN_ONCE_ANNOTATION, Release, SET_LABEL, controlling_set};
 use crate::base::rest::{Error, ErrorKind, Key, Request, Resource, Verb};
 use crate::controller::allocation::view::AllocationView;
@@ -98,6 +98,11 @@ impl Operation {
             (_, Action::DeleteRevision(revision)) => delete(REVISION, revision),
             (_, Action::CreateAllocation(desired)) => create(ALLOCATION, objects::new_allocation(desired)),
             (_, Action::EditReplica(replica, _)) => on(ALLOCATION, &replica.name, Verb::Get),
+            (_, Action::CancelUpdate(replica, written)) => {
+                let annotations = json!({WRITTEN_ANNOTATION: json!(written).to_string()});
+                let metadata = json!({"resourceVersion": replica.resource_version, "annotations": annotations});
+                patch(ALLOCATION, replica, json!({"metadata": metadata}))
+            }
             (_, Action::DeleteAllocation(allocation)) => delete(ALLOCATION, allocation),
             (_, Action::ProvideClaim { name, .. }) => on(Resource::CLAIM, name, Verb::Get),
             (_, Action::SetClaimOwner { claim, .. }) => on(Resource::CLAIM, &claim.name, Verb::Get),

@@ -91,6 +91,23 @@ impl World {
         self.stragglers_until = self.stragglers_until.max(self.now + span);
     }
 
+    /// Holds back what one controller hears of a resource.
+    pub fn stall_watch(&mut self, term: usize, resource: Resource, span: Millis) {
+        self.trace(|| format!("FAULT: controller {term} hears nothing of {} for {span}", resource.kind));
+        let streams = self.replicas[term].iter_mut().flat_map(|replica| &mut replica.streams);
+        for stream in streams.filter(|stream| stream.watch.resource == resource) {
+            stream.stalled_until = stream.stalled_until.max(self.now + span);
+        }
+        self.stragglers_until = self.stragglers_until.max(self.now + span);
+    }
+
+    /// Makes one controller's requests fail, while its watches go on.
+    pub fn fail_requests(&mut self, term: usize, span: Millis) {
+        self.trace(|| format!("FAULT: the requests of controller {term} fail for {span}"));
+        self.replicas[term].iter_mut().for_each(|replica| replica.cut_until = self.now + span);
+        self.stragglers_until = self.stragglers_until.max(self.now + span);
+    }
+
     pub fn harm_a_running_pod(&mut self) {
         let live = Vec::from_iter((0..self.sandboxes.len()).filter(|id| self.sandboxes[*id].runs_anything()));
         if !live.is_empty() {

@@ -1,6 +1,6 @@
 //! `SIMULATION_SEEDS` sets how many seeds are played, `SIMULATION_FROM` the first of them, and `SIMULATION_FAILURES`
 //! after how many failures to stop. `SIMULATION_SEED` plays that one alone, and prints its story. `SIMULATION_KIND`
-//! plays only the seeds that draw an `allocation`, a `set`, a `schedule` or an `outage`.
+//! plays only the seeds that draw an `allocation`, a `set`, a set with `two-leaders`, a `schedule` or an `outage`.
 
 use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -19,6 +19,7 @@ fn kind_of(seed: u64) -> (&'static str, fn(u64) -> Option<Violation>) {
     match seed % 16 {
         3 => ("schedule", schedules::play),
         11 => ("outage", outages::play),
+        7 if seed % 32 == 7 => ("two-leaders", sets::play_with_two_leaders),
         7 | 15 => ("set", sets::play),
         _ => ("allocation", |seed| play(seed, None)),
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::api::set::{Policy, Release};
+use crate::api::set::{Policy, Release, StartOrder};
 use crate::base::{Deadlines, Now, WallTime};
 use crate::controller::set::refusals::Refusals;
 use crate::controller::set::view::{ClaimView, Health, MemberView, RevisionView, SetView, Wanted};
@@ -37,6 +37,8 @@ pub struct Context<'a> {
     pub revisions: BTreeMap<&'a str, &'a RevisionView>,
     /// The claims that have the set's label and one of its names, by that name.
     pub claims: BTreeMap<&'a str, &'a ClaimView>,
+    /// The serial number for this decision's writes to replicas.
+    pub serial: u32,
     pub now: Now,
 }
 
@@ -52,8 +54,11 @@ impl<'a> Context<'a> {
             }
         }
         let revisions = seen.revisions.iter().filter(|it| it.set_uid == seen.set.uid);
+        let recorded = seen.set.status.updating.iter().map(|entry| entry.serial);
+        let last_serial = replicas.values().map(|it| it.written.serial).chain(recorded).max();
         Self {
             seen,
+            serial: last_serial.unwrap_or(0).saturating_add(1),
             policy: seen.set.policy.unwrap_or_default(),
             wanted: seen.set.wanted.as_ref().as_ref().ok(),
             replicas,
@@ -68,6 +73,12 @@ impl<'a> Context<'a> {
     /// The replicas below this index that are not being deleted, the highest first.
     pub fn replicas_below(&self, end: u32) -> impl Iterator<Item = (u32, &'a MemberView)> {
         self.replicas.range(..end).rev().map(|(index, it)| (*index, *it)).filter(|(_, it)| !it.meta.deleting)
+    }
+
+    /// Whether `startOrder` lets a replica be made at this index now.
+    pub fn is_turn_of(&self, index: u32) -> bool {
+        let is_ready = |before| self.replicas.get(&before).is_some_and(|replica| replica.health == Health::Ready);
+        self.policy.start_order == StartOrder::Parallel || index.checked_sub(1).is_none_or(is_ready)
     }
 
     /// Whether a replica has been Ready for `minHealthyTime`, since the set last edited it.

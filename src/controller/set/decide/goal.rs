@@ -1,7 +1,9 @@
 //! What the replicas should be now, and how many of them are.
 
+use std::collections::BTreeMap;
+
 use super::context::Context;
-use crate::api::set::SetStatus;
+use crate::api::set::{SetStatus, Updating};
 use crate::base::{Deadlines, WallTime};
 use crate::controller::set::view::{Health, MemberView};
 
@@ -38,10 +40,6 @@ impl Goal {
             since: rollout.started_at,
         }
     }
-
-    pub fn is_met_by(&self, replica: &MemberView) -> bool {
-        replica.written.revision == self.revision && replica.written.restart_id == self.restart_id
-    }
 }
 
 /// One replica that is to stay.
@@ -51,8 +49,13 @@ pub struct Counted<'a> {
     pub view: &'a MemberView,
     /// Its index is above `spec.replicas`.
     pub is_surge: bool,
+    /// It has the goal's revision.
+    pub has_revision: bool,
+    /// It has had the last restart too.
     pub is_up_to_date: bool,
     pub is_available: bool,
+    /// An update that the status records, and that this view does not show.
+    pub unseen: Option<&'a Updating>,
 }
 
 /// The replicas that are to stay, a surge included, with the highest index first.
@@ -61,19 +64,44 @@ pub struct Census<'a> {
     /// How many there should be.
     pub size: u32,
     desired: u32,
+    /// The canaries that the status records and the view lacks. Making one again shows whether it has gone.
+    missing_canaries: u32,
 }
 
 impl<'a> Census<'a> {
     pub fn take(ctx: &Context<'a>, goal: &Goal, surge: u32, deadlines: &mut Deadlines) -> Self {
         let desired = ctx.policy.replicas;
-        let count = |(index, view)| Counted {
-            index,
-            view,
-            is_surge: index >= desired,
-            is_up_to_date: goal.is_met_by(view),
-            is_available: ctx.is_available(view, deadlines),
+        let updating = BTreeMap::from_iter(ctx.seen.set.status.updating.iter().map(|entry| (entry.index, entry)));
+        let count = |(index, view): (u32, &'a MemberView)| {
+            let has_revision = view.written.revision == goal.revision;
+            Counted {
+                index,
+                view,
+                is_surge: index >= desired,
+                has_revision,
+                is_up_to_date: has_revision && view.written.restart_id == goal.restart_id,
+                is_available: ctx.is_available(view, deadlines),
+                unseen: updating.get(&index).copied().filter(|entry| view.written.serial < entry.serial),
+            }
         };
-        Self { replicas: ctx.replicas_below(desired + surge).map(count).collect(), size: desired + surge, desired }
+        let missing = updating.range(..desired).filter(|(index, entry)| {
+            entry.revision == goal.revision && !ctx.replicas.contains_key(index) && ctx.is_turn_of(**index)
+        });
+        Self {
+            replicas: ctx.replicas_below(desired + surge).map(count).collect(),
+            size: desired + surge,
+            desired,
+            missing_canaries: missing.count() as u32,
+        }
+    }
+
+    pub fn get(&self, index: u32) -> Option<&Counted<'a>> {
+        let position = self.replicas.binary_search_by(|replica| index.cmp(&replica.index)).ok()?;
+        self.replicas.get(position)
+    }
+
+    pub fn has_unseen_update(&self) -> bool {
+        self.replicas.iter().any(|replica| replica.unseen.is_some())
     }
 
     pub fn count(&self, is_counted: impl Fn(&Counted) -> bool) -> u32 {
@@ -103,19 +131,18 @@ impl<'a> Census<'a> {
     /// How many more replicas may get the revision before its promotion.
     pub fn room_for_canaries(&self, goal: &Goal) -> u32 {
         goal.canaries
-            .map_or(u32::MAX, |most| most.saturating_sub(self.count(|it| it.view.written.revision == goal.revision)))
+            .map_or(u32::MAX, |most| most.saturating_sub(self.count(|it| it.has_revision) + self.missing_canaries))
     }
 
     /// How many have the revision and are available.
     ///
     /// One that is due a restart counts. Its restart may need a surge, for which only the promotion makes room.
-    pub fn available_canaries(&self, goal: &Goal) -> u32 {
-        self.count(|it| it.view.written.revision == goal.revision && it.is_available)
+    pub fn available_canaries(&self) -> u32 {
+        self.count(|it| it.has_revision && it.is_available)
     }
 
     /// Whether there are canaries, and all are available.
     pub fn awaits_promotion(&self, goal: &Goal) -> bool {
-        goal.is_proven
-            && goal.canaries.is_some_and(|canaries| self.available_canaries(goal) >= canaries.min(self.desired))
+        goal.is_proven && goal.canaries.is_some_and(|canaries| self.available_canaries() >= canaries.min(self.desired))
     }
 }

@@ -8,8 +8,7 @@
 //!
 //! The status is written by compare-and-swap before any action, even when it has not changed, and each edit or
 //! deletion of a replica is aimed at the version that the decision saw. So nothing is done from a stale view of the set
-//! or of that replica. The other replicas are not guarded: a second controller whose view of them is stale can choose
-//! one more than the budget or the canaries allow.
+//! or of that replica. `updating.rs` guards against a stale view of the other replicas.
 
 mod claims;
 mod context;
@@ -23,6 +22,7 @@ mod scale;
 mod summary;
 mod teardown;
 mod update;
+mod updating;
 mod write;
 
 use self::context::Context;
@@ -90,6 +90,7 @@ fn advance(ctx: &Context, status: &mut SetStatus, deadlines: &mut Deadlines) -> 
 
     let finalizer = teardown::keep_finalizer(ctx, deadlines);
     let effects = [revision, proof, updates, scaling, claims, pruning].into_iter().fold(finalizer, Effects::then);
+    status.updating = updating::record(ctx, goal, census, &effects.actions);
     summary::write(ctx, goal, census, effects.holdup.as_deref().cloned(), status, deadlines);
     effects
 }

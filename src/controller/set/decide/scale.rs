@@ -7,7 +7,7 @@ use super::{claims, write};
 use crate::api::set::StartOrder;
 use crate::base::Deadlines;
 use crate::controller::set::action::Action;
-use crate::controller::set::view::{Health, MemberView};
+use crate::controller::set::view::MemberView;
 
 /// How many extra indexes are in use, given how many were. They stay until every other replica is available.
 pub fn surge(ctx: &Context, goal: &Goal, present: u32, deadlines: &mut Deadlines) -> u32 {
@@ -22,14 +22,14 @@ pub fn surge(ctx: &Context, goal: &Goal, present: u32, deadlines: &mut Deadlines
 pub fn advance(ctx: &Context, goal: &Goal, census: &Census, deadlines: &mut Deadlines) -> Effects {
     let mut effects = Effects::default();
     let usual = revision_for_new_replicas(goal, census);
-    let mut room = if goal.may_update { census.room_for_canaries(goal) } else { 0 };
+    let mut room = if goal.may_update && !census.has_unseen_update() { census.room_for_canaries(goal) } else { 0 };
     for index in 0..census.size {
         let revision = match ctx.replicas.get(&index) {
             Some(replica) if replica.meta.deleting => {
                 effects.add(await_removal(replica));
                 None
             }
-            None if index < ctx.policy.replicas => usual.filter(|_| is_its_turn(ctx, index)),
+            None if index < ctx.policy.replicas => usual.filter(|_| ctx.is_turn_of(index)),
             None if room > 0 => {
                 room -= 1;
                 Some(&goal.revision)
@@ -50,11 +50,6 @@ fn revision_for_new_replicas<'a>(goal: &'a Goal, census: &Census) -> Option<&'a 
         Some(stable) if !is_trusted => Some(stable),
         _ => goal.is_proven.then_some(&goal.revision),
     }
-}
-
-fn is_its_turn(ctx: &Context, index: u32) -> bool {
-    let is_ready = |before| ctx.replicas.get(&before).is_some_and(|replica| replica.health == Health::Ready);
-    ctx.policy.start_order == StartOrder::Parallel || index.checked_sub(1).is_none_or(is_ready)
 }
 
 /// Deletes the replicas from this index up: all at once, or with `Ordered` each when the one above has gone.

@@ -65,7 +65,7 @@ fn step(ctx: &Context, goal: &Goal, census: &Census, status: &SetStatus) -> (Rea
     let (revision, desired) = (&goal.revision, ctx.policy.replicas);
     let updated = format!("{} of {desired} replicas", census.count(|it| !it.is_surge && it.is_up_to_date));
     let ready = format!("{} of {desired} replicas are ready", census.count(|it| it.view.health == Health::Ready));
-    let has_other_revision = census.count(|it| it.view.written.revision != *revision) > 0;
+    let has_other_revision = census.count(|it| !it.has_revision) > 0;
     let before = &ctx.seen.set.status.reason;
 
     if let Some(why) = &status.rollout.reverted {
@@ -87,7 +87,7 @@ fn step(ctx: &Context, goal: &Goal, census: &Census, status: &SetStatus) -> (Rea
     } else if census.awaits_promotion(goal) {
         (Reason::AwaitingPromotion, format!("the canaries of revision {revision} are available, and await a promotion"))
     } else if let Some(canaries) = goal.canaries {
-        let (available, wanted) = (census.available_canaries(goal), canaries.min(desired));
+        let (available, wanted) = (census.available_canaries(), canaries.min(desired));
         (Reason::Canary, format!("{available} of {wanted} canaries of revision {revision} are available"))
     } else if rollout::is_under_way(status) || has_other_revision || *before == Reason::RollingOut {
         (Reason::RollingOut, format!("{updated} have revision {revision}"))

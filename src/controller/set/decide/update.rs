@@ -1,31 +1,42 @@
 //! Which outdated replicas are updated now. This is where the budgets are kept.
 
+use std::collections::BTreeSet;
+
 use super::context::Context;
 use super::effects::Effects;
 use super::goal::{Census, Counted, Goal};
 use super::write;
 use crate::base::Deadlines;
-use crate::controller::set::view::Health;
+use crate::controller::set::action::Action;
+use crate::controller::set::view::{Health, Written};
 
 pub fn advance(ctx: &Context, goal: &Goal, census: &Census, deadlines: &mut Deadlines) -> Effects {
-    let chosen = if goal.may_update { choose(ctx, goal, census) } else { Vec::new() };
-    let mut effects = Effects::default();
-    for index in &chosen {
-        effects.add(write::replica(ctx, *index, &goal.revision, &goal.restart_id, deadlines));
+    let mut chosen = if goal.may_update { choose(ctx, goal, census) } else { Vec::new() };
+    if census.has_unseen_update() {
+        // What is left of the budget is unknown, so only a choice that is on record may be carried out.
+        chosen.retain(|replica| replica.unseen.is_some_and(|entry| entry.revision == goal.revision));
     }
-    for Counted { index, view, .. } in
-        census.replicas.iter().filter(|it| it.view.is_edited && !chosen.contains(&it.index))
-    {
+    let mut effects = Effects::default();
+    for replica in &chosen {
+        effects.add(write::replica(ctx, replica.index, &goal.revision, &goal.restart_id, deadlines));
+    }
+    let chosen = BTreeSet::from_iter(chosen.iter().map(|replica| replica.index));
+    for Counted { index, view, unseen, .. } in census.replicas.iter().filter(|it| !chosen.contains(&it.index)) {
         let own = Some(&view.written.revision).filter(|own| ctx.revisions.contains_key(own.as_str()));
-        if let Some(revision) = own.or(goal.stable.as_ref()) {
+        if view.is_edited
+            && let Some(revision) = own.or(goal.stable.as_ref())
+        {
             effects.add(write::replica(ctx, *index, revision, &view.written.restart_id, deadlines));
+        } else if unseen.is_some() {
+            let written = Written { serial: ctx.serial, ..view.written.clone() };
+            effects.add(Effects::attempt(ctx, Action::CancelUpdate(view.meta.clone(), Box::new(written)), deadlines));
         }
     }
     effects
 }
 
-/// The indexes to update: first those that are down anyway, then the highest, as far as the budget allows.
-fn choose(ctx: &Context, goal: &Goal, census: &Census) -> Vec<u32> {
+/// The replicas to update: first those that are down anyway, then the highest, as far as the budget allows.
+fn choose<'a>(ctx: &Context, goal: &Goal, census: &Census<'a>) -> Vec<Counted<'a>> {
     let update = &ctx.policy.update;
     let outdated = || census.replicas.iter().filter(|replica| !replica.is_up_to_date);
 
@@ -49,10 +60,10 @@ fn choose(ctx: &Context, goal: &Goal, census: &Census) -> Vec<u32> {
     let mut chosen = Vec::new();
     for replica in candidates {
         let needs_spare = u32::from(replica.view.health == Health::Ready);
-        let needs_room = u32::from(replica.view.written.revision != goal.revision);
+        let needs_room = u32::from(!replica.has_revision);
         if needs_spare <= spare && needs_room <= room {
             (spare, room) = (spare - needs_spare, room - needs_room);
-            chosen.push(replica.index);
+            chosen.push(*replica);
         }
     }
     chosen

@@ -59,8 +59,13 @@ pub fn replica(ctx: &Context, index: u32, revision: &str, restart_id: &str, dead
         return effects;
     }
     let claims = release.claims.iter().map(|claim| claim.name.clone()).collect();
-    let written =
-        Written { revision: revision.to_owned(), restart_id: restart_id.to_owned(), claims, ..Written::default() };
+    let written = Written {
+        revision: revision.to_owned(),
+        restart_id: restart_id.to_owned(),
+        claims,
+        serial: ctx.serial,
+        ..Written::default()
+    };
     let mut desired = desired(ctx, Some(index), release, written);
     let Some(replica) = ctx.replicas.get(&index) else { return create(ctx, desired, deadlines) };
 

@@ -24,6 +24,9 @@ pub struct Written {
     /// The generation that the write gave it, at most. A later one is an edit by hand.
     pub generation: i64,
     pub time: WallTime,
+    /// Rises with each write to a replica, so that `status.updating` can tell whether one has landed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub serial: u32,
     /// The last of the set's restarts that it has had.
     #[serde(skip_serializing_if = "is_default")]
     pub restart_id: String,

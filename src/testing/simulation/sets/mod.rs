@@ -5,4 +5,4 @@ mod scenario;
 mod stories;
 mod user;
 
-pub use self::scenario::play;
+pub use self::scenario::{play, play_with_two_leaders};

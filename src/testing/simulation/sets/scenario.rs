@@ -65,10 +65,7 @@ fn draw_spec(rng: &mut Rng) -> Value {
 pub fn play(seed: u64) -> Option<Violation> {
     let mut world = World::new(seed);
     let (spec, has_faults) = (draw_spec(&mut world.rng), !world.rng.one_in(4));
-    world.start_controller();
-    let mut scenario = Scenario { world, spec, earlier_template: Value::Null, version: 0 };
-    scenario.release(Flaw::None);
-    scenario.earlier_template = scenario.spec["template"].clone();
+    let mut scenario = Scenario::begin(world, spec);
     let head_start = scenario.world.rng.pick(&[0, 1500, 12_000, 12_000]);
     scenario.world.pass(Millis(head_start));
     scenario.world.is_stormy = has_faults;
@@ -89,17 +86,58 @@ pub fn play(seed: u64) -> Option<Violation> {
         let pause = scenario.world.rng.millis(0..longest);
         scenario.world.pass(pause);
     }
-    scenario.world.trace(|| "CALM".into());
-    scenario.world.is_stormy = false;
-    scenario.see_it_through();
-    if scenario.world.rng.one_in(4) {
-        scenario.world.delete_by_name(SetView::RESOURCE, SET.key());
-        scenario.see_it_through();
+    scenario.end()
+}
+
+/// Plays with two controllers that both believe that they lead, of which one hears late of the replicas.
+pub fn play_with_two_leaders(seed: u64) -> Option<Violation> {
+    let mut world = World::new(seed);
+    let mut spec = draw_spec(&mut world.rng);
+    spec["replicas"] = (2 + world.rng.below(3)).into();
+    let mut scenario = Scenario::begin(world, spec);
+    scenario.world.start_controller();
+    scenario.world.pass(Millis::seconds(12));
+    scenario.world.is_stormy = true;
+    for _ in 0..1 + scenario.world.rng.below(3) {
+        let world = &mut scenario.world;
+        let (laggard, absence) = (world.rng.index(2), world.rng.millis(2000..12_000));
+        world.stall_watch(laggard, ALLOCATION, absence + Millis::seconds(10));
+        world.fail_requests(laggard, absence);
+        scenario.release(Flaw::None);
+        for _ in 0..8 {
+            match scenario.world.rng.below(4) {
+                0 => scenario.act(),
+                1 => {}
+                _ => scenario.world.harm_a_running_pod(),
+            }
+            let pause = scenario.world.rng.millis(0..3000);
+            scenario.world.pass(pause);
+        }
     }
-    scenario.world.violation
+    scenario.world.crash_controller(0);
+    scenario.end()
 }
 
 impl Scenario {
+    fn begin(mut world: World, spec: Value) -> Self {
+        world.start_controller();
+        let mut scenario = Self { world, spec, earlier_template: Value::Null, version: 0 };
+        scenario.release(Flaw::None);
+        scenario.earlier_template = scenario.spec["template"].clone();
+        scenario
+    }
+
+    fn end(mut self) -> Option<Violation> {
+        self.world.trace(|| "CALM".into());
+        self.world.is_stormy = false;
+        self.see_it_through();
+        if self.world.rng.one_in(4) {
+            self.world.delete_by_name(SetView::RESOURCE, SET.key());
+            self.see_it_through();
+        }
+        self.world.violation
+    }
+
     fn release(&mut self, flaw: Flaw) {
         self.version += 1;
         self.earlier_template = self.spec["template"].clone();

@@ -6,6 +6,7 @@ use super::user::{self, Flaw};
 use crate::api::set::RequestKind;
 use crate::base::Millis;
 use crate::base::rest::Resource;
+use crate::testing::simulation::api::ALLOCATION;
 use crate::testing::simulation::set_judge::{MIGRATION, revision_of};
 use crate::testing::simulation::set_record::{PROOF, REPLICAS};
 use crate::testing::simulation::world::World;
@@ -232,4 +233,60 @@ fn a_restart_reaches_a_canary_that_has_stable_replicas_above_it() {
     story.wait_for("Canary");
     story.wait_for("AwaitingPromotion");
     assert_eq!(story.images(), ["app:1", "app:2", "app:1"]);
+}
+
+/// Lets a second controller act alone, then lets the first act too, with the replicas as it saw them before.
+fn images_after_two_leaders(mut story: Story, meanwhile: impl FnOnce(&mut Story)) -> Vec<String> {
+    story.world.start_controller();
+    story.world.wait(5);
+    story.world.stall_watch(0, ALLOCATION, Millis::seconds(300));
+    story.world.fail_requests(0, Millis::seconds(100));
+    meanwhile(&mut story);
+    story.world.wait(400);
+    story.images().into_iter().map(String::from).collect()
+}
+
+#[test]
+fn a_controller_that_has_not_heard_of_an_update_begins_no_other() {
+    for (update, flaw) in [(json!({"canary": 1}), Flaw::None), (json!({}), Flaw::FailingCheck)] {
+        let images = images_after_two_leaders(Story::begin(3, update), |story| {
+            // So that the replica that is chosen is not the one that the first controller would choose.
+            story.edit(|spec| spec["replicas"] = 2.into());
+            story.release(2, flaw);
+            story.world.wait(20);
+            story.edit(|spec| spec["replicas"] = 3.into());
+        });
+        assert_eq!(images, ["app:1", "app:2", "app:1"], "{flaw:?}");
+    }
+}
+
+#[test]
+fn a_controller_that_has_not_heard_of_a_canary_at_all_makes_no_other() {
+    let images = images_after_two_leaders(Story::begin(2, json!({"canary": 1, "maxUnavailable": 2})), |story| {
+        story.edit(|spec| spec["replicas"] = 3.into());
+        story.wait_for("Ready");
+        story.release(2, Flaw::None);
+    });
+    assert_eq!(images, ["app:1", "app:1", "app:2"]);
+}
+
+#[test]
+fn a_choice_that_was_recorded_and_never_carried_out_holds_up_no_revert() {
+    let mut cancelled = 0;
+    for requests in 1..120 {
+        let mut story = Story::begin(2, json!({}));
+        story.world.replicas[0].as_mut().unwrap().requests_left = Some(requests);
+        story.release(2, Flaw::None);
+        while story.world.replicas[0].is_some() && story.world.set_reason() != "Ready" {
+            story.world.pass(Millis(5));
+        }
+        story.world.pass(Millis(5));
+        if story.world.set()["status"]["updating"][0]["index"] == 0 && story.images() == ["app:1", "app:2"] {
+            story.world.ask_set(RequestKind::Abort);
+            story.wait_for("Reverted");
+            assert_eq!((story.images(), &story.world.set()["status"]["updating"]), (vec!["app:1"; 2], &Value::Null));
+            cancelled += 1;
+        }
+    }
+    assert!(cancelled > 0, "the controller never died between a choice and its edit");
 }

@@ -1,0 +1,35 @@
+//! `status.updating`: the record of which replicas have been chosen, which holds the budgets when a view is stale.
+//!
+//! A compare-and-swap on one replica says nothing of the others. So a choice is written to the status before it is
+//! carried out, with a serial number that the write then puts on the replica. While a replica shows a lower one, the
+//! write may have landed unseen, or be on its way, and no other replica is chosen.
+
+use super::context::Context;
+use super::goal::{Census, Goal};
+use crate::api::set::Updating;
+use crate::controller::set::action::Action;
+use crate::controller::set::view::Health;
+
+/// The record, less what no longer costs anything, and with those of `actions` that do.
+pub fn record(ctx: &Context, goal: &Goal, census: &Census, actions: &[Action]) -> Vec<Updating> {
+    let is_canary = |revision: &str| goal.canaries.is_some() && revision == goal.revision;
+    let is_over = |entry: &Updating| {
+        let replica = census.get(entry.index);
+        !is_canary(&entry.revision) && replica.is_some_and(|it| it.unseen.is_none() && it.is_available)
+    };
+    let mut record = ctx.seen.set.status.updating.clone();
+    record.retain(|entry| entry.index < census.size && !is_over(entry));
+
+    for action in actions {
+        let (Action::CreateAllocation(desired) | Action::EditReplica(_, desired)) = action else { continue };
+        let Some(index) = desired.member.index.filter(|_| desired.written.revision == goal.revision) else { continue };
+        let replica = census.get(index);
+        let is_costly = is_canary(&goal.revision) || replica.is_some_and(|it| it.view.health == Health::Ready);
+        // A write that is sent again keeps its number, in case the first has landed.
+        if is_costly && replica.is_none_or(|it| it.unseen.is_none()) {
+            record.retain(|entry| entry.index != index);
+            record.push(Updating { index, revision: goal.revision.clone(), serial: desired.written.serial });
+        }
+    }
+    record
+}
