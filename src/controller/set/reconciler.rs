@@ -15,7 +15,7 @@ use super::refusals::Refusals;
 use super::view::{ClaimView, MemberView, RevisionView, SetView};
 use crate::api::set::{Release, SetStatus};
 use crate::base::rest::{Error, Key, Request};
-use crate::base::{Now, RateLimiter};
+use crate::base::{Moment, Now, RateLimiter};
 use crate::controller::runtime::{AnyStore, Kind, MemoryBudget, OneLane, Reaction, Store, Writes, forget_strangers};
 use crate::podspec::ResolvedImage;
 
@@ -60,6 +60,7 @@ pub struct Remembered {
     refusals: Refusals,
     /// What some revisions run. They may be large, so they are kept only while there is work to do.
     releases: BTreeMap<String, Arc<Release>>,
+    written_at: Option<Moment>,
     event_limiter: RateLimiter,
 }
 
@@ -110,6 +111,7 @@ impl Kind for Sets {
             images: self.lookups.answers(&waiter),
             releases: &remembered.releases,
             refusals: &remembered.refusals,
+            written_at: remembered.written_at,
         };
         let decision = decide(&seen, now);
         match &*set.wanted {
@@ -157,6 +159,7 @@ impl Kind for Sets {
 
     fn status_written(&mut self, set: &SetView, new: &SetStatus, remembered: &mut Remembered, now: Now) -> Reaction {
         self.metrics.status_changed(&set.status, new);
+        remembered.written_at = Some(now.moment);
         let mut events = events_for(&set.status, new);
         events.retain(|_| remembered.event_limiter.take(EVENT_GAP, EVENT_BURST, now.moment).is_ok());
         Reaction { events, throttle_until: None }

@@ -39,7 +39,9 @@ pub fn clean_up(
             actions.extend(dispose_of(ctx, status, pod, refusals, ended, deadlines));
         }
     }
-    actions.extend(ctx.seen.leases.iter().filter_map(|lease| dispose_of_lease(ctx, status, lease)));
+    if !member::has_just_made_way(ctx, status) {
+        actions.extend(ctx.seen.leases.iter().filter_map(|lease| dispose_of_lease(ctx, status, lease)));
+    }
     if may_remove_finalizer(ctx) {
         let others = ctx.seen.allocation.finalizers.iter().filter(|finalizer| *finalizer != FINALIZER);
         actions.push(Action::SetFinalizers(others.cloned().collect()));

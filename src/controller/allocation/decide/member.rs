@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::context::Context;
+use super::context::{Context, live_record};
 use super::decision::Action;
 use crate::api::set::SET_LABEL;
-use crate::api::{EndReason, RunStatus};
+use crate::api::{EndReason, RunStatus, Status};
 use crate::controller::allocation::view::PodView;
 
 pub fn is_replica(ctx: &Context) -> bool {
@@ -17,6 +17,13 @@ pub fn is_replica(ctx: &Context) -> bool {
 /// Services drop a deleted pod at once, where they would learn of a stop only by the kubelet's next probe.
 pub fn is_discarded(ctx: &Context, reason: EndReason) -> bool {
     is_replica(ctx) && matches!(reason, EndReason::Edited | EndReason::RestartRequested | EndReason::Deleted)
+}
+
+/// Whether this decision records that a replica's pod has stopped for its successor. A rollout waits for that to be
+/// made, so the old Lease is deleted afterwards.
+pub fn has_just_made_way(ctx: &Context, status: &Status) -> bool {
+    let has_just_ended = live_record(ctx.stored).is_some() && live_record(status).is_none();
+    has_just_ended && !ctx.deleting && status.history.last().is_some_and(|last| is_discarded(ctx, last.reason))
 }
 
 /// Gives the live pod its Allocation's revision after an edit in place, and puts back the set's other labels.

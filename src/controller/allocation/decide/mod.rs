@@ -97,7 +97,7 @@ pub fn decide(seen: &Snapshot, memory: &mut Memory, supervisor: &SupervisorConfi
     let releases = disks::release(ctx, &mut status, &mut memory.releases, deadlines);
     let disk_wait = disks::explain_wait(ctx, &status, &mut memory.pod.unmounted, deadlines);
 
-    let mut effects = live.then(Effects::actions([unowned, leftovers, releases].concat())).then(next).then(disk_wait);
+    let mut effects = live.then(next).then(Effects::actions([unowned, leftovers, releases].concat())).then(disk_wait);
     summarize(ctx, effects.blocker, reporting, &mut status, &mut memory.pod, deadlines);
     effects.actions.extend(expiry::delete_if_expired(ctx, &status, deadlines));
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::api::set::{Policy, Release, StartOrder};
-use crate::base::{Deadlines, Now, WallTime};
+use crate::base::{Deadlines, Moment, Now, WallTime};
 use crate::controller::set::refusals::Refusals;
 use crate::controller::set::view::{ClaimView, Health, MemberView, RevisionView, SetView, Wanted};
 use crate::podspec::ResolvedImage;
@@ -21,6 +21,8 @@ pub struct Snapshot<'a> {
     /// What the revisions that have been read run.
     pub releases: &'a BTreeMap<String, Arc<Release>>,
     pub refusals: &'a Refusals,
+    /// When this controller last wrote the status.
+    pub written_at: Option<Moment>,
 }
 
 pub struct Context<'a> {

@@ -59,13 +59,13 @@ pub fn decide(seen: &Snapshot, now: Now) -> Decision {
         advance(ctx, &mut status, deadlines)
     };
     let Effects { mut actions, unread_revision, wants_images, .. } = effects;
+    let is_due = !actions.is_empty() || summary::is_worth_writing(ctx, &status, deadlines);
     let wake_at = deadlines.next();
     if let Some(revision) = unread_revision {
         // Alone, since a status that was decided without it would be out of date at once.
         return Decision { status: None, actions: vec![Action::ReadRevision(revision)], wants_images, wake_at };
     }
     actions.truncate(MOST_ACTIONS);
-    let is_due = status != seen.set.status || !actions.is_empty();
     Decision { status: is_due.then_some(status), actions, wants_images, wake_at }
 }
 

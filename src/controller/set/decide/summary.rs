@@ -6,8 +6,12 @@ use super::goal::{Census, Counted, Goal};
 use super::{rollout, write};
 use crate::api::set::{SetStatus, selector};
 use crate::api::{Condition, ConditionType, Reason, STATUS_MESSAGE_LIMIT};
-use crate::base::{Deadlines, excerpt};
+use crate::base::{Deadlines, Millis, excerpt};
 use crate::controller::set::view::Health;
+
+/// The least time from one status to one that only says the same in other words. The message quotes a replica's, which
+/// changes several times as its pod is replaced, and each write would slow that.
+const REWORDING_GAP: Millis = Millis(300);
 
 /// Sums up a set that is at work. `holdup` is the first that the earlier steps have found.
 pub fn write(
@@ -58,6 +62,19 @@ pub fn write_idle(ctx: &Context, status: &mut SetStatus, deadlines: &mut Deadlin
     let problems = ctx.seen.set.wanted.as_ref().as_ref().err().into_iter().flatten().map(ToString::to_string);
     let message = Vec::from_iter(problems).join(" | ");
     finish(ctx, ConditionType::Stalled, Reason::InvalidSpec, &message, status, deadlines);
+}
+
+/// Whether a status should be written for its own sake now.
+pub fn is_worth_writing(ctx: &Context, status: &SetStatus, deadlines: &mut Deadlines) -> bool {
+    let without_words = |status: &SetStatus| {
+        let mut status = SetStatus { message: String::new(), ..status.clone() };
+        status.conditions.iter_mut().for_each(|condition| condition.message.clear());
+        status
+    };
+    let stored = &ctx.seen.set.status;
+    status != stored
+        && (without_words(status) != without_words(stored)
+            || ctx.seen.written_at.is_none_or(|at| deadlines.reached(at + REWORDING_GAP)))
 }
 
 /// The step that the set is at, as a reason and in words.

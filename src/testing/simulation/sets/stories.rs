@@ -290,3 +290,42 @@ fn a_choice_that_was_recorded_and_never_carried_out_holds_up_no_revert() {
     }
     assert!(cancelled > 0, "the controller never died between a choice and its edit");
 }
+
+#[test]
+fn a_replicas_new_pod_does_not_wait_for_the_old_lease_to_be_deleted() {
+    let mut story = Story::begin(1, json!({}));
+    let pod_name = |story: &Story| story.world.allocation(REPLICAS[0]).unwrap()["status"]["podName"].clone();
+    let old = pod_name(&story);
+    let has_old_lease = |story: &Story| {
+        story.world.api.get(Resource::LEASE, &REPLICAS[0].key().sibling(old.as_str().unwrap())).is_some()
+    };
+    story.release(2, Flaw::None);
+    while pod_name(&story) == old {
+        assert!(has_old_lease(&story));
+        story.world.pass(Millis(1));
+    }
+    story.wait_for("Ready");
+    assert!(!has_old_lease(&story));
+}
+
+#[test]
+fn a_message_that_keeps_changing_is_written_at_a_slower_pace_and_ends_up_right() {
+    let mut story = Story::begin(2, json!({}));
+    story.release(2, Flaw::FailingCheck);
+    let (mut status, mut written_at, mut rewordings) = (Value::Null, 0, 0);
+    for millis in 0..20_000 {
+        story.world.pass(Millis(1));
+        let new = &story.world.set()["status"];
+        let is_reworded = new["message"] != status["message"]
+            && ["reason", "waitingFor", "readyReplicas", "updatedReplicas"].iter().all(|it| new[it] == status[it]);
+        if is_reworded && new["reason"] == "RollingOut" {
+            assert!(millis - written_at >= 300, "{} ms after {status}", millis - written_at);
+            rewordings += 1;
+        }
+        if *new != status {
+            (status, written_at) = (new.clone(), millis);
+        }
+    }
+    let quoted = story.world.allocation(REPLICAS[1]).unwrap()["status"]["message"].as_str().unwrap();
+    assert!(rewordings > 0 && status["message"].as_str().unwrap().ends_with(quoted), "{status}");
+}
