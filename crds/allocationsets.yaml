@@ -4330,6 +4330,12 @@ spec:
                   - message
                   type: object
                 type: array
+              lastSerial:
+                description: The serial number of the latest writes to replicas. It never goes back, even when they are deleted.
+                format: int64
+                maximum: 4294967295.0
+                minimum: 0.0
+                type: integer
               message:
                 description: That step in words, with whatever holds it up.
                 type: string

@@ -65,6 +65,9 @@ pub struct SetStatus {
     /// The replicas that an update has taken down and that are not yet available again, and the canaries.
     #[serde(skip_serializing_if = "is_default")]
     pub updating: Vec<Updating>,
+    /// The serial number of the latest writes to replicas. It never goes back, even when they are deleted.
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_serial: u32,
     /// How far the template's revision has come.
     #[serde(skip_serializing_if = "is_default")]
     pub rollout: Rollout,
@@ -96,6 +99,7 @@ impl Default for SetStatus {
             restart_id: String::new(),
             surge: 0,
             updating: Vec::new(),
+            last_serial: 0,
             rollout: Rollout::default(),
             progress: None,
         }

@@ -221,3 +221,25 @@ fn helm_kubectl_and_argo_cd_tell_the_truth_at_every_step_of_a_canary() {
     assert!(upgrade("v4", json!({"canary": 1, "autoPromote": true}), "3m"));
     assert_eq!((test.trace.count("v4 start"), verdicts()), (2, (true, "Healthy".into())));
 }
+
+#[test]
+fn a_canary_is_on_record_and_a_choice_that_was_never_carried_out_is_cancelled_with_no_restart() {
+    let test = Test::start();
+    let apply = |version: &str| {
+        let spec = json!({"replicas": 2, "update": {"canary": 1}});
+        test.apply(&test.set("shop", &[test.task("app", &serve(version), json!({}))], spec));
+    };
+    apply("v1");
+    test.wait_set("shop", "Ready");
+
+    // What a controller leaves that dies between its choice and the edit.
+    let left = json!({"status": {"updating": [{"index": 0, "revision": "abandoned", "serial": 50}]}});
+    test.kubectl(&["patch", "allocset/shop", "--subresource=status", "--type=merge", "--patch", &left.to_string()]);
+    test.wait_until(SET, "shop", "no choice on record", |set| set["status"]["updating"].is_null());
+
+    apply("v2");
+    let status = &test.wait_set("shop", "AwaitingPromotion")["status"];
+    let [canary] = &status["updating"].as_array().unwrap()[..] else { panic!("{status}") };
+    assert_eq!((&canary["index"], &canary["revision"]), (&json!(1), &status["updateRevision"]));
+    assert_eq!((test.trace.count("v1 start"), test.trace.count("v2 start")), (2, 1));
+}

@@ -57,10 +57,11 @@ impl<'a> Context<'a> {
         }
         let revisions = seen.revisions.iter().filter(|it| it.set_uid == seen.set.uid);
         let recorded = seen.set.status.updating.iter().map(|entry| entry.serial);
-        let last_serial = replicas.values().map(|it| it.written.serial).chain(recorded).max();
+        // The replicas' own count too, since a set that is restored from a backup may have lost its status.
+        let serials = replicas.values().map(|it| it.written.serial).chain(recorded);
         Self {
             seen,
-            serial: last_serial.unwrap_or(0).saturating_add(1),
+            serial: serials.fold(seen.set.status.last_serial, u32::max).saturating_add(1),
             policy: seen.set.policy.unwrap_or_default(),
             wanted: seen.set.wanted.as_ref().as_ref().ok(),
             replicas,

@@ -64,7 +64,7 @@ pub struct Census<'a> {
     /// How many there should be.
     pub size: u32,
     desired: u32,
-    /// The canaries that the status records and the view lacks. Making one again shows whether it has gone.
+    /// The canaries that the status records and the view lacks.
     missing_canaries: u32,
 }
 
@@ -84,14 +84,18 @@ impl<'a> Census<'a> {
                 unseen: updating.get(&index).copied().filter(|entry| view.written.serial < entry.serial),
             }
         };
-        let missing = updating.range(..desired).filter(|(index, entry)| {
-            entry.revision == goal.revision && !ctx.replicas.contains_key(index) && ctx.is_turn_of(**index)
-        });
+        let is_missing = |entry: &&Updating| match ctx.replicas.get(&entry.index) {
+            // The view may be of an earlier replica at this index.
+            Some(view) => view.meta.deleting && view.written.serial < entry.serial,
+            // Making it again shows whether it has really gone. Until its turn, holding its place could hold up a cure.
+            None => ctx.is_turn_of(entry.index),
+        };
+        let canaries = updating.values().copied().filter(|it| it.index < desired && it.revision == goal.revision);
         Self {
             replicas: ctx.replicas_below(desired + surge).map(count).collect(),
             size: desired + surge,
             desired,
-            missing_canaries: missing.count() as u32,
+            missing_canaries: canaries.filter(is_missing).count() as u32,
         }
     }
 

@@ -10,6 +10,13 @@ use crate::api::set::Updating;
 use crate::controller::set::action::Action;
 use crate::controller::set::view::Health;
 
+/// The serial number of the latest writes to replicas, once `actions` are done.
+pub fn last_serial(ctx: &Context, actions: &[Action]) -> u32 {
+    let is_write =
+        |it: &Action| matches!(it, Action::CreateAllocation(_) | Action::EditReplica(..) | Action::CancelUpdate(..));
+    if actions.iter().any(is_write) { ctx.serial } else { ctx.seen.set.status.last_serial }
+}
+
 /// The record, less what no longer costs anything, and with those of `actions` that do.
 pub fn record(ctx: &Context, goal: &Goal, census: &Census, actions: &[Action]) -> Vec<Updating> {
     let is_canary = |revision: &str| goal.canaries.is_some() && revision == goal.revision;

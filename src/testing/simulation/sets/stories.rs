@@ -271,6 +271,41 @@ fn a_controller_that_has_not_heard_of_a_canary_at_all_makes_no_other() {
 }
 
 #[test]
+fn a_controller_that_last_saw_the_canarys_index_being_deleted_makes_no_other() {
+    let mut story = Story::begin(2, json!({"canary": 1, "maxUnavailable": 2}));
+    story.world.start_controller();
+    story.world.wait(5);
+    story.world.fail_requests(0, Millis::seconds(100));
+    story.world.delete_by_name(ALLOCATION, REPLICAS[1].key());
+    story.world.stall_watch(0, ALLOCATION, Millis::seconds(300));
+    story.world.wait(20);
+    story.release(2, Flaw::None);
+    story.world.wait(400);
+    assert_eq!(story.images(), ["app:1", "app:2"]);
+}
+
+#[test]
+fn a_controller_that_last_saw_an_earlier_replica_at_the_canarys_index_makes_no_other() {
+    let mut story = Story::begin(2, json!({"canary": 1}));
+    // Only replica 1 is written to again and again, and then it goes.
+    for version in 2..6 {
+        story.release(version, Flaw::None);
+        story.wait_for("AwaitingPromotion");
+    }
+    let images = images_after_two_leaders(story, |story| {
+        story.release(1, Flaw::None);
+        story.edit(|spec| spec["replicas"] = 1.into());
+        story.wait_for("Ready");
+        story.edit(|spec| spec["replicas"] = 2.into());
+        story.wait_for("Ready");
+        story.release(6, Flaw::None);
+        story.wait_for("AwaitingPromotion");
+        story.edit(|spec| spec["replicas"] = 3.into());
+    });
+    assert_eq!(images, ["app:1", "app:6", "app:1"]);
+}
+
+#[test]
 fn a_choice_that_was_recorded_and_never_carried_out_holds_up_no_revert() {
     let mut cancelled = 0;
     for requests in 1..120 {
