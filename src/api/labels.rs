@@ -6,3 +6,5 @@ pub const ALLOCATION_LABEL: &str = "cadenza.dev/allocation";
 pub const ALLOCATION_UID_LABEL: &str = "cadenza.dev/allocation-uid";
 /// The label that holds the epoch of a pod or a Lease.
 pub const EPOCH_LABEL: &str = "cadenza.dev/epoch";
+/// The annotation that keeps a new Allocation from starting, until the schedule or the set that made it takes it off.
+pub const HELD_ANNOTATION: &str = "cadenza.dev/held";

@@ -13,8 +13,6 @@ use crate::base::WallTime;
 pub const CRON_LABEL: &str = "cadenza.dev/cron";
 /// The annotation with a run's time, in RFC 3339.
 pub const SCHEDULED_AT_ANNOTATION: &str = "cadenza.dev/scheduled-at";
-/// The annotation that keeps a new run from starting, until its schedule's status has its UID.
-pub const HELD_ANNOTATION: &str = "cadenza.dev/held";
 /// The variable that gives a run's tasks its time, in RFC 3339.
 pub const SCHEDULED_AT_VARIABLE: &str = "CADENZA_SCHEDULED_AT";
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::view::{CronView, RunView};
-use crate::api::cron::{CRON_LABEL, HELD_ANNOTATION, Occasion, SCHEDULED_AT_ANNOTATION, TRIGGER_ANNOTATION, run_spec};
+use crate::api::HELD_ANNOTATION;
+use crate::api::cron::{CRON_LABEL, Occasion, SCHEDULED_AT_ANNOTATION, TRIGGER_ANNOTATION, run_spec};
 use crate::base::rest::{Key, Request, Verb};
 use crate::controller::allocation::view::FINALIZER;
 use crate::controller::runtime::{Child, View};

@@ -23,6 +23,8 @@ pub enum Action {
     MarkRanOnce(Child),
     DeleteRevision(Child),
     CreateAllocation(Box<Desired>),
+    /// Let a proof that is held begin.
+    ReleaseProof(Child),
     /// Edit a replica, unless it has changed since the decision saw it.
     EditReplica(Child, Box<Desired>),
     /// Give a replica a new serial number and nothing else, likewise. An edit that is on its way then fails.
@@ -75,9 +77,10 @@ impl Action {
                 Subject::Revision(it.name.clone())
             }
             Self::CreateAllocation(desired) => Subject::Allocation(desired.member.name()),
-            Self::EditReplica(it, _) | Self::CancelUpdate(it, _) | Self::DeleteAllocation(it) => {
-                Subject::Allocation(it.name.clone())
-            }
+            Self::ReleaseProof(it)
+            | Self::EditReplica(it, _)
+            | Self::CancelUpdate(it, _)
+            | Self::DeleteAllocation(it) => Subject::Allocation(it.name.clone()),
             Self::ProvideClaim { name, .. } => Subject::Claim(name.clone()),
             Self::SetClaimOwner { claim, .. } => Subject::Claim(claim.name.clone()),
             Self::GrowClaim(claim, _) => Subject::ClaimSize(claim.name.clone()),

@@ -7,7 +7,7 @@ use super::view::{ClaimOwner, SetView, WRITTEN_ANNOTATION, Written, is_one_of_ou
 use crate::api::set::{
     self, CHANGE_CAUSE_ANNOTATION, CLAIMS_ANNOTATION, ClaimTemplate, INDEX_LABEL, REVISION_LABEL, Release, SET_LABEL,
 };
-use crate::api::{RESTART_ANNOTATION, RestartAnnotation, RestartScope};
+use crate::api::{HELD_ANNOTATION, RESTART_ANNOTATION, RestartAnnotation, RestartScope};
 use crate::base::rest::Resource;
 use crate::controller::allocation::view::AllocationView;
 use crate::controller::runtime::View;
@@ -39,6 +39,9 @@ pub fn revision(name: &str, set: &SetView, revision: &str, number: i64, release:
 pub fn new_allocation(desired: &Desired) -> Value {
     let mut object = empty(AllocationView::RESOURCE, &desired.member.name());
     object["metadata"]["ownerReferences"] = owned_by(&desired.member.set, &desired.member.set_uid);
+    if desired.written.runs_once {
+        object["metadata"]["annotations"] = json!({HELD_ANNOTATION: "true"});
+    }
     edited_allocation(object, desired)
 }
 

@@ -4,6 +4,7 @@ use super::context::Context;
 use crate::api::Status;
 
 /// Whether it must not begin yet. Its schedule may have made it twice, and releases only the one that it has recorded.
+/// A set holds its migration in the same way.
 pub fn is_held(ctx: &Context) -> bool {
     let is_untouched = ctx.stored.observed_generation == Status::default().observed_generation;
     ctx.seen.allocation.is_held && is_untouched && !ctx.deleting

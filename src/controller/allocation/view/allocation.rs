@@ -6,10 +6,11 @@ use k8s_openapi::api::core::v1::Volume;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::api::cron::{HELD_ANNOTATION, controlling_cron};
+use crate::api::cron::controlling_cron;
 use crate::api::set::Membership;
 use crate::api::{
-    self, ConditionType, Count, PodRecord, Problem, RESTART_ANNOTATION, Status, ValidatedSpec, ValidatedTask,
+    self, ConditionType, Count, HELD_ANNOTATION, PodRecord, Problem, RESTART_ANNOTATION, Status, ValidatedSpec,
+    ValidatedTask,
 };
 use crate::base::rest::{Key, Resource};
 use crate::base::{WallTime, excerpt};

@@ -3,10 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::cron::{
-    HELD_ANNOTATION, Occasion, SCHEDULED_AT_ANNOTATION, TRIGGER_ANNOTATION, controlling_cron, trigger_id,
-};
-use crate::api::{Phase, Status};
+use crate::api::cron::{Occasion, SCHEDULED_AT_ANNOTATION, TRIGGER_ANNOTATION, controlling_cron, trigger_id};
+use crate::api::{HELD_ANNOTATION, Phase, Status};
 use crate::base::rest::{Key, Resource};
 use crate::base::{WallTime, excerpt};
 use crate::controller::allocation::view::AllocationView;

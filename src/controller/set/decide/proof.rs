@@ -2,6 +2,7 @@
 //!
 //! The `runOnce` tasks succeed once for each revision because there is only one name for that Allocation, because its
 //! success is on the ControllerRevision before anything follows from it, and because it then stays until the next proof.
+//! A request to make it can land even later than that, so one that has those tasks is made held, and released by its UID.
 
 use super::context::Context;
 use super::effects::{self, Effects, Holdup};
@@ -30,6 +31,9 @@ pub fn advance(ctx: &Context, status: &mut SetStatus, deadlines: &mut Deadlines)
         return if is_needed { Effects::held_up(holdup) } else { Effects::default() };
     }
     if is_needed && is_current && !proof.is_edited {
+        if proof.is_held {
+            return Effects::attempt(ctx, Action::ReleaseProof(proof.meta.clone()), deadlines);
+        }
         return follow(proof, status, deadlines);
     }
     let is_worth_reading = has_run_once || (is_current && proof.stall.is_some());

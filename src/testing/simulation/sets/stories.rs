@@ -5,10 +5,12 @@ use serde_json::{Value, json};
 use super::user::{self, Flaw};
 use crate::api::set::RequestKind;
 use crate::base::Millis;
-use crate::base::rest::Resource;
+use crate::base::rest::{Resource, Verb};
+use crate::controller::runtime::View;
+use crate::controller::set::SetView;
 use crate::testing::simulation::api::ALLOCATION;
 use crate::testing::simulation::set_judge::{MIGRATION, revision_of};
-use crate::testing::simulation::set_record::{PROOF, REPLICAS};
+use crate::testing::simulation::set_record::{PROOF, REPLICAS, SET};
 use crate::testing::simulation::world::World;
 
 struct Story {
@@ -77,6 +79,31 @@ fn the_migration_runs_once_whichever_request_the_controller_dies_at() {
             return assert!(requests > 40, "a rollout takes more requests than {requests}");
         }
     }
+}
+
+#[test]
+fn a_request_to_make_the_proof_that_lands_after_its_success_migrates_nothing() {
+    let mut story = Story::begin(1, json!({"runOnce": [MIGRATION]}));
+    story.release(2, Flaw::None);
+    let is_new = |proof: &&Value| proof["spec"]["tasks"][0]["image"] == "app:2";
+    let request = loop {
+        story.world.pass(Millis(1));
+        if let Some(proof) = story.world.allocation(PROOF).filter(is_new) {
+            let kept = ["labels", "annotations", "ownerReferences"].map(|it| (it, proof["metadata"][it].clone()));
+            break json!({"metadata": Value::from_iter(kept), "spec": proof["spec"]});
+        }
+    };
+    story.wait_for("Ready");
+    story.world.delete_by_name(ALLOCATION, PROOF.key());
+    story.world.wait(10);
+
+    // A set whose status cannot be read is left alone, so it is too slow to delete the late one.
+    let unreadable = json!({"metadata": story.world.set()["metadata"], "status": {"replicas": "many"}});
+    story.world.call(SetView::RESOURCE, SET.key(), Verb::UpdateStatus(unreadable)).unwrap();
+    story.world.wait(1);
+    story.world.call(ALLOCATION, PROOF.key(), Verb::Create(request)).unwrap();
+    story.world.wait(60);
+    assert_eq!((story.world.allocation(PROOF).is_some(), story.migrations()), (true, 2));
 }
 
 #[test]
