@@ -3,6 +3,8 @@
 //! A compare-and-swap on one replica says nothing of the others. So a choice is written to the status before it is
 //! carried out, with a serial number that the write then puts on the replica. While a replica shows a lower one, the
 //! write may have landed unseen, or be on its way, and no other replica is chosen.
+//!
+//! Deletions are not recorded. So a stale view can count a deleted replica as serving, once its index is in use again.
 
 use super::context::Context;
 use super::goal::{Census, Goal};

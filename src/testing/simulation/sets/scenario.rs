@@ -103,7 +103,11 @@ pub fn play_with_two_leaders(seed: u64) -> Option<Violation> {
         let (laggard, absence) = (world.rng.index(2), world.rng.millis(2000..12_000));
         world.stall_watch(laggard, ALLOCATION, absence + Millis::seconds(10));
         world.fail_requests(laggard, absence);
-        scenario.release(Flaw::None);
+        if world.rng.one_in(2) {
+            scenario.release_while_scaled_down(absence);
+        } else {
+            scenario.release(Flaw::None);
+        }
         for _ in 0..8 {
             match scenario.world.rng.below(4) {
                 0 => scenario.act(),
@@ -143,6 +147,17 @@ impl Scenario {
         self.earlier_template = self.spec["template"].clone();
         self.spec["template"]["spec"]["tasks"] =
             user::tasks(self.version, flaw, !self.spec["update"]["runOnce"].is_null());
+        self.world.apply_set(&self.spec);
+    }
+
+    /// Releases with one replica fewer for up to `longest`, so that the rollout does not begin at the usual index.
+    fn release_while_scaled_down(&mut self, longest: Millis) {
+        let replicas = self.spec["replicas"].as_u64().unwrap();
+        self.spec["replicas"] = replicas.saturating_sub(1).into();
+        self.release(Flaw::None);
+        let pause = self.world.rng.millis(0..longest.0);
+        self.world.pass(pause);
+        self.spec["replicas"] = replicas.into();
         self.world.apply_set(&self.spec);
     }
 
