@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::view::{CronView, RunView};
-use crate::api::HELD_ANNOTATION;
 use crate::api::cron::{CRON_LABEL, Occasion, SCHEDULED_AT_ANNOTATION, TRIGGER_ANNOTATION, run_spec};
+use crate::api::{HELD_ANNOTATION, release_patch};
 use crate::base::rest::{Key, Request, Verb};
 use crate::controller::allocation::view::FINALIZER;
 use crate::controller::runtime::{Child, View};
@@ -45,7 +45,7 @@ impl Action {
         match self {
             Self::Read { name, .. } => on(name, Verb::Get),
             Self::Create(run) => on(&run.name, Verb::Create(run.allocation(&cron.name))),
-            Self::Release(run) => patch(run, json!({"metadata": {"annotations": {HELD_ANNOTATION: null}}})),
+            Self::Release(run) => patch(run, release_patch()),
             Self::Stop(run) => patch(run, json!({"spec": {"stop": true}})),
             Self::Delete(run) => on(&run.name, Verb::Delete { preconditions: run.unchanged(), grace_seconds: None }),
         }

@@ -17,7 +17,7 @@ use super::action::Action;
 use super::objects;
 use super::refusals::Refusal;
 use super::view::{SetView, WRITTEN_ANNOTATION};
-use crate::api::HELD_ANNOTATION;
+use crate::api::release_patch;
 use crate::api::set::{self, CHANGE_CAUSE_ANNOTATION, RAN_ONCE_ANNOTATION, Release, SET_LABEL, controlling_set};
 use crate::base::rest::{Error, ErrorKind, Key, Request, Resource, Verb};
 use crate::controller::allocation::view::AllocationView;
@@ -98,9 +98,7 @@ impl Operation {
             }
             (_, Action::DeleteRevision(revision)) => delete(REVISION, revision),
             (_, Action::CreateAllocation(desired)) => create(ALLOCATION, objects::new_allocation(desired)),
-            (_, Action::ReleaseProof(proof)) => {
-                patch(ALLOCATION, proof, json!({"metadata": {"annotations": {HELD_ANNOTATION: null}}}))
-            }
+            (_, Action::ReleaseProof(proof)) => patch(ALLOCATION, proof, release_patch()),
             (_, Action::EditReplica(replica, _)) => on(ALLOCATION, &replica.name, Verb::Get),
             (_, Action::CancelUpdate(replica, written)) => {
                 let annotations = json!({WRITTEN_ANNOTATION: json!(written).to_string()});

@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 use crate::api::cron::controlling_cron;
 use crate::api::set::Membership;
 use crate::api::{
-    self, ConditionType, Count, HELD_ANNOTATION, PodRecord, Problem, RESTART_ANNOTATION, Status, ValidatedSpec,
-    ValidatedTask,
+    self, ConditionType, Count, PodRecord, Problem, RESTART_ANNOTATION, Status, ValidatedSpec, ValidatedTask, is_held,
 };
 use crate::base::rest::{Key, Resource};
 use crate::base::{WallTime, excerpt};
@@ -82,7 +81,7 @@ impl AllocationView {
             member: Membership::of(object).map(Box::new),
             cron: controlling_cron(object).map(|(name, _)| name.into()),
             kind: AllocationType::deserialize(&object["spec"]["type"]).unwrap_or_default(),
-            is_held: !metadata["annotations"][HELD_ANNOTATION].is_null(),
+            is_held: is_held(object),
             spec: Arc::new(Err(Vec::new())),
             spec_values: 0,
             status,

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::cron::{Occasion, SCHEDULED_AT_ANNOTATION, TRIGGER_ANNOTATION, controlling_cron, trigger_id};
-use crate::api::{HELD_ANNOTATION, Phase, Status};
+use crate::api::{Phase, Status, is_held};
 use crate::base::rest::{Key, Resource};
 use crate::base::{WallTime, excerpt};
 use crate::controller::allocation::view::AllocationView;
@@ -49,7 +49,7 @@ impl View for RunView {
                 scheduled_at: times.into_iter().find_map(|time| WallTime::deserialize(time).ok()).unwrap_or_default(),
                 trigger: trigger.unwrap_or_default().to_owned(),
             },
-            is_held: !annotations[HELD_ANNOTATION].is_null() && object["status"]["pod"].is_null(),
+            is_held: is_held(object) && object["status"]["pod"].is_null(),
             is_told_to_stop: object["spec"]["stop"] == true,
             end: end_of(&object["status"]),
         })

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::set::{Membership, controlling_set};
-use crate::api::{Condition, ConditionType, HELD_ANNOTATION, Phase, RESTART_ANNOTATION, Reason, RestartAnnotation};
+use crate::api::{Condition, ConditionType, Phase, RESTART_ANNOTATION, Reason, RestartAnnotation, is_held};
 use crate::base::rest::{Key, Resource};
 use crate::base::{WallTime, excerpt};
 use crate::controller::allocation::view::AllocationView;
@@ -103,7 +103,7 @@ impl View for MemberView {
         let mut tasks = status["tasks"].as_array().into_iter().flatten();
         Ok(Self {
             is_edited: !member.as_ref().is_some_and(is_as_written),
-            is_held: !metadata["annotations"][HELD_ANNOTATION].is_null(),
+            is_held: is_held(object),
             health,
             health_since: condition(ConditionType::Ready).map_or_else(created_at, |ready| ready.last_transition_time),
             phase: Phase::deserialize(&status["phase"]).ok().filter(|_| is_current).unwrap_or(Phase::Pending),
