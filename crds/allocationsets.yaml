@@ -4393,6 +4393,27 @@ spec:
               reason:
                 description: One word for the step that the set is at.
                 type: string
+              removals:
+                description: The indexes that have been scaled away. A replica that is seen there from before then is not counted as serving.
+                items:
+                  properties:
+                    index:
+                      description: The lowest index whose replica was deleted. Those above it were too.
+                      format: int64
+                      maximum: 4294967295.0
+                      minimum: 0.0
+                      type: integer
+                    serial:
+                      description: The deleted replicas all had a lower serial number.
+                      format: int64
+                      maximum: 4294967295.0
+                      minimum: 0.0
+                      type: integer
+                  required:
+                  - index
+                  - serial
+                  type: object
+                type: array
               replicas:
                 description: How many replicas there are, a surge included, less those that are being removed.
                 format: int64

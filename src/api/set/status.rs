@@ -65,6 +65,9 @@ pub struct SetStatus {
     /// The replicas that an update has taken down and that are not yet available again, and the canaries.
     #[serde(skip_serializing_if = "is_default")]
     pub updating: Vec<Updating>,
+    /// The indexes that have been scaled away. A replica that is seen there from before then is not counted as serving.
+    #[serde(skip_serializing_if = "is_default")]
+    pub removals: Vec<Removal>,
     /// The serial number of the latest writes to replicas. It never goes back, even when they are deleted.
     #[serde(skip_serializing_if = "is_default")]
     pub last_serial: u32,
@@ -99,6 +102,7 @@ impl Default for SetStatus {
             restart_id: String::new(),
             surge: 0,
             updating: Vec::new(),
+            removals: Vec::new(),
             last_serial: 0,
             rollout: Rollout::default(),
             progress: None,
@@ -154,6 +158,14 @@ pub struct Updating {
     /// The revision that it is given.
     pub revision: String,
     /// The number of the write that gives it. No other replica is chosen until this one is seen to have had it.
+    pub serial: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Removal {
+    /// The lowest index whose replica was deleted. Those above it were too.
+    pub index: u32,
+    /// The deleted replicas all had a lower serial number.
     pub serial: u32,
 }
 

@@ -1,4 +1,4 @@
-//! Leader election, on a Lease. That no task runs twice never depends on it; a set's budget can, in a surge.
+//! Leader election, on a Lease. It saves duplicate work; safety never depends on it.
 //!
 //! kube has none, and kube-lease-manager writes with no resourceVersion and judges expiry by the time of day.
 

@@ -27,7 +27,7 @@ pub enum Action {
     ReleaseProof(Child),
     /// Edit a replica, unless it has changed since the decision saw it.
     EditReplica(Child, Box<Desired>),
-    /// Give a replica a new serial number and nothing else, likewise. An edit that is on its way then fails.
+    /// Give a replica a new serial number and nothing else, likewise. An edit or deletion on its way then fails.
     CancelUpdate(Child, Box<Written>),
     /// Delete an Allocation, unless it has changed since the decision saw it.
     DeleteAllocation(Child),

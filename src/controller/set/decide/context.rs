@@ -56,12 +56,13 @@ impl<'a> Context<'a> {
             }
         }
         let revisions = seen.revisions.iter().filter(|it| it.set_uid == seen.set.uid);
-        let recorded = seen.set.status.updating.iter().map(|entry| entry.serial);
+        let status = &seen.set.status;
+        let recorded = status.updating.iter().map(|it| it.serial).chain(status.removals.iter().map(|it| it.serial));
         // The replicas' own count too, since a set that is restored from a backup may have lost its status.
         let serials = replicas.values().map(|it| it.written.serial).chain(recorded);
         Self {
             seen,
-            serial: serials.fold(seen.set.status.last_serial, u32::max).saturating_add(1),
+            serial: serials.fold(status.last_serial, u32::max).saturating_add(1),
             policy: seen.set.policy.unwrap_or_default(),
             wanted: seen.set.wanted.as_ref().as_ref().ok(),
             replicas,
@@ -76,6 +77,11 @@ impl<'a> Context<'a> {
     /// The replicas below this index that are not being deleted, the highest first.
     pub fn replicas_below(&self, end: u32) -> impl Iterator<Item = (u32, &'a MemberView)> {
         self.replicas.range(..end).rev().map(|(index, it)| (*index, *it)).filter(|(_, it)| !it.meta.deleting)
+    }
+
+    /// Whether the set has decided to delete this replica, so that it may be gone although it is seen.
+    pub fn was_removed(&self, index: u32, replica: &MemberView) -> bool {
+        self.seen.set.status.removals.iter().any(|it| it.index <= index && replica.written.serial < it.serial)
     }
 
     /// Whether `startOrder` lets a replica be made at this index now.

@@ -56,6 +56,15 @@ pub struct Counted<'a> {
     pub is_available: bool,
     /// An update that the status records, and that this view does not show.
     pub unseen: Option<&'a Updating>,
+    /// The status records its deletion, from before its index came back into use.
+    pub was_removed: bool,
+}
+
+impl Counted<'_> {
+    /// Whether the status records a write to it that may have landed unseen, or be on its way.
+    pub fn may_be_stale(&self) -> bool {
+        self.unseen.is_some() || self.was_removed
+    }
 }
 
 /// The replicas that are to stay, a surge included, with the highest index first.
@@ -74,14 +83,16 @@ impl<'a> Census<'a> {
         let updating = BTreeMap::from_iter(ctx.seen.set.status.updating.iter().map(|entry| (entry.index, entry)));
         let count = |(index, view): (u32, &'a MemberView)| {
             let has_revision = view.written.revision == goal.revision;
+            let was_removed = ctx.was_removed(index, view);
             Counted {
                 index,
                 view,
                 is_surge: index >= desired,
                 has_revision,
                 is_up_to_date: has_revision && view.written.restart_id == goal.restart_id,
-                is_available: ctx.is_available(view, deadlines),
+                is_available: !was_removed && ctx.is_available(view, deadlines),
                 unseen: updating.get(&index).copied().filter(|entry| view.written.serial < entry.serial),
+                was_removed,
             }
         };
         let is_missing = |entry: &&Updating| match ctx.replicas.get(&entry.index) {
@@ -104,8 +115,8 @@ impl<'a> Census<'a> {
         self.replicas.get(position)
     }
 
-    pub fn has_unseen_update(&self) -> bool {
-        self.replicas.iter().any(|replica| replica.unseen.is_some())
+    pub fn may_be_stale(&self) -> bool {
+        self.replicas.iter().any(Counted::may_be_stale)
     }
 
     pub fn count(&self, is_counted: impl Fn(&Counted) -> bool) -> u32 {

@@ -91,6 +91,7 @@ fn advance(ctx: &Context, status: &mut SetStatus, deadlines: &mut Deadlines) -> 
     let finalizer = teardown::keep_finalizer(ctx, deadlines);
     let effects = [revision, proof, updates, scaling, claims, pruning].into_iter().fold(finalizer, Effects::then);
     status.updating = updating::record(ctx, goal, census, &effects.actions);
+    status.removals = updating::removals(ctx, &effects.actions);
     status.last_serial = updating::last_serial(ctx, &effects.actions);
     summary::write(ctx, goal, census, effects.holdup.as_deref().cloned(), status, deadlines);
     effects

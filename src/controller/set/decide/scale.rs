@@ -22,7 +22,7 @@ pub fn surge(ctx: &Context, goal: &Goal, present: u32, deadlines: &mut Deadlines
 pub fn advance(ctx: &Context, goal: &Goal, census: &Census, deadlines: &mut Deadlines) -> Effects {
     let mut effects = Effects::default();
     let usual = revision_for_new_replicas(goal, census);
-    let mut room = if goal.may_update && !census.has_unseen_update() { census.room_for_canaries(goal) } else { 0 };
+    let mut room = if goal.may_update && !census.may_be_stale() { census.room_for_canaries(goal) } else { 0 };
     for index in 0..census.size {
         let revision = match ctx.replicas.get(&index) {
             Some(replica) if replica.meta.deleting => {

@@ -12,7 +12,7 @@ use crate::controller::set::view::{Health, Written};
 
 pub fn advance(ctx: &Context, goal: &Goal, census: &Census, deadlines: &mut Deadlines) -> Effects {
     let mut chosen = if goal.may_update { choose(ctx, goal, census) } else { Vec::new() };
-    if census.has_unseen_update() {
+    if census.may_be_stale() {
         // What is left of the budget is unknown, so only a choice that is on record may be carried out.
         chosen.retain(|replica| replica.unseen.is_some_and(|entry| entry.revision == goal.revision));
     }
@@ -21,13 +21,14 @@ pub fn advance(ctx: &Context, goal: &Goal, census: &Census, deadlines: &mut Dead
         effects.add(write::replica(ctx, replica.index, &goal.revision, &goal.restart_id, deadlines));
     }
     let chosen = BTreeSet::from_iter(chosen.iter().map(|replica| replica.index));
-    for Counted { index, view, unseen, .. } in census.replicas.iter().filter(|it| !chosen.contains(&it.index)) {
+    for replica in census.replicas.iter().filter(|it| !chosen.contains(&it.index)) {
+        let view = replica.view;
         let own = Some(&view.written.revision).filter(|own| ctx.revisions.contains_key(own.as_str()));
         if view.is_edited
             && let Some(revision) = own.or(goal.stable.as_ref())
         {
-            effects.add(write::replica(ctx, *index, revision, &view.written.restart_id, deadlines));
-        } else if unseen.is_some() {
+            effects.add(write::replica(ctx, replica.index, revision, &view.written.restart_id, deadlines));
+        } else if replica.may_be_stale() {
             let written = Written { serial: ctx.serial, ..view.written.clone() };
             effects.add(Effects::attempt(ctx, Action::CancelUpdate(view.meta.clone(), Box::new(written)), deadlines));
         }

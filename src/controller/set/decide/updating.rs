@@ -4,11 +4,14 @@
 //! carried out, with a serial number that the write then puts on the replica. While a replica shows a lower one, the
 //! write may have landed unseen, or be on its way, and no other replica is chosen.
 //!
-//! Deletions are not recorded. So a stale view can count a deleted replica as serving, once its index is in use again.
+//! `status.removals` does the same for deletions. Without it, a stale view would count a deleted replica as serving
+//! once a surge or scaling had brought its index back into use.
+
+use std::collections::BTreeSet;
 
 use super::context::Context;
 use super::goal::{Census, Goal};
-use crate::api::set::Updating;
+use crate::api::set::{Removal, Updating};
 use crate::controller::set::action::Action;
 use crate::controller::set::view::Health;
 
@@ -39,6 +42,23 @@ pub fn record(ctx: &Context, goal: &Goal, census: &Census, actions: &[Action]) -
             record.retain(|entry| entry.index != index);
             record.push(Updating { index, revision: goal.revision.clone(), serial: desired.written.serial });
         }
+    }
+    record
+}
+
+/// The record of deletions, with those of `actions`. Replicas go from the highest down, so one entry stands for many.
+pub fn removals(ctx: &Context, actions: &[Action]) -> Vec<Removal> {
+    let deleted = BTreeSet::from_iter(actions.iter().filter_map(|action| match action {
+        Action::DeleteAllocation(allocation) => Some(&allocation.name),
+        _ => None,
+    }));
+    // A deletion that is sent again is on record already.
+    let lowest =
+        ctx.replicas.iter().find(|(index, it)| deleted.contains(&it.meta.name) && !ctx.was_removed(**index, it));
+    let mut record = ctx.seen.set.status.removals.clone();
+    if let Some((&index, _)) = lowest {
+        record.retain(|entry| entry.index < index);
+        record.push(Removal { index, serial: ctx.serial });
     }
     record
 }

@@ -333,6 +333,33 @@ fn a_controller_that_last_saw_an_earlier_replica_at_the_canarys_index_makes_no_o
 }
 
 #[test]
+fn a_controller_that_last_saw_a_replica_since_scaled_away_does_not_count_on_it() {
+    // Its index comes back into use by a surge, or by scaling.
+    for (replicas, max_surge) in [(1, 1), (2, 0)] {
+        let mut story = Story::begin(2, json!({"canary": 1}));
+        story.release(2, Flaw::None);
+        story.wait_for("AwaitingPromotion");
+        story.world.start_controller();
+        story.world.wait(5);
+        story.world.stall_watch(0, ALLOCATION, Millis::seconds(300));
+        story.world.fail_requests(0, Millis::seconds(100));
+        story.edit(|spec| (spec["replicas"], spec["update"]["paused"]) = (1.into(), true.into()));
+        story.world.wait(20);
+        assert_eq!(story.images(), ["app:1"]);
+
+        story.world.fail_requests(1, Millis::seconds(300));
+        let update = json!({"maxUnavailable": 1 - max_surge, "maxSurge": max_surge, "minHealthyTime": "0s"});
+        story.edit(|spec| (spec["replicas"], spec["update"]) = (replicas.into(), update));
+        for _ in 0..4000 {
+            story.world.pass(Millis(100));
+            assert!(story.world.set_record.replicas.values().any(|it| it.is_ready), "none of {replicas} serves");
+        }
+        story.wait_for("Ready");
+        assert_eq!(story.images(), vec!["app:2"; replicas]);
+    }
+}
+
+#[test]
 fn a_choice_that_was_recorded_and_never_carried_out_holds_up_no_revert() {
     let mut cancelled = 0;
     for requests in 1..120 {
