@@ -90,11 +90,15 @@ fn no_request_fails_for_one_replica_with_a_surge_even_with_a_mistyped_tag() {
 #[test]
 fn a_release_that_fails_its_check_takes_down_no_more_than_the_budget_and_is_reverted() {
     let test = Test::start();
-    let apply =
-        |web: Value, update: Value| test.apply(&test.set("shop", &[web], json!({"replicas": 3, "update": update})));
+    let apply = |web: Value, update: Value| {
+        let strategy = json!({"rollingUpdate": {"maxUnavailable": 1, "maxSurge": 0}});
+        test.apply(&test.peer(DEPLOYMENT, "peer", &web, json!({"replicas": 3, "strategy": strategy})));
+        test.apply(&test.set("shop", &[web], json!({"replicas": 3, "update": update})))
+    };
     apply(web(&test, "v1", json!({})), json!({}));
     let stable = test.wait_set("shop", "Ready")["status"]["stableRevision"].take();
-    let client = Client::start(&test, "shop");
+    wait_deployment(&test, "peer");
+    let clients = ["shop", "peer"].map(|app| Client::start(&test, app));
 
     let bad = web(&test, "v2", never_ready());
     let fewest = fewest_serving(&test, "shop", || {
@@ -116,7 +120,11 @@ fn a_release_that_fails_its_check_takes_down_no_more_than_the_budget_and_is_reve
         );
     });
     assert_eq!((fewest, revisions(&test, "shop")), (2, vec![stable; 3]));
-    client.assert_served("v1");
+    clients.iter().for_each(|client| client.assert_served("v1"));
+    // The Deployment keeps its budget too, but stays a replica short.
+    test.wait_until(DEPLOYMENT, "peer", "one replica down", |peer| {
+        peer["status"]["updatedReplicas"] == 1 && peer["status"]["readyReplicas"] == 2
+    });
     test.trace.assert_counts(&[
         ("start v1 shop-0", 1),
         ("start v1 shop-1", 1),
@@ -242,4 +250,24 @@ fn a_canary_is_on_record_and_a_choice_that_was_never_carried_out_is_cancelled_wi
     let [canary] = &status["updating"].as_array().unwrap()[..] else { panic!("{status}") };
     assert_eq!((&canary["index"], &canary["revision"]), (&json!(1), &status["updateRevision"]));
     assert_eq!((test.trace.count("v1 start"), test.trace.count("v2 start")), (2, 1));
+}
+
+#[test]
+fn a_deletion_is_on_record_and_one_that_was_never_carried_out_is_cancelled_with_no_restart() {
+    let test = Test::start();
+    test.apply(&test.set("shop", &[test.task("app", &serve("v1"), json!({}))], json!({"replicas": 2})));
+    test.wait_set("shop", "Ready");
+
+    // What a controller leaves that dies before it deletes a replica, which is then wanted again.
+    let left = json!({"status": {"removals": [{"index": 1, "serial": 50}]}});
+    test.kubectl(&["patch", "allocset/shop", "--subresource=status", "--type=merge", "--patch", &left.to_string()]);
+    test.wait_until(SET, "shop", "both to count again", |set| {
+        set["status"]["lastSerial"].as_u64() > Some(50) && set["status"]["reason"] == "Ready"
+    });
+    assert_eq!(test.trace.count("v1 start"), 2);
+
+    test.kubectl(&["scale", "allocset/shop", "--replicas=0"]);
+    let status = &test.wait_set("shop", "Ready")["status"];
+    let [removal] = &status["removals"].as_array().unwrap()[..] else { panic!("{status}") };
+    assert_eq!(removal["index"], 0);
 }
