@@ -216,10 +216,12 @@ fn a_claim_and_each_goal_of_kubectl_wait_open_their_gates() {
     wait_gate(&test, "app", "Open", "exists");
 
     let volume = merged(storage, json!({"capacity": {"storage": "1Mi"}, "hostPath": {"path": "/unused"}}));
-    let _volume =
-        Temporary::apply(&test, &object(Kind("v1", "PersistentVolume"), &test.namespace, json!({"spec": volume})));
-    // The binder looks at a claim again when it changes, and otherwise only every 15 s.
-    test.wait_phase(Kind("v1", "PersistentVolume"), &test.namespace, "Available");
+    let kind = Kind("v1", "PersistentVolume");
+    let _volume = Temporary::apply(&test, &object(kind, &test.namespace, json!({"spec": volume})));
+    // The binder looks at a claim again when it changes, and otherwise only every 15 s, which may be just now.
+    test.wait_until(kind, &test.namespace, "the binder to see it", |volume| {
+        matches!(volume["status"]["phase"].as_str(), Some("Available" | "Bound"))
+    });
     test.patch(CLAIM, "data", &json!({"metadata": {"labels": {"volume": "made"}}}));
     test.apply(&object(CONFIG_MAP, "settings", json!({})));
     test.delete(CONFIG_MAP, "lock");
